@@ -1,0 +1,39 @@
+"""Linear models with nothing to tune and a proof of optimality with every fit."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from thalweg import losses as losses
+    from thalweg.estimators import LinearClassifier as LinearClassifier
+    from thalweg.estimators import LinearRegressor as LinearRegressor
+    from thalweg.solvers import Certificate as Certificate
+    from thalweg.storage import load as load
+    from thalweg.storage import save as save
+    from thalweg.tables import TableEncoder as TableEncoder
+
+__version__ = "0.1.0"
+
+# Names are imported on first use, so that `thalweg --help` does not wait for scikit-learn.
+_MODULES = ["losses"]
+_HOMES = {
+    "Certificate": "solvers",
+    "LinearClassifier": "estimators",
+    "LinearRegressor": "estimators",
+    "TableEncoder": "tables",
+    "load": "storage",
+    "save": "storage",
+}
+__all__ = [*_MODULES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"thalweg.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"thalweg.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'thalweg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
