@@ -1,0 +1,214 @@
+"""The races on real data. In LIBLINEAR's options, `-m` stands for all cores."""
+
+import numpy as np
+
+from benchmarks.entrants import Entrant
+from benchmarks.problem import Problem
+from benchmarks.race import Race, below_maximum, costs
+
+LOGISTIC = Problem("logistic")
+LASSO_PATH = Problem("squared", l1=True, task="path")
+UNPENALISED = costs(np.inf)
+
+RACES = [
+    Race(
+        "logistic-flights",
+        "flights",
+        LOGISTIC,
+        target=10,
+        peers=[
+            Entrant("sklearn", "newton-cholesky"),
+            Entrant("glum"),
+            Entrant("liblinear", "-s 0 -B 1 -R -m"),
+            Entrant("sklearnex", "lbfgs"),
+            Entrant("cyanure"),
+        ],
+    ),
+    Race(
+        "logistic-adult",
+        "adult-unscaled",
+        LOGISTIC,
+        target=4,
+        peers=[
+            Entrant("sklearn", "newton-cholesky"),
+            Entrant("glum"),
+            Entrant("liblinear", "-s 0 -B 1 -R -m"),
+        ],
+    ),
+    Race(
+        "logistic-fashion",
+        "fashion-6",
+        LOGISTIC,
+        target=8,
+        peers=[
+            Entrant("sklearn", "newton-cholesky"),
+            Entrant("cyanure"),
+            Entrant("glum"),
+        ],
+    ),
+    Race(
+        "softmax-fashion",
+        "fashion",
+        Problem("softmax"),
+        accuracy=1e-4,
+        target=6,
+        peers=[
+            Entrant("cyanure"),
+            Entrant("sklearnex", "newton-cg"),
+        ],
+    ),
+    Race(
+        "ridge-flights",
+        "flights-delay",
+        Problem("squared"),
+        target=4,
+        peers=[
+            Entrant("sklearn", "cholesky"),
+            Entrant("sklearnex"),
+            Entrant("glum"),
+        ],
+    ),
+    Race(
+        "logistic-imdb",
+        "imdb",
+        LOGISTIC,
+        alphas=costs(10),
+        target=2.5,
+        peers=[
+            Entrant("sklearn", "newton-cg"),
+            Entrant("liblinear", "-s 7 -B 1"),
+            Entrant("liblinear", "-s 0 -B 1 -R -m"),
+            Entrant("snapml", "parallel"),
+            Entrant("cyanure"),
+        ],
+    ),
+    Race(
+        "hinge-imdb",
+        "imdb",
+        Problem("hinge"),
+        accuracy=1e-4,
+        peers=[
+            Entrant("liblinear", "-s 3 -B 1"),
+            Entrant("liblinear", "-s 3 -B 1 -m"),
+            Entrant("snapml"),
+            Entrant("snapml", "parallel"),
+        ],
+    ),
+    Race(
+        "hinge-flights",
+        "flights",
+        Problem("hinge"),
+        accuracy=1e-4,
+        target=7,
+        peers=[
+            Entrant("liblinear", "-s 3 -B 1"),
+            Entrant("liblinear", "-s 3 -B 1 -m"),
+            Entrant("rehline"),
+        ],
+    ),
+    Race(
+        "absolute-flights",
+        "flights-delay",
+        Problem("absolute"),
+        accuracy=1e-4,
+        target=30,
+        peers=[
+            Entrant("liblinear", "-s 13 -p 0 -B 1"),
+            Entrant("rehline"),
+        ],
+    ),
+    Race(
+        "lasso-imdb",
+        "imdb-csc",
+        Problem("squared", l1=True),
+        alphas=below_maximum(100),
+        peers=[
+            Entrant("skglm"),
+            Entrant("celer"),
+            Entrant("adelie"),
+            Entrant("sklearn"),
+        ],
+    ),
+    Race(
+        "l1-logistic-imdb",
+        "imdb-csc",
+        Problem("logistic", l1=True),
+        alphas=below_maximum(100),
+        peers=[
+            Entrant("skglm"),
+            Entrant("liblinear", "-s 6 -B 1 -R"),
+            Entrant("liblinear", "-s 6 -B 1 -R -m"),
+            Entrant("celer"),
+            Entrant("adelie"),
+        ],
+    ),
+    Race(
+        "path-imdb",
+        "imdb-csc",
+        LASSO_PATH,
+        alphas=below_maximum(*np.geomspace(1, 20, 100)),
+        peers=[
+            Entrant("celer"),
+            Entrant("adelie"),
+            Entrant("adelie", "parallel"),
+            Entrant("skglm"),
+        ],
+    ),
+    Race(
+        "path-fashion",
+        "fashion-6-small",
+        LASSO_PATH,
+        alphas=below_maximum(*np.geomspace(1, 100, 100)),
+        peers=[
+            Entrant("sklearn"),
+            Entrant("adelie"),
+            Entrant("celer"),
+            Entrant("skglm"),
+        ],
+    ),
+    Race(
+        "cv-adult",
+        "adult",
+        Problem("logistic", task="cv"),
+        alphas=costs(*np.geomspace(1e-4, 1e4, 10)),
+        peers=[
+            Entrant("sklearn", "newton-cholesky"),
+            Entrant("sklearn", "newton-cholesky parallel"),
+            Entrant("sklearn", "lbfgs parallel"),
+        ],
+    ),
+    Race(
+        "poisson-insurance",
+        "insurance",
+        Problem("poisson"),
+        peers=[
+            Entrant("sklearn", "newton-cholesky"),
+            Entrant("glum"),
+            Entrant("sklearn", "lbfgs"),
+        ],
+    ),
+    Race(
+        "median-housing",
+        "housing",
+        Problem("quantile"),
+        alphas=UNPENALISED,
+        accuracy=1e-4,
+        peers=[
+            Entrant("sklearn", "highs-ipm"),
+            Entrant("statsmodels"),
+            Entrant("rehline"),
+            Entrant("liblinear", "-s 13 -p 0 -B 1"),
+        ],
+    ),
+    Race(
+        "nnls-fashion",
+        "fashion-6-small",
+        Problem("squared", non_negative=True),
+        alphas=UNPENALISED,
+        peers=[
+            Entrant("scipy"),
+            Entrant("sklearn"),
+            Entrant("glum"),
+        ],
+    ),
+]
