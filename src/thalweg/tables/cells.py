@@ -1,0 +1,84 @@
+"""What the cells of a column say: their text, the number they hold, or that they are missing."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+# What people and programs write for "no value", as `keys` spells it.
+MISSING_MARKERS = (
+    *("na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "missing", "\\n"),
+    *("?", "-", "--", "\u2014", "."),
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+)
+_TYPOGRAPHY = {"\u2018": "'", "\u2019": "'", "\u2013": "-", "\u2212": "-", "\u200b": ""}
+
+
+def per_value(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`convert(values)`, computed once for each distinct value where that is cheaper."""
+    distinct = values.unique()
+    if 2 * len(distinct) >= len(values):
+        return convert(values)
+    converted = convert(distinct)
+    return values.replace_strict(distinct, converted, return_dtype=converted.dtype)
+
+
+def spellings(values: pl.Series) -> pl.Series:
+    """The values as text without padding; null where blank."""
+    if values.dtype.is_float():
+        values = values.fill_nan(None)
+    return values.cast(pl.String).str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
+
+
+def keys(values: pl.Series) -> pl.Series:
+    """Text under which spellings of one value are equal: ` Red` and `RED`, or `1` and `1.0`."""
+    text = spellings(values).str.normalize("NFKC").str.to_lowercase()
+    text = text.str.replace_many(list(_TYPOGRAPHY), list(_TYPOGRAPHY.values()))
+    return text.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+
+
+def is_missing(values: pl.Series) -> pl.Series:
+    """Where a cell is blank or holds a marker such as `NA`."""
+    return per_value(values, lambda cells: keys(cells).is_in(MISSING_MARKERS).fill_null(True))
+
+
+def numbers(values: pl.Series) -> pl.Series:
+    """The values as floats; null where there is no number. Durations are seconds, times of day hours."""
+    if values.dtype == pl.Duration:
+        return values.dt.total_microseconds() / 1e6
+    if values.dtype == pl.Time:
+        return values.to_physical() / 3.6e12
+    if values.dtype.is_numeric() or values.dtype == pl.Boolean:
+        return values.cast(pl.Float64).fill_nan(None)
+    parsed = values.cast(pl.String).cast(pl.Float64, strict=False)
+    if parsed.null_count() > values.null_count():
+        parsed = per_value(values, lambda cells: keys(cells).cast(pl.Float64, strict=False))
+    return parsed.fill_nan(None)
+
+
+def strays(values: pl.Series, parsed: pl.Series) -> pl.Series:
+    """The rows in which a parser found nothing, although the cell is not missing."""
+    rows = (parsed.is_null() & values.is_not_null()).arg_true()
+    return rows.filter(~is_missing(values.gather(rows))) if len(rows) else rows
+
+
+def levels(values: pl.Series) -> pl.DataFrame:
+    """One row for each distinct `key`, with its commonest `spelling` and its `rows`; commonest first."""
+    raw, rows = values.rename("raw").value_counts()
+    return (
+        pl.DataFrame({"key": keys(raw), "spelling": spellings(raw), "rows": rows.cast(pl.Int64)})
+        .sort(["rows", "spelling"], descending=[True, False])
+        .group_by("key")
+        .agg(pl.col("spelling").first(), pl.col("rows").sum())
+        .sort(["rows", "key"], descending=[True, False])
+    )
+
+
+def positions(values: pl.Series, known: pl.Series) -> pl.Series:
+    """Where each value stands in `known`, however it is spelt; null if it is not there."""
+    places = pl.DataFrame({"key": keys(known)}).with_row_index().unique("key", keep="first")
+    return per_value(
+        values,
+        lambda cells: keys(cells).replace_strict(
+            places["key"], places["index"], default=None, return_dtype=pl.Int32
+        ),
+    )

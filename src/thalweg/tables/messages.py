@@ -1,0 +1,51 @@
+"""How a problem with a table is reported."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+_LONGEST_QUOTE = 40
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something about the cells of one column. `row` is the first such cell, counted from 0."""
+
+    column: str
+    row: int
+    text: str
+    routine: bool = False  # expected in any new data, so not worth a Python warning
+
+    def __str__(self) -> str:
+        return f"row {self.row}, column {quote(self.column)}: {self.text}"
+
+
+class TableError(ValueError):
+    """A table cannot be used. The argument is a message or a `Remark`."""
+
+
+class TableWarning(UserWarning):
+    """Some cells could not be read as their column's kind and count as missing."""
+
+
+def quote(value: object) -> str:
+    text = str(value)
+    return f"'{text}'" if len(text) <= _LONGEST_QUOTE else f"'{text[: _LONGEST_QUOTE - 3]}...'"
+
+
+def listing(values: Iterable[object], most: int = 6) -> str:
+    quoted = [quote(value) for value in values]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{'' if number == 1 else plural}"
+
+
+def suggestion(wanted: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or "" if none is near."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    near = get_close_matches(wanted.casefold(), by_folded, n=1, cutoff=0.7)
+    return f" Did you mean {quote(by_folded[near[0]])}?" if near else ""

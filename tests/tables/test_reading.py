@@ -1,0 +1,138 @@
+import gzip
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from thalweg.tables import read_table
+
+CLEAN = "name,price,size\nAnn,1200.5,3\nBob,-7.25,40\nZoë,3.5,500\n"
+ROWS = [("Ann", "1200.5", "3"), ("Bob", "-7.25", "40"), ("Zoë", "3.5", "500")]
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+@pytest.fixture
+def read(tmp_path: Path):
+    def read(content: str | bytes):
+        path = tmp_path / "data.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path)
+
+    return read
+
+
+QUIET = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "declared separator": "sep=;\n" + SEMICOLONS,
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "blank lines around": f"\n\n{CLEAN}\n\n",
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "padding": CLEAN.replace(",", " , "),
+    "padded quotes": CLEAN.replace(",1200.5,", ', "1200.5" ,'),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "empty columns": "".join(f",{line.replace(',', ',,')}\n" for line in CLEAN.splitlines()),
+}
+NOTED = {
+    "decimal commas": (SEMICOLONS.replace(".", ","), "'1200,5' are read as 1200.5"),
+    "grouping points": (SEMICOLONS.replace(".", ",").replace("1200", "1.200"), "'1.200,5'"),
+    "grouping commas": (CLEAN.replace("1200.5", '"1,200.5"'), "'1,200.5'"),
+    "currency": (CLEAN.replace("1200.5", "£1200.5"), "'£1200.5'"),
+    "accountant's minus": (CLEAN.replace("-7.25", "(7.25)"), "line 3"),
+    "title": ("Prices\n\n" + CLEAN, "line 3 as the header"),
+    "padded title": ("Prices,,\nExported,2024-01-01,\n,,\n" + CLEAN, "line 4 as the header"),
+    "empty row": (CLEAN.replace("Bob", ",,\nBob"), "1 row with no values (line 3)"),
+    "header again": (CLEAN.replace("Bob", "name,price,size\nBob"), "header again (line 3)"),
+    "total": (CLEAN + "Total,1196.75,543\n", "1 row of totals (line 5)"),
+    "footer": (CLEAN + "Source: the shop\n", "below the table (line 5)"),
+}
+
+
+@pytest.mark.parametrize("form", QUIET)
+def test_another_form_gives_the_same_table(read, form):
+    table = read(QUIET[form])
+    assert (table.frame.columns, table.frame.rows(), table.notes) == (["name", "price", "size"], ROWS, [])
+
+
+@pytest.mark.parametrize("form", NOTED)
+def test_what_is_skipped_or_reinterpreted_is_noted(read, form):
+    content, note = NOTED[form]
+    table = read(content)
+    assert (table.frame.columns, table.frame.rows()) == (["name", "price", "size"], ROWS)
+    assert len(table.notes) == 1
+    assert note in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        (" \n,,\n", "is empty"),
+        ("a,b\n", "no rows"),
+        ("a,b,a\n1,2,3\n", "columns 1 and 3 share the name 'a'"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 values"),
+        ("a,b\nx,1,2\ny,3,4\n", "line 2 has 3 values"),
+        ('a,b\n1,2\n"3,4\n5,6\n', "line 3 opens a quote"),
+        ("a;b\nx;1.234\ny;2.500\n", "line 2, column 'b': '1.234' could be 1.234 or 1234"),
+        ("a\tb\nx\t12\ny\t2,500\n", "line 3, column 'b': '2,500' could be 2500 or 2.500"),
+        (gzip.compress(CLEAN.encode())[:-9], "gzip file is damaged"),
+        (b"PAR1 and then nothing", "Parquet file is damaged"),
+        (b"PK\x03\x04 a workbook", "Save it as CSV"),
+        (bytes(range(256)) * 4, "nor text"),
+    ],
+)
+def test_a_bad_file_gets_its_name_and_the_cause(read, content, cause):
+    with pytest.raises(ValueError, match=r"data\.csv") as error:
+        read(content)
+    assert cause in str(error.value)
+
+
+def test_a_trailing_separator_does_not_shift_the_columns(read):
+    assert read("y,a,b\n1,10,20,\n0,30,40,\n").frame.to_dict(as_series=False) == {
+        "y": ["1", "0"],
+        "a": ["10", "30"],
+        "b": ["20", "40"],
+    }
+
+
+def test_a_windows_code_page_is_read_and_named(read):
+    table = read(("city,price\n" + "Zürich,£3\nSão Paulo,£4\nMálaga,£5\n" * 5).encode("cp1252"))
+    assert table.frame["city"][:3].to_list() == ["Zürich", "São Paulo", "Málaga"]
+    assert "cp1252" in table.notes[0]
+
+
+def test_other_columns_settle_an_ambiguous_number(read):
+    assert read("a;b\n0,5;1.234\n").frame.row(0) == ("0.5", "1234")
+    assert read("a;b\n0.5;1.234\n").frame.row(0) == ("0.5", "1.234")
+
+
+def test_quoted_text_keeps_separators_and_line_numbers_stay_true(read):
+    table = read('a,b\n"x, ""y""\nz",1\n5" nail,2\n')
+    assert table.frame["a"].to_list() == ['x, "y"\nz', '5" nail']
+    assert table.positions.tolist() == [2, 4]
+
+
+def test_an_unnamed_first_column_does_not_hide_the_header(read):
+    assert read(",a\n0,x\n1,y\n").frame.columns == ["Unnamed: 0", "a"]
+
+
+def test_a_short_row_is_kept_and_noted(read):
+    table = read("a,b,c\n1,2,3\n4,5\n6,7,8\n")
+    assert table.frame.row(1) == ("4", "5", None)
+    assert "line 3" in table.notes[0]
+
+
+def test_a_last_row_called_total_is_data_unless_it_adds_up(read):
+    assert read("brand,litres\nShell,10\nBP,20\nTotal,25\n").frame.height == 3
+
+
+def test_parquet_keeps_its_types_whatever_the_name(tmp_path):
+    frame = pl.DataFrame({"a": [1, None], "b": [True, False]})
+    frame.write_parquet(tmp_path / "data.bin")
+    assert read_table(tmp_path / "data.bin").frame.equals(frame)
