@@ -44,6 +44,8 @@ def encoded(train, test=None) -> dict[str, list[float]]:
         [timedelta(1), timedelta(3), None],
         [date(2024, 1, 1), date(2024, 1, 3), None],
         ["2024-01-01", "2024/01/03", "NA"],
+        ["1 Jan 2024", "January 3, 2024", None],
+        ["01-JAN-2024", "3 january 2024", None],
     ],
 )
 def test_quantities_are_standardised_and_gaps_flagged(values):

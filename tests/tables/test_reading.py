@@ -107,6 +107,12 @@ def test_a_windows_code_page_is_read_and_named(read):
     assert "cp1252" in table.notes[0]
 
 
+@pytest.mark.parametrize("text", ["憋杜磅醋憋杜磅醋憋杜", "Vuto 👨\u200d💻 ✅"])
+def test_unusual_utf8_is_not_taken_for_a_code_page(read, text):
+    table = read("name,size\n" + f"{text},1.5\nAudi Avant,20.25\n" * 40)
+    assert (table.frame["name"][0], table.notes) == (text, [])
+
+
 def test_other_columns_settle_an_ambiguous_number(read):
     assert read("a;b\n0,5;1.234\n").frame.row(0) == ("0.5", "1234")
     assert read("a;b\n0.5;1.234\n").frame.row(0) == ("0.5", "1.234")
@@ -120,6 +126,10 @@ def test_quoted_text_keeps_separators_and_line_numbers_stay_true(read):
 
 def test_an_unnamed_first_column_does_not_hide_the_header(read):
     assert read(",a\n0,x\n1,y\n").frame.columns == ["Unnamed: 0", "a"]
+
+
+def test_a_blank_line_in_a_single_column_is_a_missing_value(read):
+    assert read("a\n1\n\n3\n").frame["a"].to_list() == ["1", None, "3"]
 
 
 def test_a_short_row_is_kept_and_noted(read):

@@ -57,8 +57,10 @@ def numbers(values: pl.Series) -> pl.Series:
 
 def strays(values: pl.Series, parsed: pl.Series) -> pl.Series:
     """The rows in which a parser found nothing, although the cell is not missing."""
+    if parsed.null_count() == values.null_count():
+        return pl.Series(dtype=pl.UInt32)
     rows = (parsed.is_null() & values.is_not_null()).arg_true()
-    return rows.filter(~is_missing(values.gather(rows))) if len(rows) else rows
+    return rows.filter(~is_missing(values.gather(rows)))
 
 
 def levels(values: pl.Series) -> pl.DataFrame:

@@ -13,8 +13,9 @@ from thalweg.tables.columns.number import Number
 _DAY = 86_400  # seconds
 _YEAR_FIRST = r"^\s*[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"
 _YEAR_LAST = r"^\s*[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}\b"
+_MONTH_NAME = r"^\s*([0-9]{1,2}[ -][A-Za-z]{3,9}|[A-Za-z]{3,9} [0-9]{1,2},)[ -][0-9]{4}\s*$"
 _FORMATS = [
-    "%Y-%m-%d",
+    *("%Y-%m-%d", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y"),
     *(f"%Y-%m-%d {time}{offset}" for time in ("%H:%M:%S%.f", "%H:%M") for offset in ("", "%#z")),
 ]
 
@@ -56,7 +57,7 @@ class Date(Number):
         if values.dtype != pl.String:
             return values.dtype in (pl.Date, pl.Datetime)
         distinct = values.drop_nulls().unique()
-        return 2 * distinct.str.contains(f"{_YEAR_FIRST}|{_YEAR_LAST}").sum() > len(distinct)
+        return 2 * distinct.str.contains(f"{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAME}").sum() > len(distinct)
 
     @classmethod
     def learn(cls, values: pl.Series, min_rows: int, max_levels: int) -> Self:
@@ -88,9 +89,10 @@ class Date(Number):
 def _parse_text(values: pl.Series) -> pl.Series:
     text = (
         cells.keys(values)
+        .str.to_titlecase()
         .str.replace_all("/", "-", literal=True)
-        .str.replace(r"([0-9])t([0-9])", "${1} ${2}")
-        .str.replace(r" ?(z|utc)$", "")
+        .str.replace(r"([0-9])[tT]([0-9])", "${1} ${2}")
+        .str.replace(r"(?i) ?(z|utc)$", "")
         .str.replace(r" ([+-])", "${1}")
     )
     attempts = [pl.first().str.to_datetime(form, strict=False, time_zone="UTC") for form in _FORMATS]

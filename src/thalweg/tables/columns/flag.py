@@ -30,7 +30,7 @@ class Flag(Number):
         if values.dtype != pl.String:
             return values.dtype == pl.Boolean
         distinct = values.unique()
-        if len(distinct) > 10 * len(_WORDS):  # more than case and padding can explain
-            return False
+        if len(distinct) > 10 * len(_WORDS) or distinct.cast(pl.Float64, strict=False).count():
+            return False  # a quick way out for most columns
         known = cells.keys(distinct).is_in(list(_WORDS)).fill_null(False)
         return known.any() and (known | cells.is_missing(distinct)).all()

@@ -33,11 +33,11 @@ class Number(Column):
         if values.dtype != pl.String:
             return values.dtype.is_numeric() or values.dtype in (pl.Duration, pl.Time)
         parsed = cls.parse(values)
-        others = values.gather(cells.strays(values, parsed))
-        if len(others) <= _FEW_STRAYS * parsed.count():
+        strays = cells.strays(values, parsed)
+        if len(strays) <= _FEW_STRAYS * parsed.count():
             return True
         varied = parsed.drop_nulls().n_unique() > _FEW_LEVELS
-        return len(others) < parsed.count() and (varied or others.is_unique().all())
+        return len(strays) < parsed.count() and (varied or values.gather(strays).is_unique().all())
 
     @classmethod
     def learn(cls, values: pl.Series, min_rows: int, max_levels: int) -> Self:
@@ -77,7 +77,8 @@ class Number(Column):
     def _read(cls, values: pl.Series, remarks: list[Remark]) -> np.ndarray:
         """The parsed values, NaN where missing or unreadable."""
         parsed = cls.parse(values)
-        for row in parsed.is_infinite().arg_true().head(1):
+        numbers = parsed.to_numpy()
+        for row in np.flatnonzero(np.isinf(numbers))[:1].tolist():
             text = f"{quote(values[row])} is infinite. Give a finite number or leave the cell empty."
             raise TableError(Remark(values.name, row, text))
         rows = cells.strays(values, parsed)
@@ -87,7 +88,7 @@ class Number(Column):
             if len(rows) > max(2, len(values) / 2):
                 raise TableError(Remark(values.name, rows[0], f"{text}, as this column was in training."))
             remarks.append(Remark(values.name, rows[0], f"{text} and counts as missing."))
-        return parsed.to_numpy()
+        return numbers
 
 
 def mean_and_scale(values: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float]:

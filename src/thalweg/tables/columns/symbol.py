@@ -11,6 +11,7 @@ from thalweg.tables.columns.base import Block, Column, Feature, Unusable, one_ho
 from thalweg.tables.messages import Remark, quote
 
 _LEAST_COVER = 0.1  # a column whose common levels cover less than this is identifiers or prose
+_QUANTITY = r"^-?[0-9.,]+ ?[^0-9]{1,10}$"
 _SURPRISING_RISE = 0.25  # in the share of pooled rows, from training to new data
 
 
@@ -34,7 +35,10 @@ class Symbol(Column):
         kept = seen.filter(pl.col("rows") >= min_rows).head(max_levels)
         covered, filled = (frame.drop_nulls("key")["rows"].to_numpy().sum() for frame in (kept, seen))
         if covered < _LEAST_COVER * filled:
-            raise Unusable("identifiers or free text")
+            has_units = 2 * seen["key"].str.contains(_QUANTITY).sum() > len(seen)
+            raise Unusable(
+                "numbers with units: write them plain" if has_units else "identifiers or free text"
+            )
         rows = kept["rows"].to_numpy()
         pooled_share = float(1 - rows.sum() / len(values))
         return cls(values.name, kept["spelling"].to_list(), (rows / len(values)).tolist(), pooled_share)

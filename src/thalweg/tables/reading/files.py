@@ -1,6 +1,7 @@
 """From a path to a table, by what the file holds and not by its name."""
 
 import gzip
+import math
 import os
 import zlib
 from pathlib import Path
@@ -51,7 +52,11 @@ def _read_parquet(data: bytes, table: Table) -> None:
 def _read_text(data: bytes, table: Table) -> None:
     if data.startswith(_ARCHIVES):
         raise TableError("this is a workbook or an archive, not a CSV, TSV or Parquet file. Save it as CSV.")
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=_UNICODE + _LEGACY).best()
+    readings = charset_normalizer.from_bytes(
+        data, threshold=math.inf, cp_isolation=_UNICODE + _LEGACY, preemptive_behaviour=False
+    )
+    # The ranking is by likeness to prose, which a table lacks. Bytes are not valid UTF-8 by chance.
+    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if decoded is None:
         raise TableError("this is not a Parquet file, nor text in a known encoding. Save it as UTF-8 CSV.")
     if decoded.encoding not in _UNICODE:

@@ -33,7 +33,8 @@ def find_table(records: pl.DataFrame, table: Table) -> None:
     body = records[header["index"] + 1 :]
 
     table.frame, table.positions = body, body["line"].to_numpy()
-    table.skip(body["blank"].to_numpy(), "with no values")
+    if header["width"] > 1:  # in a single column, a blank line is a missing value
+        table.skip(body["blank"].to_numpy(), "with no values")
     names = header["fields"][: _count_columns(table, header)]
     _skip_footer(table, header["extent"])
     short = (table.frame["width"] < header["extent"]).arg_true()

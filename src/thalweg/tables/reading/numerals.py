@@ -5,34 +5,41 @@ from collections.abc import Iterable
 import polars as pl
 
 from thalweg.tables import cells
-from thalweg.tables.messages import Remark, TableError, quote
+from thalweg.tables.messages import Remark, TableError, listing, quote
 from thalweg.tables.reading.table import Table
 
 _LONGEST = 60  # bytes; anything longer is not a number
+_MOST_NOTES = 4
 _CURRENCY = r" ?\p{Sc} ?"
 # For each decimal mark, the characters that may group the digits.
 _GROUPING = {".": "[, ']", ",": "[. ']"}
 
 
 def respell_numbers(table: Table, separator: str) -> None:
-    """Rewrite the columns that are mostly numbers, with a note for each.
+    """Rewrite the columns that are mostly numbers, and note it.
 
     `1,234` and `1.234` can be read two ways. The rest of the column decides, then the rest of the file.
     """
-    if separator != ";" and not any(_has_formatting(column) for column in table.frame):
+    if separator != ";" and not _has_formatting(table.frame):
         return
     columns = {column.name: found for column in table.frame if (found := _readings(column)) is not None}
     marks = _evident_marks(columns.values())
     if not marks and separator == ",":
         marks = {"."}
+    changes = []
     for name, readings in columns.items():
         own = _evident_marks([readings])
-        _respell(table, name, readings, own if len(own) == 1 else marks, separator)
+        if change := _respell(table, name, readings, own if len(own) == 1 else marks, separator):
+            changes.append(change)
+    for change in changes[:_MOST_NOTES]:
+        table.note(change)
+    if rest := [change.column for change in changes[_MOST_NOTES:]]:
+        table.note(f"numbers are likewise rewritten in {listing(rest)}.")
 
 
-def _has_formatting(column: pl.Series) -> bool:
-    unread = column.filter(column.cast(pl.Float64, strict=False).is_null())
-    return unread.str.contains(r"^[^\p{L}]*\d[^\p{L}]*([eE][+-]?\d+)?$").any()
+def _has_formatting(frame: pl.DataFrame) -> bool:
+    unread = pl.all().filter(pl.all().cast(pl.Float64, strict=False).is_null())
+    return any(frame.select(unread.str.contains(r"^\PL*\d\PL*([eE][+-]?\d+)?$").any()).row(0))
 
 
 def _readings(column: pl.Series) -> pl.DataFrame | None:
@@ -64,7 +71,9 @@ def _evident_marks(columns: Iterable[pl.DataFrame]) -> set[str]:
     return {mark for readings in columns for mark, other in pairs if readings[other].has_nulls()}
 
 
-def _respell(table: Table, name: str, readings: pl.DataFrame, marks: set[str], separator: str) -> None:
+def _respell(
+    table: Table, name: str, readings: pl.DataFrame, marks: set[str], separator: str
+) -> Remark | None:
     column = table.frame[name]
     if len(marks) != 1:
         doubtful = readings.filter(pl.col(".") != pl.col(","))
@@ -78,10 +87,12 @@ def _respell(table: Table, name: str, readings: pl.DataFrame, marks: set[str], s
             )
     order = (",", ".") if marks == {","} else (".", ",")
     changed = readings.with_columns(plain=pl.coalesce(*order)).filter(pl.col("raw") != pl.col("plain"))
-    if len(changed):
-        row, found = _first(column, changed)
-        table.note(Remark(name, row, f"numbers like {quote(found['raw'])} are read as {found['plain']}."))
-        table.frame = table.frame.with_columns(column.replace(changed["raw"], changed["plain"]))
+    if changed.is_empty():
+        return None
+    plain = column.replace(changed["raw"], changed["plain"])
+    table.frame.replace_column(table.frame.get_column_index(name), plain)
+    row, found = _first(column, changed)
+    return Remark(name, row, f"numbers like {quote(found['raw'])} are read as {found['plain']}.")
 
 
 def _first(column: pl.Series, readings: pl.DataFrame) -> tuple[int, dict[str, str]]:
