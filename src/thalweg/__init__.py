@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from thalweg import constraints as constraints
     from thalweg import losses as losses
     from thalweg.estimators import LinearClassifier as LinearClassifier
     from thalweg.estimators import LinearRegressor as LinearRegressor
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # Names are imported on first use, so that `thalweg --help` does not wait for scikit-learn.
-_MODULES = ["losses"]
+_MODULES = ["constraints", "losses"]
 _HOMES = {
     "Certificate": "solvers",
     "LinearClassifier": "estimators",

@@ -1,0 +1,1 @@
+"""Threads, devices and the bridge to Numba: machinery that knows no mathematics."""

@@ -1,0 +1,32 @@
+"""The few operations that differ between NumPy arrays on the host and CuPy arrays on a GPU."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+# A NumPy or CuPy array. CuPy answers NumPy's ufuncs and functions, so `np.exp(array)` serves both.
+Array = Any
+
+EPSILON = float(np.finfo(np.float64).eps)
+TINY = float(np.finfo(np.float64).tiny)
+
+
+def on_device(array: object) -> bool:
+    cupy = sys.modules.get("cupy")
+    return cupy is not None and isinstance(array, cupy.ndarray)
+
+
+def namespace(array: object) -> ModuleType:
+    """The module that creates arrays beside `array`."""
+    return sys.modules["cupy"] if on_device(array) else np
+
+
+def to_host(array: Array) -> Array:
+    return array.get() if on_device(array) else array
+
+
+def beside(reference: Array, array: Array) -> Array:
+    """`array`, moved to where `reference` lives."""
+    return namespace(reference).asarray(array)

@@ -1,0 +1,93 @@
+"""The bridge to Numba. Importing it costs a few tenths of a second, so only `*loops.py` files do."""
+
+import hashlib
+import types
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.errors import NumbaError
+
+# `fastmath=True` would also assume that there is no NaN, and so hide bad input.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+
+
+class NotCompilable(Exception):
+    """A user's formula uses more of Python than Numba can compile."""
+
+
+@cache
+def _sources() -> bytes:
+    """Numba notices an edit only in a function's own file, so the cache is keyed on all of them."""
+    paths = [Path(__file__), *sorted(Path(__file__).parents[1].glob("*/*loops.py"))]
+    return b"".join(path.read_bytes() for path in paths)
+
+
+def compiled(function: Any, key: bytes = b"") -> Any:
+    """Compile on first call, without the GIL, cached on disk wherever a folder is writable."""
+    function.__qualname__ = f"{function.__name__}_{hashlib.sha256(_sources() + key).hexdigest()[:12]}"
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:
+        return numba.njit(**_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper of compiled loops; it is cached as part of its callers."""
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+def _rebound(function: Any, names: Mapping[str, Any]) -> Any:
+    return types.FunctionType(function.__code__, {**function.__globals__, **names}, function.__name__)
+
+
+def _scalar_version(function: Any) -> tuple[Any, bytes]:
+    """`function` compiled along with the plain functions that it calls, and a key that changes with them."""
+    code = function.__code__
+    if (
+        code.co_freevars
+        or function.__defaults__
+        or any(isinstance(c, types.CodeType) for c in code.co_consts)
+    ):
+        raise NotCompilable
+    key = code.co_code + repr((code.co_consts, code.co_names)).encode()
+    callees = {}
+    for name in code.co_names:
+        value = function.__globals__.get(name)
+        if isinstance(value, types.FunctionType) and value is not function:
+            callees[name], callee_key = _scalar_version(value)
+            key += callee_key
+        elif isinstance(value, int | float | np.ufunc | types.BuiltinFunctionType | types.ModuleType | None):
+            key += repr(value).encode()
+        else:
+            raise NotCompilable
+    return inlined(_rebound(function, callees)), key
+
+
+_specialised: dict[tuple[Any, bytes], Any] = {}
+
+
+def specialised(loop: Any, formulas: object, methods: list[str]) -> Callable[..., Any]:
+    """`loop(self, ...)` compiled with each named global bound to that method of `formulas`.
+
+    Functions passed as arguments would miss Numba's disk cache in every process. Here the methods' code
+    is part of the cache key instead, and `self` travels as a record of the object's numeric attributes.
+    """
+    versions = {name: _scalar_version(getattr(type(formulas), name)) for name in methods}
+    key = repr(methods).encode() + b"".join(code for _, code in versions.values())
+    if (loop, key) not in _specialised:
+        _specialised[loop, key] = compiled(_rebound(loop, {n: v[0] for n, v in versions.items()}), key)
+    numbers = {n: v for n, v in vars(formulas).items() if isinstance(v, int | float | np.number)}
+    numbers = numbers or {"unused": 0.0}
+    record = np.array([tuple(numbers.values())], dtype=[(name, np.float64) for name in numbers])[0]
+
+    def call(*arguments: Any) -> Any:
+        try:
+            return _specialised[loop, key](record, *arguments)
+        except NumbaError as error:
+            raise NotCompilable from error
+
+    return call

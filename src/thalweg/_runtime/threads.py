@@ -1,0 +1,169 @@
+"""One pool of threads for the process, with BLAS held at one thread while it works."""
+
+import itertools
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 256  # the pool starts threads on demand, so this only caps overlapping fits
+
+
+class OutOfTime(Exception):
+    """The deadline has passed, or the caller has stopped waiting for this work."""
+
+
+class _Scope(NamedTuple):
+    threads: int = 1
+    deadline: float = math.inf
+    abandoned: tuple[list[bool], ...] = ()  # a flag for each `fold` that the work runs under
+
+
+class _Process:
+    """What all fits in a process share. A forked child has none of the threads, so it starts anew."""
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="thalweg")
+        self.lock = threading.Lock()
+        self.fits = 0
+        self.blas_limit: Any = None
+
+
+_scope: ContextVar[_Scope] = ContextVar("scope", default=_Scope())  # noqa: B039 (immutable)
+_process = _Process()
+
+
+def _after_fork() -> None:
+    global _process
+    if _process.fits:
+        _process.blas_limit.restore_original_limits()
+    _process = _Process()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_cores = cache(cpu_count)
+
+
+def _default_threads() -> int:
+    setting = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return max(1, min(int(setting), _cores())) if setting.isdigit() else _cores()
+
+
+@contextmanager
+def _changed_scope(**changes: Any) -> Iterator[None]:
+    token = _scope.set(_scope.get()._replace(**changes))
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+@contextmanager
+def using(threads: int | None) -> Iterator[None]:
+    """Run `each` and `fold` on this many threads (None: all cores, or `OMP_NUM_THREADS`)."""
+    process = _process
+    with process.lock:
+        if not process.fits:
+            process.blas_limit = _blas().limit(limits=1)
+        process.fits += 1
+    try:
+        with _changed_scope(threads=threads or _default_threads()):
+            yield
+    finally:
+        with process.lock:
+            process.fits -= 1
+            if not process.fits:
+                process.blas_limit.restore_original_limits()
+
+
+def until(deadline: float) -> Any:
+    """A context in which `checkpoint` raises once `time.perf_counter()` passes the deadline."""
+    return _changed_scope(deadline=deadline)
+
+
+def checkpoint() -> None:
+    scope = _scope.get()
+    if time.perf_counter() > scope.deadline or any(scope.abandoned):
+        raise OutOfTime
+
+
+def fold(work: Callable[[Item], Result], items: Sequence[Item], take: Callable[[Result], None]) -> None:
+    """Hand `work(item)` to `take` in the order of `items`, whichever thread finishes first.
+
+    The calling thread works too. So calls may nest without deadlock, and Ctrl-C is seen between items.
+    """
+    scope = _scope.get()
+    helpers = min(scope.threads, len(items)) - 1
+    if helpers <= 0:
+        for item in items:
+            checkpoint()
+            take(work(item))
+        return
+
+    tickets = itertools.count()
+    finished: dict[int, Result] = {}
+    taken = 0
+    lock = threading.Lock()
+    abandoned: list[bool] = []
+    failures: list[BaseException] = []
+
+    def drain() -> None:
+        nonlocal taken
+        try:
+            while (index := next(tickets)) < len(items):
+                checkpoint()
+                finished[index] = work(items[index])
+                with lock:
+                    while taken in finished:
+                        take(finished.pop(taken))
+                        taken += 1
+        except Exception as failure:
+            failures.append(failure)
+            abandoned.append(True)
+
+    inner_threads = max(1, scope.threads // len(items))
+    with _changed_scope(threads=inner_threads, abandoned=(*scope.abandoned, abandoned)):
+        try:
+            futures = [_process.pool.submit(copy_context().run, drain) for _ in range(helpers)]
+            drain()
+            for future in futures:
+                if not future.cancel():
+                    future.result()
+        finally:
+            abandoned.append(True)
+    if failures:
+        raise failures[0]
+
+
+def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    results: list[Result] = []
+    fold(work, items, results.append)
+    return results
+
+
+def spans(length: int, pieces: int) -> list[slice]:
+    """`range(length)` cut into at most `pieces` runs of nearly equal length."""
+    pieces = max(1, min(pieces, length))
+    return [slice(length * k // pieces, length * (k + 1) // pieces) for k in range(pieces)]

@@ -1,0 +1,266 @@
+"""What all linear estimators share: the steps of a fit, and prediction."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from thalweg import losses
+from thalweg._runtime import threads
+from thalweg._runtime.arrays import Array, beside, on_device, to_host
+from thalweg._runtime.progress import gap_bar
+from thalweg.estimators import inputs
+from thalweg.estimators.training import Targets, Training, conclude
+from thalweg.losses.audit import audit
+from thalweg.losses.softmax import Softmax
+from thalweg.matrices import Dense, as_matrix
+from thalweg.regularizers import Regularizer
+from thalweg.regularizers.constraints import Constraint
+from thalweg.solvers.driver import Watch
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A fit in Thalweg's own terms, whatever the estimator calls its parameters."""
+
+    loss: losses.Loss
+    fit_intercept: bool
+    l1_ratio: float = 0.0
+    constraint: Constraint | None = None
+    tol: float | None = None
+    class_weight: Any = None
+    warm_start: bool = False
+    max_time: float | None = None
+    n_threads: int | None = None
+    verbose: bool = False
+
+    def __post_init__(self) -> None:
+        inputs.check_choice("fit_intercept", self.fit_intercept, (True, False))
+        inputs.check_choice("warm_start", self.warm_start, (True, False))
+        inputs.check_number("l1_ratio", self.l1_ratio, high=1.0)
+        if self.tol is not None:
+            inputs.check_number("tol", self.tol, strict=True)
+        if self.max_time is not None:
+            inputs.check_number("max_time", self.max_time)
+        if self.n_threads is not None and not (
+            isinstance(self.n_threads, int | np.integer) and self.n_threads > 0
+        ):
+            raise ValueError(f"n_threads must be a positive whole number or None, not {self.n_threads!r}.")
+        if not isinstance(self.constraint, Constraint | None):
+            raise ValueError(f"constraint must come from thalweg.constraints, not {self.constraint!r}.")
+
+    def regularizer(self, alpha: float) -> Regularizer:
+        return Regularizer(float(alpha * self.l1_ratio), float(alpha * (1 - self.l1_ratio)), self.constraint)
+
+
+def named_loss(loss: Any, names: dict[str, type[losses.Loss]]) -> losses.Loss:
+    if isinstance(loss, losses.Loss):
+        if names is losses.REGRESSION and isinstance(loss, tuple(losses.CLASSIFICATION.values())):
+            raise ValueError(f"{loss!r} is a loss for classification.")
+        return loss
+    if not (isinstance(loss, str) and loss in names):
+        raise ValueError(
+            f"loss must be one of {', '.join(map(repr, names))}, or a Loss object; not {loss!r}."
+        )
+    return names[loss]()
+
+
+def remember(estimator: BaseEstimator, arguments: dict[str, Any]) -> None:
+    """Store a constructor's arguments untouched, as scikit-learn requires."""
+    vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})
+
+
+class LinearModel(BaseEstimator):
+    """Subclasses say what to fit (`_loss`, `_settings`, `_alpha`) and what the target means (`_targets`)."""
+
+    def _loss(self) -> losses.Loss:
+        raise NotImplementedError
+
+    def _settings(self) -> Settings:
+        raise NotImplementedError
+
+    def _alpha(self, training: Training) -> Array:
+        """The penalty's strength: a number, or one for each output."""
+        raise NotImplementedError
+
+    def _targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
+        raise NotImplementedError
+
+    def _keep(self, w: Array) -> None:
+        self.coef_, self.intercept_ = np.ascontiguousarray(w[:-1].T) + 0.0, w[-1].copy()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    @contextmanager
+    def _fitting(self) -> Iterator[tuple[Settings, Watch]]:
+        """The threads, clock and progress bar of a fit. If it fails, the estimator stays as it was."""
+        settings, before = self._settings(), dict(vars(self))
+        try:
+            # Line searches try steps that overflow, and read the infinities.
+            with (
+                threads.using(settings.n_threads),
+                gap_bar(settings.verbose) as show,
+                np.errstate(all="ignore"),
+            ):
+                yield settings, Watch(settings.max_time, show)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _data(self, X: Any, y: Any, sample_weight: Any, settings: Settings) -> tuple[Any, Targets]:
+        X = inputs.features(self, X, reset=True)
+        targets = self._targets(y, inputs.row_weights(sample_weight, X.shape[0]), settings)
+        if type(targets.loss).__module__.partition(".")[0] != "thalweg":
+            audit(targets.loss, targets.y)
+        if settings.constraint is not None:
+            settings.constraint.check(X.shape[1])
+        return as_matrix(X), targets
+
+    def _training(self, X: Any, targets: Targets, settings: Settings) -> Training:
+        return Training(X, targets, settings.fit_intercept, getattr(self, "feature_names_in_", None))
+
+    def _solve(
+        self, training: Training, alpha: Array, guess: Array | None, settings: Settings, watch: Watch
+    ) -> None:
+        outputs = training.targets.y.shape[1]
+        if guess is not None and guess.shape != (self.n_features_in_ + 1, outputs):
+            guess = None
+        regularizers = [settings.regularizer(each) for each in np.broadcast_to(alpha, outputs)]
+        w, solutions = training.solve(regularizers, guess, settings.tol, watch)
+        self.certificate_ = conclude(solutions)
+        self.alpha_ = float(alpha) if np.ndim(alpha) == 0 else alpha
+        self.n_iter_ = max(len(solution.history) for solution in solutions)
+        self._keep(w)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model and prove how close it is to the optimum.
+
+        `X` is an array, a sparse matrix, a data frame or a CuPy array. A `sample_weight` of k counts as k
+        copies of the row.
+        """
+        with self._fitting() as (settings, watch):
+            guess = self._parameters() if settings.warm_start and hasattr(self, "coef_") else None
+            training = self._training(*self._data(X, y, sample_weight, settings), settings)
+            if guess is not None and not settings.fit_intercept:
+                guess[-1] = 0.0
+            self._solve(training, self._alpha(training), guess, settings, watch)
+        return self
+
+    def _parameters(self) -> Array:
+        coefficients = np.atleast_2d(self.coef_).T
+        return np.vstack([coefficients, np.broadcast_to(self.intercept_, coefficients.shape[1])])
+
+    def _scores(self, X: Any) -> Array:
+        """(rows, outputs), where X lives. It runs no compiled code, so a loaded model answers at once."""
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self)
+        X, coefficients = inputs.features(self, X, reset=False), np.atleast_2d(self.coef_).T
+        sparse = scipy.sparse.issparse(X)
+        with np.errstate(all="ignore"):
+            scores = X @ coefficients if sparse else Dense(X).times(coefficients)
+            scores += beside(scores, self.intercept_)
+            if not np.isfinite(scores.sum()):
+                raise inputs.explain_bad_values(X.tocoo().data if sparse else X, "X")
+        return scores
+
+
+class Classifier(ClassifierMixin, LinearModel):
+    def _targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
+        classes, codes = inputs.labels(self, y, len(weights))
+        totals = np.bincount(codes, weights)
+        if settings.class_weight is not None:
+            factors = inputs.class_factors(settings.class_weight, classes, totals)
+            weights, totals = weights * factors[codes], totals * factors
+        present = np.flatnonzero(totals)  # a class with no weight is as good as absent
+        if len(present) < 2:
+            found = f"only one class ({classes.tolist()[present[0]]!r})" if len(present) else "no class"
+            weighted = " with any weight" if len(classes) > 1 else ""
+            raise ValueError(f"A classifier needs at least two classes, but y has {found}{weighted}.")
+        self.classes_ = classes[present]
+        members = (codes == present[1 if len(present) == 2 else 0 :, None]).T
+        if len(present) > 2 and type(settings.loss) is losses.Logistic:
+            return Targets(Softmax(), members, weights, together=True)
+        together = settings.loss.quadratic and settings.regularizer(1.0).smooth
+        return Targets(settings.loss, 2 * members.view(np.int8) - 1, weights, together)
+
+    def decision_function(self, X: Any) -> Array:
+        """Scores: one column for each class, or with two classes a vector that is positive for `classes_[1]`."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        scores = self.decision_function(X)
+        codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        if on_device(codes) and self.classes_.dtype.kind in "biuf":
+            return beside(codes, self.classes_)[codes]
+        return self.classes_[to_host(codes)]
+
+    def _is_logistic(self) -> bool:
+        loss = getattr(self, "loss", "logistic")
+        return type(loss) is losses.Logistic or (isinstance(loss, str) and loss == "logistic")
+
+    @available_if(_is_logistic)
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`, accurate also where that underflows."""
+        scores = self._relative_scores(X)
+        return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
+
+    @available_if(_is_logistic)
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability, in the order of `classes_`. Only the logistic loss has them."""
+        odds = np.exp(self._relative_scores(X))
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
+
+    def _relative_scores(self, X: Any) -> Array:
+        """Each class's score less the row's highest."""
+        scores = self._scores(X)
+        if scores.shape[1] == 1:
+            return np.minimum(np.stack([-scores[:, 0], scores[:, 0]]), 0.0).T
+        return scores - scores.max(axis=1, keepdims=True)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted."""
+        return accuracy_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight))
+
+
+class Regressor(RegressorMixin, LinearModel):
+    _multi_output = True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self._multi_output
+        return tags
+
+    def _targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
+        y = inputs.numeric_target(self, y, len(weights), self._multi_output)
+        self._flat = y.ndim == 1
+        together = settings.loss.quadratic and settings.regularizer(1.0).smooth
+        return Targets(settings.loss, y.reshape(len(y), -1), weights, together)
+
+    def _keep(self, w: Array) -> None:
+        super()._keep(w)
+        if vars(self).pop("_flat"):
+            self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
+
+    def predict(self, X: Any) -> Array:
+        scores = self._scores(X)
+        return self._loss().predict(scores[:, 0] if self.coef_.ndim == 1 else scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the target's variance that the predictions explain."""
+        return r2_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight))

@@ -1,0 +1,149 @@
+"""Checks and conversions of what users pass in. Nothing here copies or changes their features."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from thalweg._runtime.arrays import Array, on_device, to_host
+
+LARGEST = 1e150  # the square of anything much larger overflows
+
+
+def check_number(
+    name: str, value: Any, low: float = 0.0, high: float = np.inf, *, strict: bool = False
+) -> None:
+    """A finite number from `low` to `high`; if `strict`, above `low`."""
+    fits = isinstance(value, numbers.Real) and np.isfinite(value) and low <= float(value) <= high
+    if not fits or (strict and value == low):
+        wanted = (
+            f"from {low:g} to {high:g}"
+            if high < np.inf
+            else f"above {low:g}"
+            if strict
+            else f"of {low:g} or more"
+        )
+        raise ValueError(f"{name} must be a number {wanted}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Any) -> None:
+    if not any(isinstance(value, str | bool | np.bool_ | None) and value == choice for choice in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; not {value!r}.")
+
+
+def features(estimator: BaseEstimator, X: Any, reset: bool) -> Array:
+    """A matrix of real numbers. Whether they are finite shows in the first pass over them."""
+    plain = (type(X) is np.ndarray or on_device(X)) and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
+    if not plain:
+        if on_device(X):
+            raise ValueError(
+                f"X must be a non-empty 2D array of real numbers, not {X.dtype} of shape {X.shape}."
+            )
+        X = validate_data(estimator, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
+    elif hasattr(estimator, "feature_names_in_") or (not reset and X.shape[1] != estimator.n_features_in_):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    elif reset:
+        estimator.n_features_in_ = X.shape[1]
+    if X.dtype.kind not in "fiubO":
+        raise ValueError(
+            f"X must hold numbers, not {X.dtype}. TableEncoder turns dates and symbols into numbers."
+        )
+    return X.astype(np.float64) if X.dtype.kind == "O" or X.dtype.itemsize > 8 else X
+
+
+def explain_bad_values(values: Array, where: str) -> ValueError:
+    values = to_host(values)
+    if np.isnan(values).any():
+        return ValueError(f"{where} contains NaN. Drop those rows or fill in the missing values.")
+    if np.isinf(values).any():
+        return ValueError(f"{where} contains infinity.")
+    return ValueError(
+        f"{where} has values too large to compute with (up to {np.abs(values).max():.3g}). Rescale it."
+    )
+
+
+def _column(estimator: BaseEstimator, y: Any, height: int, several: bool) -> Array:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    y = to_host(y)
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
+        y = check_array(y, dtype=None, ensure_2d=False, ensure_all_finite=False, input_name="y")
+        y = y if several and y.ndim == 2 else column_or_1d(y, warn=True)
+    if len(y) != height:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {height} and {len(y)}.")
+    return y
+
+
+def numeric_target(estimator: BaseEstimator, y: Any, height: int, several: bool) -> Array:
+    y = _column(estimator, y, height, several)
+    try:
+        y = y.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"A regressor needs numbers in y: {error}. For labels, use a classifier.") from None
+    if not np.abs(y).max() < LARGEST:
+        raise explain_bad_values(y, "y")
+    return y
+
+
+def labels(estimator: BaseEstimator, y: Any, height: int) -> tuple[Array, Array]:
+    """The sorted classes, and each row's position among them."""
+    y = _column(estimator, y, height, several=False)
+    if y.dtype.kind in "biuf":
+        low, high = y.min(), y.max()
+        if not np.isfinite([low, high]).all():
+            raise explain_bad_values(y, "y")
+        two = low < high and ((codes := y == high) | (y == low)).all()  # the usual case, without a sort
+        classes, codes = (
+            (np.array([low, high]), codes.astype(np.intp)) if two else np.unique(y, return_inverse=True)
+        )
+    else:
+        try:
+            classes = np.array(sorted(set(y)), dtype=object) if y.dtype == object else np.unique(y)
+        except TypeError:
+            raise ValueError("y has missing labels (None or NaN), or mixes text with numbers.") from None
+        codes = np.searchsorted(classes, y)
+    if classes.dtype.kind in "fO" and (kind := type_of_target(classes.repeat(2), "y")) not in (
+        "binary",
+        "multiclass",
+    ):
+        raise ValueError(
+            f"Unknown label type: {kind}. A classifier needs discrete labels; for numbers, use a regressor."
+        )
+    return classes, codes
+
+
+def row_weights(sample_weight: Any, height: int) -> Array:
+    if sample_weight is None:
+        return np.ones(height)
+    weights = np.asarray(to_host(sample_weight), dtype=np.float64)
+    weights = np.full(height, weights) if weights.ndim == 0 else weights
+    if weights.shape != (height,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {height} rows.")
+    if not np.isfinite(weights.sum()):
+        raise explain_bad_values(weights, "sample_weight")
+    if weights.min() < 0:
+        raise ValueError("Negative values in sample_weight make the problem non-convex.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
+    return weights
+
+
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
+    """Each class's weight, given its rows' total sample weight."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
+    if not isinstance(class_weight, dict):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+    known = classes.tolist()
+    # A fold may lack a class, so an extra key is an error only beside a class that has none.
+    if (extra := [key for key in class_weight if key not in known]) and not all(
+        c in class_weight for c in known
+    ):
+        raise ValueError(f"class_weight names {extra[0]!r}, but the classes are {known}.")
+    for key, factor in class_weight.items():
+        check_number(f"class_weight[{key!r}]", factor)
+    return np.array([class_weight.get(label, 1.0) for label in known], dtype=np.float64)

@@ -1,0 +1,161 @@
+"""The general estimators: any loss, penalty and constraint."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from thalweg import losses
+from thalweg._runtime.arrays import Array
+from thalweg.estimators import inputs
+from thalweg.estimators.base import Classifier, LinearModel, Regressor, Settings, named_loss, remember
+from thalweg.estimators.training import Training
+from thalweg.regularizers.constraints import Constraint
+
+
+class General(LinearModel):
+    """An estimator whose parameters are the settings themselves."""
+
+    loss: Any
+    solver: Any
+
+    def _loss(self) -> losses.Loss:
+        return named_loss(
+            self.loss, losses.CLASSIFICATION if isinstance(self, Classifier) else losses.REGRESSION
+        )
+
+    def _settings(self) -> Settings:
+        inputs.check_choice("solver", self.solver, ["auto"])
+        given = {
+            field.name: getattr(self, field.name) for field in fields(Settings) if hasattr(self, field.name)
+        }
+        return Settings(**given | {"loss": self._loss()})
+
+    def _default_alpha(self, training: Training) -> Array:
+        if not (training.targets.loss.grows_linearly and isinstance(self, Regressor)):
+            return 1 / training.total_weight
+        spreads, y = training.spreads, training.targets.y
+        return np.squeeze(1 / (training.total_weight * np.where(np.ptp(y, axis=0) > 0, spreads, 1.0)))
+
+    def _alpha(self, training: Training) -> Array:
+        if self.alpha is None:
+            return self._default_alpha(training)
+        inputs.check_number("alpha", self.alpha)
+        return self.alpha
+
+
+class LinearClassifier(General, Classifier):
+    """A linear classifier, fitted to a proven accuracy with nothing to tune.
+
+    With sample weights s, S = Σs and scores z = x·w + b, it minimises
+
+        (1/S) Σ s loss(y, z) + alpha (l1_ratio ‖w‖₁ + (1 − l1_ratio)/2 ‖w‖²),   w in `constraint`.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        "logistic" (softmax for three or more classes), "hinge", "squared_hinge", "exponential" or "squared"
+        (these go one-vs-rest).
+    alpha : float, optional
+        The penalty's strength; by default 1/S, which is scikit-learn's `C=1`.
+    l1_ratio : float
+        From 0 (L2) to 1 (L1, which gives exact zeros).
+    constraint : Constraint, optional
+        A set from `thalweg.constraints` for each row of `coef_`.
+    fit_intercept : bool
+        The intercept is never penalised or constrained.
+    solver : "auto"
+    tol : float, optional
+        The bound on `certificate_.relative_gap`: by default 1e-6, 1e-4 for a loss with a kink and 1e-10 for
+        least squares and ridge. Left as None, it also lets small problems finish to rounding accuracy.
+    class_weight : "balanced" or dict, optional
+    warm_start : bool
+        Start from the previous fit.
+    max_time : float, optional
+        Seconds after which the best point so far is returned, with its gap and a warning.
+    n_threads : int, optional
+        By default all cores, or `OMP_NUM_THREADS`. The result does not depend on it.
+    verbose : bool
+        Show a progress bar with the gap on stderr.
+    random_state : int, optional
+        `solver="auto"` gives the same result whatever it is.
+
+    Attributes
+    ----------
+    coef_ : (1, features) for two classes, else (classes, features)
+    intercept_ : (1,) or (classes,)
+    classes_ : the labels that have any weight, sorted
+    certificate_ : Certificate
+    alpha_ : the strength that was used
+    n_iter_ : the number of steps
+
+    Examples
+    --------
+    >>> model = LinearClassifier().fit([[0], [1], [2], [3]], ["a", "a", "b", "b"])
+    >>> model.predict([[1.4], [1.6]]).tolist(), model.certificate_.converged
+    (['a', 'b'], True)
+    """
+
+    def __init__(
+        self,
+        loss: str | losses.Loss = "logistic",
+        alpha: float | None = None,
+        l1_ratio: float = 0.0,
+        constraint: Constraint | None = None,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        tol: float | None = None,
+        *,
+        class_weight: Any = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        n_threads: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        remember(self, locals())
+
+
+class LinearRegressor(General, Regressor):
+    """A linear regressor, fitted to a proven accuracy with nothing to tune.
+
+    The objective and the other parameters are those of `LinearClassifier`.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        "squared", "absolute", "quantile", "huber", "epsilon_insensitive", "squared_epsilon_insensitive",
+        "quartic", "cosh" or "poisson" (which predicts eᶻ).
+    alpha : float, optional
+        By default 1/S; for losses that grow linearly 1/(S σ), with σ the target's standard deviation. At 0,
+        least squares gives the solution of least norm.
+
+    Attributes
+    ----------
+    coef_ : (features,), or (targets, features) for a two-dimensional y
+    intercept_ : float, or (targets,)
+
+    Examples
+    --------
+    >>> model = LinearRegressor(alpha=0).fit([[0], [1], [2]], [1, 3, 5])
+    >>> model.predict([[10]]).round(9).tolist()
+    [21.0]
+    """
+
+    def __init__(
+        self,
+        loss: str | losses.Loss = "squared",
+        alpha: float | None = None,
+        l1_ratio: float = 0.0,
+        constraint: Constraint | None = None,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        tol: float | None = None,
+        *,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        n_threads: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        remember(self, locals())

@@ -1,0 +1,118 @@
+"""Validated data as the convex problems that one fit solves."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from thalweg._runtime.arrays import Array, to_host
+from thalweg._runtime.threads import each
+from thalweg.estimators.inputs import LARGEST, explain_bad_values
+from thalweg.losses import Loss
+from thalweg.matrices import Matrix, large_offsets
+from thalweg.objectives import Origin, Problem, Rows
+from thalweg.objectives.hessians import iteration_cost
+from thalweg.regularizers import Regularizer
+from thalweg.solvers.certificate import Certificate
+from thalweg.solvers.driver import Solution, Watch, certificate
+from thalweg.solvers.routes import solve_automatically
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORTH_A_THREAD = 1e6  # nanoseconds per step; shorter ones would only queue for the interpreter
+
+
+class Targets(NamedTuple):
+    """What each output is fitted to."""
+
+    loss: Loss
+    y: Array  # (rows, outputs)
+    weights: Array  # (rows,), ≥ 0
+    together: bool  # one problem for all outputs, instead of one each
+
+
+def check_values(X: Matrix, squares: Array, names: Array | None) -> None:
+    """Name the first column whose mean square shows that it cannot be computed with."""
+    if not (usable := squares < LARGEST**2).all():
+        column = int(usable.argmin())
+        name = column if names is None else repr(names[column])
+        raise explain_bad_values(X.columns(np.array([column])).dense(), f"Column {name} of X")
+
+
+class Training:
+    def __init__(self, X: Matrix, targets: Targets, fit_intercept: bool, names: Array | None = None) -> None:
+        loss, y, weights, together = targets
+        if not weights.all():
+            dropped = X.rows(np.flatnonzero(weights == 0))
+            check_values(
+                dropped, to_host(dropped.moments(X.here(np.zeros((dropped.shape[0], 1))))[1][:, 0]), names
+            )
+            kept = np.flatnonzero(weights)
+            X, y, weights = X.rows(kept), y[kept], weights[kept]
+        loss.check(y)
+        self.total_weight = float(weights.sum())
+        weights = weights / self.total_weight
+        self.targets = Targets(loss, y, weights, together)
+
+        columns = large_offsets(X) if fit_intercept else np.zeros(0)
+        shifted = X.shifted(columns) if columns.any() else X
+        levels = np.zeros(y.shape[1])
+        if fit_intercept and loss.of_residual:
+            levels = np.where(np.abs(weights @ y) > 8 * self.spreads, y[0], 0.0)
+            y = y - levels if levels.any() else y
+        self.parts = [slice(None)] if together else [slice(k, k + 1) for k in range(y.shape[1])]
+        self.problems: list[Problem] = []
+        for part in self.parts:
+            target = X.here(np.asfortranarray(y[:, part], dtype=bool if loss.coupled else np.float64))
+            if self.problems:
+                rows = self.problems[0].rows.with_target(target)
+            else:
+                rows = Rows(shifted, target, X.here(weights[:, None]))
+                check_values(X, rows.moments[1], names)
+            self.problems.append(
+                Problem.of(rows, loss, Regularizer(), fit_intercept, Origin(columns, levels[part]))
+            )
+
+    @property
+    def spreads(self) -> Array:
+        """Each target's weighted standard deviation."""
+        _, y, weights, _ = self.targets
+        return np.sqrt(weights @ (y - weights @ y) ** 2)
+
+    def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Run separate fits on this data, side by side if they are large enough to gain from it."""
+        if iteration_cost(self.problems[0].rows) < _WORTH_A_THREAD:
+            return [work(item) for item in items]
+        return each(work, items)
+
+    def solve(
+        self, regularizers: Sequence[Regularizer], guess: Array | None, tol: float | None, watch: Watch
+    ) -> tuple[Array, list[Solution]]:
+        """With one regularizer for each output. Parameters come and go in the user's coordinates."""
+
+        def solve_part(k: int) -> Solution:
+            part, problem = self.parts[k], self.problems[k]
+            start = None if guess is None else problem.origin.inward(np.ascontiguousarray(guess[:, part]))
+            problem = replace(problem, regularizer=regularizers[part][0])
+            solution = solve_automatically(problem, start, tol, watch)
+            if not np.isfinite(solution.objective):
+                raise ValueError(
+                    f"The {problem.loss!r} loss overflows on this data. Rescale y, or choose another loss."
+                )
+            return solution._replace(w=problem.origin.outward(solution.w))
+
+        solutions = self.each(solve_part, range(len(self.parts)))
+        return np.hstack([solution.w for solution in solutions]), solutions
+
+
+def conclude(solutions: Sequence[Solution]) -> Certificate:
+    """The certificate, with a warning if the fit fell short."""
+    proof = certificate(solutions)
+    for shortfall in dict.fromkeys(solution.shortfall for solution in solutions if solution.shortfall):
+        message = f"The fit stopped at a relative gap of {proof.relative_gap:.1e}: {shortfall.value}."
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    return proof

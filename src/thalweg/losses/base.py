@@ -1,0 +1,118 @@
+"""What every loss provides. Losses are formulas in the score `z`; they never see the features."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array, to_host
+from thalweg._runtime.parameters import Parameters
+
+
+class Loss(Parameters):
+    """A convex function of the score `z`, bounded below.
+
+    A new loss defines `value`, `slope` and `conjugate`; `curvature` unless it is piecewise linear;
+    `slope_range` if its slopes are bounded; and `prox`, with `smooth = False`, if it has a kink. Write them
+    with NumPy ufuncs and no branches: the same code then runs on arrays, on a GPU and, compiled, on scalars.
+    In classification `y` is −1 or +1.
+    """
+
+    smooth: ClassVar[bool] = True
+    quadratic: ClassVar[bool] = False  # constant curvature: one linear solve is exact
+    steep: ClassVar[bool] = False  # grows so fast with the residual that fits start from least squares
+    grows_linearly: ClassVar[bool] = False  # in the residual; the default alpha is then in the target's units
+    of_residual: ClassVar[bool] = False  # depends on z − y alone, so the target may be shifted
+    attains_minimum: ClassVar[bool] = True  # if not, an unpenalised fit may have no minimiser
+    coupled: ClassVar[bool] = False  # one value for a whole row of scores
+
+    def value(self, y: Array, z: Array) -> Array:
+        raise NotImplementedError(f"{type(self).__name__} must define value(y, z).")
+
+    def slope(self, y: Array, z: Array) -> Array:
+        """The derivative in `z`; at a kink, any subgradient."""
+        raise NotImplementedError(f"{type(self).__name__} must define slope(y, z).")
+
+    def curvature(self, y: Array, z: Array) -> Array:
+        """The second derivative in `z`, away from kinks."""
+        return 0.0 * z
+
+    def conjugate(self, y: Array, slope: Array) -> Array:
+        """sup over z of slope·z − value(y, z). Called only within `slope_range`, ends included."""
+        raise NotImplementedError(f"{type(self).__name__} must define conjugate(y, slope).")
+
+    def slope_range(self, y: Array) -> tuple[Array, Array]:
+        return -np.inf, np.inf
+
+    def prox(self, y: Array, z: Array, step: Array) -> Array:
+        """argmin over u of step·value(y, u) + (u − z)²/2. It must return a kink exactly, as `clip` does."""
+        raise NotImplementedError(f"{type(self).__name__} has a kink, so it must define prox(y, z, step).")
+
+    def predict(self, z: Array) -> Array:
+        """A regressor's prediction for a score."""
+        return z
+
+    def link(self, mean: Array) -> Array:
+        """A good constant score for targets with this mean."""
+        return mean
+
+    def check(self, y: Array) -> None:
+        """Raise ValueError if the parameters or the targets are out of range."""
+
+    # The rest serves the solvers, on (rows, outputs) arrays. Only a coupled loss redefines it all.
+
+    @property
+    def has_prox(self) -> bool:
+        return type(self).prox is not Loss.prox
+
+    def expand(self, y: Array, z: Array) -> tuple[Array, Array, Array]:
+        """Value, slope and curvature together, for losses in which they share work."""
+        return self.value(y, z), self.slope(y, z), self.curvature(y, z)
+
+    def curve(self, curvature: Array, change: Array) -> Array:
+        """How the slopes change when the scores do, to first order."""
+        return curvature * change
+
+    def diagonal(self, curvature: Array) -> Array:
+        """Each score's own second derivative."""
+        return curvature
+
+    def total_curvature(self, curvature: Array, weights: Array) -> Array:
+        """The Hessian in the intercepts."""
+        return np.diag((curvature * weights).sum(axis=0))
+
+    def root(self, curvature: Array) -> Array:
+        """For each row a square matrix A whose AᵀA is its Hessian."""
+        return np.sqrt(curvature)[:, :, None]
+
+    def confine(self, y: Array, slopes: Array) -> Array:
+        """Nearby slopes in the conjugate's domain."""
+        return clip(slopes, *self.slope_range(y))
+
+    def imbalance(self, y: Array, slopes: Array, weights: Array) -> Array:
+        """The sums over rows that `balance` needs."""
+        weighted = slopes * weights
+        return np.stack([np.maximum(weighted, 0.0).sum(axis=0), np.maximum(-weighted, 0.0).sum(axis=0)])
+
+    def balance(self, y: Array, slopes: Array, imbalance: Array) -> Array:
+        """Slopes whose weighted sum is 0. Shrinking the heavier sign cannot leave the domain."""
+        keep = imbalance.min(axis=0) / (imbalance + (imbalance == 0))
+        return np.maximum(slopes, 0.0) * keep[0] + np.minimum(slopes, 0.0) * keep[1]
+
+    def harm(self, y: Array, change: Array) -> Array:
+        """Positive where moving the scores along `change` for ever ends up raising the loss."""
+        lower, upper = self.slope_range(y)
+        return np.maximum(change * (upper > 0), -change * (lower < 0))
+
+
+def clip(x: Array, lower: Array, upper: Array) -> Array:
+    """`np.clip` for arrays and compiled scalars alike."""
+    return np.minimum(np.maximum(x, lower), upper)
+
+
+def x_log_x(x: Array) -> Array:
+    return x * np.log(np.maximum(x, 1e-300))
+
+
+def require(holds: Array, message: str) -> None:
+    if not to_host(np.all(holds)):
+        raise ValueError(message)

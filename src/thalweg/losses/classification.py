@@ -1,0 +1,148 @@
+"""Losses for two classes, in the margin m = y z with y = ±1."""
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array
+from thalweg.losses.base import Loss, clip, require, x_log_x
+
+
+def _log_odds(mean: Array) -> Array:
+    return 2.0 * np.arctanh(clip(mean, -1.0 + 1e-15, 1.0 - 1e-15))
+
+
+def _against(y: Array, size: float) -> tuple[Array, Array]:
+    """The slopes from 0 to −y·size."""
+    return np.minimum(-y * size, 0.0), np.maximum(-y * size, 0.0)
+
+
+def _logistic(y: Array, z: Array) -> tuple[Array, Array, Array]:
+    """Value, slope and curvature from one exponential, which cannot overflow."""
+    margin = y * z
+    decay = np.exp(-np.abs(margin))
+    total = 1.0 + decay
+    share = 1.0 / total
+    log1p = np.log(total) + (decay - (total - 1.0)) * share  # as accurate as np.log1p, in half its time
+    return (
+        log1p - np.minimum(margin, 0.0),
+        -y * share * np.maximum(decay, margin < 0.0),
+        decay * share * share,
+    )
+
+
+class Logistic(Loss):
+    """log(1 + e⁻ᵐ); with three or more classes, softmax."""
+
+    attains_minimum = False
+
+    def expand(self, y: Array, z: Array) -> tuple[Array, Array, Array]:
+        return _logistic(y, z)
+
+    def value(self, y: Array, z: Array) -> Array:
+        return _logistic(y, z)[0]
+
+    def slope(self, y: Array, z: Array) -> Array:
+        return _logistic(y, z)[1]
+
+    def curvature(self, y: Array, z: Array) -> Array:
+        return _logistic(y, z)[2]
+
+    def conjugate(self, y: Array, slope: Array) -> Array:
+        return x_log_x(-y * slope) + x_log_x(1.0 + y * slope)
+
+    def slope_range(self, y: Array) -> tuple[Array, Array]:
+        return _against(y, 1.0)
+
+    def link(self, mean: Array) -> Array:
+        return _log_odds(mean)
+
+
+class Exponential(Loss):
+    """e⁻ᵐ, as in boosting."""
+
+    attains_minimum = False
+
+    def value(self, y: Array, z: Array) -> Array:
+        return np.exp(-y * z)
+
+    def slope(self, y: Array, z: Array) -> Array:
+        return -y * np.exp(-y * z)
+
+    curvature = value
+
+    def conjugate(self, y: Array, slope: Array) -> Array:
+        return x_log_x(-y * slope) + y * slope
+
+    def slope_range(self, y: Array) -> tuple[Array, Array]:
+        return _against(y, np.inf)
+
+    def link(self, mean: Array) -> Array:
+        return 0.5 * _log_odds(mean)
+
+
+class SquaredMargin(Loss):
+    """(1 − m)², which a classifier calls "squared"."""
+
+    quadratic = True
+
+    def value(self, y: Array, z: Array) -> Array:
+        return (z - y) ** 2
+
+    def slope(self, y: Array, z: Array) -> Array:
+        return 2.0 * (z - y)
+
+    def curvature(self, y: Array, z: Array) -> Array:
+        return 0.0 * z + 2.0
+
+    def conjugate(self, y: Array, slope: Array) -> Array:
+        return slope * (y + 0.25 * slope)
+
+
+class SquaredHinge(Loss):
+    """max(0, 1 − m)²"""
+
+    def value(self, y: Array, z: Array) -> Array:
+        return np.maximum(1.0 - y * z, 0.0) ** 2
+
+    def slope(self, y: Array, z: Array) -> Array:
+        return -2.0 * y * np.maximum(1.0 - y * z, 0.0)
+
+    def curvature(self, y: Array, z: Array) -> Array:
+        return 2.0 * (y * z <= 1.0)
+
+    conjugate = SquaredMargin.conjugate
+
+    def slope_range(self, y: Array) -> tuple[Array, Array]:
+        return _against(y, np.inf)
+
+    def prox(self, y: Array, z: Array, step: Array) -> Array:
+        return z + y * np.maximum(1.0 - y * z, 0.0) * (step / (0.5 + step))
+
+
+class Hinge(Loss):
+    """max(0, margin − m), the support vector machine's loss."""
+
+    smooth = False
+
+    def __init__(self, margin: float = 1.0) -> None:
+        self.margin = margin
+
+    def check(self, y: Array) -> None:
+        require(0 <= self.margin < np.inf, f"The hinge's margin must be 0 or more, not {self.margin}.")
+
+    def value(self, y: Array, z: Array) -> Array:
+        return np.maximum(self.margin - y * z, 0.0)
+
+    def slope(self, y: Array, z: Array) -> Array:
+        return -y * (y * z <= self.margin)
+
+    def conjugate(self, y: Array, slope: Array) -> Array:
+        return self.margin * y * slope
+
+    def slope_range(self, y: Array) -> tuple[Array, Array]:
+        return _against(y, 1.0)
+
+    def prox(self, y: Array, z: Array, step: Array) -> Array:
+        return y * clip(self.margin, y * z, y * z + step)
+
+    def link(self, mean: Array) -> Array:
+        return self.margin * mean

@@ -1,0 +1,80 @@
+"""The logistic loss for three or more classes."""
+
+import numpy as np
+
+from thalweg._runtime.arrays import TINY, Array, namespace
+from thalweg.losses.base import Loss, x_log_x
+
+
+def _across(array: Array) -> Array:
+    return array.sum(axis=1, keepdims=True)
+
+
+def _slopes_from(y: Array, wrong: Array) -> Array:
+    """p − y from the wrong classes' probabilities; subtracting from 1 would lose the small ones."""
+    return wrong - y * _across(wrong)
+
+
+class Softmax(Loss):
+    """log Σ exp(z) − z[class], with `y` one-hot and boolean.
+
+    A row's Hessian is diag(p) − p pᵀ, so its probabilities p stand for its curvature.
+    """
+
+    coupled = True
+    attains_minimum = False
+
+    def expand(self, y: Array, z: Array) -> tuple[Array, Array, Array]:
+        z = z - z.max(axis=1, keepdims=True)
+        probabilities = np.exp(z)
+        total = _across(probabilities)
+        probabilities *= 1.0 / total
+        return np.log(total) - _across(z * y), _slopes_from(y, probabilities * ~y), probabilities
+
+    def value(self, y: Array, z: Array) -> Array:
+        return self.expand(y, z)[0]
+
+    def slope(self, y: Array, z: Array) -> Array:
+        return self.expand(y, z)[1]
+
+    def curvature(self, y: Array, z: Array) -> Array:
+        return self.expand(y, z)[2]
+
+    def conjugate(self, y: Array, slope: Array) -> Array:
+        return _across(x_log_x(y + slope))
+
+    def link(self, mean: Array) -> Array:
+        return np.log(mean) - np.log(mean).mean()
+
+    def curve(self, curvature: Array, change: Array) -> Array:
+        moved = curvature * change
+        return moved - curvature * _across(moved)
+
+    def diagonal(self, curvature: Array) -> Array:
+        return curvature * (1.0 - curvature)
+
+    def total_curvature(self, curvature: Array, weights: Array) -> Array:
+        pairs = (curvature * weights).T @ curvature
+        pairs -= np.diag(np.diag(pairs))
+        return np.diag(pairs.sum(axis=0)) - pairs
+
+    def root(self, curvature: Array) -> Array:
+        identity = namespace(curvature).eye(curvature.shape[1])
+        return np.sqrt(curvature)[:, :, None] * (identity - curvature[:, None, :])
+
+    def confine(self, y: Array, slopes: Array) -> Array:
+        wrong = np.maximum(slopes, 0.0) * ~y
+        return _slopes_from(y, wrong / np.maximum(_across(wrong), 1.0))
+
+    def imbalance(self, y: Array, slopes: Array, weights: Array) -> Array:
+        return np.stack([(slopes * weights).sum(axis=0), ((slopes + y) * weights).sum(axis=0)])
+
+    def balance(self, y: Array, slopes: Array, imbalance: Array) -> Array:
+        """Move probability within each row, from the classes that have too much to those that lack it."""
+        excess, mass = imbalance
+        taken = (slopes + y) * (np.maximum(excess, 0.0) / (mass + TINY))
+        lacking = np.maximum(-excess, 0.0)
+        return slopes - taken + _across(taken) * (lacking / (lacking.sum() + TINY))
+
+    def harm(self, y: Array, change: Array) -> Array:
+        return change - _across(change * y)

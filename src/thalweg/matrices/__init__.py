@@ -1,0 +1,8 @@
+"""Storage that never sees a loss."""
+
+from thalweg.matrices.base import Matrix
+from thalweg.matrices.dense import Dense
+from thalweg.matrices.sparse import Sparse
+from thalweg.matrices.storage import as_matrix, large_offsets
+
+__all__ = ["Dense", "Matrix", "Sparse", "as_matrix", "large_offsets"]

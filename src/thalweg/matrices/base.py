@@ -1,0 +1,89 @@
+"""The matrix interface. Dense and sparse storage differ behind it and nowhere else."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array, beside, on_device
+from thalweg._runtime.threads import checkpoint, spans
+
+FLOPS_PER_NANOSECOND = 45.0  # one core's BLAS in float64; cost estimates need only be right within 2 or 3×
+_TILE_ENTRIES = 2**18  # 2 MB in float64: a temporary that stays in cache
+_DEVICE_TILE_ENTRIES = 2**26  # a GPU pays per launch, not per cache miss
+
+
+class Matrix(ABC):
+    """Rows of features. Products take and return two-dimensional float64 arrays, whatever is stored."""
+
+    shape: tuple[int, int]
+    values: Array  # the stored numbers
+
+    @abstractmethod
+    def times(self, w: Array) -> Array:
+        """X w"""
+
+    @abstractmethod
+    def transposed_times(self, r: Array) -> Array:
+        """Xᵀ r"""
+
+    @abstractmethod
+    def moments(self, weights: Array) -> tuple[Array, Array]:
+        """Xᵀ weights, and the same for the squares of the entries."""
+
+    @abstractmethod
+    def rows(self, which: slice | Array) -> "Matrix": ...
+
+    @abstractmethod
+    def columns(self, which: Array) -> "Matrix":
+        """The columns with these increasing indices."""
+
+    @abstractmethod
+    def dense(self) -> Array:
+        """The entries in float64, not to be written to."""
+
+    @abstractmethod
+    def shifted(self, shift: Array) -> "Matrix":
+        """X − shift, where only columns that are (almost) full have a shift."""
+
+    @abstractmethod
+    def product_cost(self, outputs: int = 1) -> float:
+        """Nanoseconds on one core for one product, roughly."""
+
+    def gram_cost(self) -> float:
+        height, width = self.shape
+        return height * width * (1.0 + width / FLOPS_PER_NANOSECOND)
+
+    def outer_cost(self) -> float:
+        height, width = self.shape
+        return height * width * (1.0 + height / FLOPS_PER_NANOSECOND)
+
+    def rounded(self) -> "Matrix":
+        """A twin whose products are faster and may be only as accurate as float32."""
+        return self
+
+    def tiles(self, least_rows: int = 1) -> Iterator[tuple[slice, Array]]:
+        """The rows in order, as dense arrays of a bounded size."""
+        height, width = self.shape
+        entries = _DEVICE_TILE_ENTRIES if on_device(self.values) else _TILE_ENTRIES
+        for span in spans(height, -(-height // max(least_rows, entries // max(width, 1)))):
+            checkpoint()
+            yield span, self.rows(span).dense()
+
+    def gram(self, weights: Array) -> Array:
+        """Xᵀ diag(weights) X, for a vector of weights ≥ 0."""
+        matrix = self
+        if np.count_nonzero(weights) < 0.7 * len(weights):
+            which = np.flatnonzero(weights)
+            matrix, weights = self.rows(which), weights[which]
+        roots = np.sqrt(weights)[:, None]
+        total = None
+        for span, tile in matrix.tiles(least_rows=2048):  # enough to outweigh adding up the results
+            scaled = tile * roots[span]
+            part = scaled.T @ scaled
+            total = part if total is None else np.add(total, part, out=total)
+        return total
+
+    def here(self, array: Array) -> Array:
+        """`array` on the device that holds this matrix."""
+        return beside(self.values, array)

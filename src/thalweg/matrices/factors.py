@@ -1,0 +1,75 @@
+"""Factorisations of positive semi-definite matrices, on the host or on a GPU."""
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from thalweg._runtime.arrays import EPSILON, Array, beside, namespace, on_device, to_host
+
+
+class Factor:
+    """Solves H x = g, given an upper triangle with H = (upper·diag(scale))ᵀ (upper·diag(scale))."""
+
+    def __init__(self, upper: Array, scale: Array) -> None:
+        self.upper = upper
+        self.scale = to_host(scale)
+        if on_device(upper):  # where a triangular solve is sequential, and so slower than a product
+            from cupyx.scipy.linalg import solve_triangular
+
+            self.inverse = solve_triangular(upper, namespace(upper).eye(len(upper), dtype=upper.dtype))
+        else:
+            self.upper = np.asfortranarray(upper)
+
+    def solve(self, g: Array) -> Array:
+        """For a matrix `g` of right-hand sides on the host."""
+        g = g / self.scale[:, None]
+        size = np.abs(g).max() or 1.0  # keeps a float32 factor within its range
+        g = (g / size).astype(self.upper.dtype, copy=False)
+        if on_device(self.upper):
+            x = to_host(self.inverse @ (self.inverse.T @ beside(self.upper, g)))
+        elif g.shape[1] == 1:
+            trsv = blas.strsv if g.dtype == np.float32 else blas.dtrsv
+            x = trsv(self.upper, trsv(self.upper, g[:, 0], trans=1))[:, None]
+        else:
+            x = lapack.get_lapack_funcs("potrs", (g,))(self.upper, g)[0]
+        return x * (size / self.scale[:, None])
+
+
+def _positive(diagonal: Array) -> Array:
+    return diagonal + (diagonal <= 0)
+
+
+def cholesky(matrix: Array, jitter: float = 1e-14) -> Factor:
+    """Factor a symmetric matrix, which is overwritten. It is scaled to a unit diagonal, so the units of
+    its coordinates do not matter, and given just enough extra diagonal to be definite."""
+    scale = np.sqrt(_positive(matrix.diagonal()))
+    matrix *= 1 / scale
+    matrix *= 1 / scale[:, None]
+    while jitter < 1e3:
+        np.fill_diagonal(matrix, 1.0 + jitter)
+        if on_device(matrix):
+            upper = np.linalg.cholesky(matrix).T
+            failed = not np.isfinite(upper.diagonal()).all()
+        else:
+            upper, failed = lapack.get_lapack_funcs("potrf", (matrix,))(matrix.T, clean=False)
+        if not failed:
+            return Factor(upper, scale)
+        jitter *= 30
+    raise FloatingPointError("The curvature overflowed.")
+
+
+class Triangle:
+    """The R of a QR factorisation of some rows. Adding two gives that of both sets of rows.
+
+    RᵀR is their Gram matrix, with all the digits that forming it would lose.
+    """
+
+    def __init__(self, rows: Array) -> None:
+        self.upper = to_host(np.linalg.qr(rows, mode="r"))
+
+    def __add__(self, other: "Triangle") -> "Triangle":
+        return Triangle(np.vstack([self.upper, other.upper]))
+
+    def factor(self) -> Factor:
+        scale = _positive(np.linalg.norm(self.upper, axis=0))
+        jitter = 1e3 * EPSILON * np.eye(len(scale))
+        return Factor(Triangle(np.vstack([self.upper / scale, jitter])).upper, scale)

@@ -1,0 +1,91 @@
+"""Singular normal equations, solved for the coefficients of least norm in the user's units."""
+
+import numpy as np
+import scipy.linalg
+from scipy.linalg import lapack
+
+from thalweg._runtime.arrays import EPSILON, Array
+from thalweg.matrices.factors import Triangle
+
+_QR_RANK_CUT = 1e-13  # of a unit column; exact dependence leaves about 1e-15
+_GRAM_RANK_CUT = 1e-13  # of its square
+_GRAM_TRUSTED = 1e-9  # between the two, a Gram matrix cannot tell the rank
+
+
+class IllConditioned(Exception):
+    """The Gram matrix has too few digits for this problem."""
+
+
+def _triangular(upper: Array, rhs: Array, trans: int = 0) -> Array:
+    return scipy.linalg.solve_triangular(upper, rhs, trans=trans, check_finite=False) if rhs.size else rhs
+
+
+def row_basis(matrix: Array) -> tuple[Array, Array, Array]:
+    """`matrix[order] = lower @ basis.T` with orthonormal `basis`, accurate column by column whatever the scales.
+
+    That takes Householder QR of the transpose with its rows sorted by size and its columns pivoted.
+    """
+    by_size = np.argsort(-np.abs(matrix).max(axis=0, initial=0.0))
+    basis, upper, order = scipy.linalg.qr(
+        matrix.T[by_size], mode="economic", pivoting=True, check_finite=False
+    )
+    return upper.T, basis[np.argsort(by_size)], order
+
+
+class MinimumNorm:
+    """The last coordinate is the intercept, which is free and adds nothing to the norm.
+
+    `upper` is the rank-revealing factor of the centred columns, scaled by `scale` and taken in `order`.
+    """
+
+    def __init__(self, upper: Array, order: Array, scale: Array, means: Array, total: float) -> None:
+        rank = len(upper)
+        self.upper, self.kept, self.scale = upper[:, :rank], order[:rank], scale[:, None]
+        self.means, self.total = means[:, None], total
+        self.basis = None
+        if 0 < rank < len(order):
+            # Each dependent column in terms of the kept ones. Noise here would tie together columns
+            # whose units may lie many powers of ten apart.
+            recipes = _triangular(self.upper, upper[:, rank:])
+            noise = 100 * EPSILON / np.abs(self.upper.diagonal()).min()
+            recipes[np.abs(recipes) < min(noise, 1e-11)] = 0.0
+            equations = np.empty((rank, len(order)))
+            equations[:, order] = np.hstack([np.eye(rank), recipes]) * scale[order]
+            self.lower, self.basis, self.equation_order = row_basis(equations)
+
+    @classmethod
+    def from_gram(cls, gram: Array) -> "MinimumNorm":
+        total = gram[-1, -1]
+        means = gram[-1, :-1] / (total or 1.0)
+        scale = _scale(gram.diagonal()[:-1])
+        centred = (gram[:-1, :-1] - total * np.outer(means, means)) / np.outer(scale, scale)
+        upper, order, rank, _ = lapack.dpstrf(centred, tol=_GRAM_RANK_CUT)
+        if (upper.diagonal()[:rank] ** 2 < _GRAM_TRUSTED).any():
+            raise IllConditioned
+        return cls(np.triu(upper[:rank]), order - 1, scale, means, total)
+
+    @classmethod
+    def from_root(cls, root: Triangle) -> "MinimumNorm":
+        columns, ones = root.upper[:, :-1], root.upper[:, -1]
+        total = ones @ ones
+        means = ones @ columns / (total or 1.0)
+        scale = _scale((columns**2).sum(axis=0))
+        upper, order = scipy.linalg.qr((columns - np.outer(ones, means)) / scale, mode="r", pivoting=True)
+        return cls(
+            upper[: np.count_nonzero(np.abs(upper.diagonal()) > _QR_RANK_CUT)], order, scale, means, total
+        )
+
+    def solve(self, g: Array) -> Array:
+        centred = (g[:-1] - self.means * g[-1]) / self.scale
+        basic = _triangular(self.upper, _triangular(self.upper, centred[self.kept], trans=1))
+        x = np.zeros_like(g)
+        if self.basis is None:
+            x[self.kept] = basic / self.scale[self.kept]
+        else:
+            x[:-1] = self.basis @ _triangular(self.lower.T, basic[self.equation_order], trans=1)
+        x[-1] = g[-1] / (self.total or 1.0) - self.means[:, 0] @ x[:-1]
+        return x
+
+
+def _scale(squares: Array) -> Array:
+    return np.sqrt(squares + (squares == 0))

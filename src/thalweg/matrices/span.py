@@ -1,0 +1,70 @@
+"""The rows of a wide matrix, in orthonormal coordinates of their own span."""
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from thalweg._runtime.arrays import Array, to_host
+from thalweg._runtime.threads import each, fold, spans
+from thalweg.matrices.base import Matrix
+from thalweg.matrices.dense import Dense
+from thalweg.matrices.minimum_norm import row_basis
+from thalweg.matrices.sparse import Sparse
+
+_CHUNK_ENTRIES = 2**21
+_RANK_CUT = 1e-13
+
+
+class Span:
+    """X − centre = coordinates · Qᵀ for an orthonormal Q. `lift(u)` is Q u.
+
+    The fast way factors X Xᵀ, in which columns 10⁷ times smaller than the largest vanish. The `stable` way
+    keeps them, at the price of a dense copy.
+    """
+
+    def __init__(self, X: Matrix, centre: Array, stable: bool) -> None:
+        self.X, self.centre, self.basis = X, centre, None
+        if stable:
+            centred = to_host(X.dense()) - centre
+            lower, basis, order = row_basis(centred)
+            # A direction is real if it holds more than rounding of some column.
+            sizes = np.abs(basis).T @ np.sqrt((centred**2).sum(axis=0) + len(centred) * centre**2)
+            real = np.linalg.norm(lower, axis=0) > _RANK_CUT * sizes
+            real[0] = True
+            lower, self.basis = lower[:, real], basis[:, real]
+        else:
+            outer = _outer(X, centre)
+            upper, order, rank, _ = lapack.dpstrf(
+                outer, tol=_RANK_CUT * outer.diagonal().max(), overwrite_a=True
+            )
+            lower, order = np.triu(upper[: max(rank, 1)]).T, order - 1
+            self.kept = order[: max(rank, 1)]
+            self.lower = lower[: len(self.kept)]
+        self.coordinates = Dense(X.here(lower[np.argsort(order)]))
+
+    def lift(self, u: Array) -> Array:
+        if self.basis is not None:
+            return self.basis @ u
+        mix = np.zeros((self.X.shape[0], u.shape[1]))
+        if self.lower[0, 0] > 0:
+            mix[self.kept] = solve_triangular(self.lower, u, lower=True, trans=1, check_finite=False)
+        parts = each(lambda cut: self.X.rows(cut).transposed_times(self.X.here(mix[cut])), spans(len(mix), 2))
+        return to_host(sum(parts)) - np.outer(self.centre, mix.sum(axis=0))
+
+
+def _outer(X: Matrix, centre: Array) -> Array:
+    """(X − centre)(X − centre)ᵀ"""
+    height, width = X.shape
+    if isinstance(X, Sparse):
+        csr = X.to_scipy().astype(np.float64, copy=False)
+        drift = X.times(centre[:, None]) - 0.5 * (centre @ centre)
+        return (csr @ csr.T).toarray() - drift - drift.T
+    assert isinstance(X, Dense)
+    origin = X.here(centre) + (0.0 if X.shift is None else X.shift)
+
+    def part(cut: slice) -> Array:
+        tile = X.values[:, cut] - origin[cut]
+        return to_host(tile @ tile.T)
+
+    outer = np.zeros((height, height))
+    fold(part, spans(width, max(2, height * width // _CHUNK_ENTRIES)), outer.__iadd__)  # type: ignore[arg-type]
+    return outer

@@ -1,0 +1,184 @@
+"""Sparse rows."""
+
+from collections.abc import Callable
+from functools import cached_property
+from types import ModuleType
+
+import numpy as np
+import scipy.sparse
+
+from thalweg._runtime.arrays import Array
+from thalweg._runtime.threads import checkpoint, each, spans
+from thalweg.matrices.base import Matrix
+
+_CHUNKS = 8  # pieces in which threads build a matrix
+_NANOSECONDS_BETWEEN_CHECKPOINTS = 1e8
+
+
+def _loops() -> ModuleType:
+    from thalweg.matrices import sparse_loops
+
+    return sparse_loops
+
+
+def _frozen(array: Array) -> Array:
+    """A read-only view, so that writable and read-only input share one compiled loop."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+class Sparse(Matrix):
+    """Row i holds `values[starts[i]:stops[i]]` in the columns `indices[starts[i]:stops[i]]`, in any order.
+
+    Unlike CSR, rows need not adjoin: a choice of rows copies nothing, and threads can fill one buffer.
+    """
+
+    def __init__(self, values: Array, indices: Array, starts: Array, stops: Array, width: int) -> None:
+        self.arrays = tuple(map(_frozen, (values, indices, starts, stops)))
+        self.values, self.indices, self.starts, self.stops = self.arrays
+        self.shape = (len(starts), width)
+
+    @classmethod
+    def from_scipy(cls, matrix: scipy.sparse.sparray) -> "Sparse":
+        csr = matrix.tocsr()
+        values = csr.data if csr.dtype == np.float32 else csr.data.astype(np.float64, copy=False)
+        indices = csr.indices.astype(np.int32, copy=False).view(np.uint32)
+        ends = csr.indptr.astype(np.uint64)
+        # Compiled loops check no bounds.
+        if (
+            indices.max(initial=0) >= csr.shape[1]
+            or ends.max() > len(indices)
+            or (ends[1:] < ends[:-1]).any()
+        ):
+            raise ValueError("The sparse matrix is corrupt: its indices point outside its shape.")
+        rows = cls(values, indices, ends[:-1], ends[1:], csr.shape[1])
+        if any(each(rows._repeats_columns, spans(csr.shape[0], _CHUNKS))):
+            csr = scipy.sparse.csr_array((values, csr.indices, csr.indptr), shape=csr.shape, copy=True)
+            csr.sum_duplicates()
+            return cls.from_scipy(csr)
+        return rows
+
+    @classmethod
+    def from_dense(cls, values: Array, most_density: float) -> "Sparse | None":
+        """The non-zeros of a contiguous float array, or None if some rows are denser than expected."""
+        height, width = values.shape
+        values = _frozen(values) if values.flags.c_contiguous else _frozen(values.T).T
+        pack = _loops().pack_rows if values.flags.c_contiguous else _loops().pack_columns
+        return cls._build(
+            (height, width),
+            values.dtype,
+            room=lambda span: int(most_density * (span.stop - span.start + 16) * width),
+            fill=lambda span, *out: pack(values, span.start, *out),
+        )
+
+    @classmethod
+    def _build(
+        cls, shape: tuple[int, int], dtype: np.dtype, room: Callable[[slice], int], fill: Callable[..., bool]
+    ) -> "Sparse | None":
+        """Let threads fill runs of rows. Room that stays untouched costs no memory."""
+        chunks = spans(shape[0], _CHUNKS)
+        edges = np.cumsum([0, *map(room, chunks)])
+        values, indices = np.empty(edges[-1], dtype), np.empty(edges[-1], np.uint32)
+        starts, stops = np.empty((2, shape[0]), np.uint64)
+
+        def fill_chunk(k: int) -> bool:
+            return fill(chunks[k], values, indices, starts[chunks[k]], stops[chunks[k]], *edges[k : k + 2])
+
+        return (
+            cls(values, indices, starts, stops, shape[1])
+            if all(each(fill_chunk, range(len(chunks))))
+            else None
+        )
+
+    def _repeats_columns(self, span: slice) -> bool:
+        return _loops().repeats_columns(*self.rows(span).arrays, self.shape[1])
+
+    @cached_property
+    def counts(self) -> Array:
+        return (self.stops - self.starts).view(np.int64)
+
+    @cached_property
+    def entries(self) -> int:
+        return int(self.counts.sum())
+
+    @cached_property
+    def squared_lengths(self) -> Array:
+        """Each row's ‖x‖²."""
+        chunks = spans(self.shape[0], _CHUNKS)
+        return np.concatenate(each(lambda span: _loops().row_squares(*self.rows(span).arrays), chunks))
+
+    def to_scipy(self) -> scipy.sparse.csr_array:
+        ends = np.concatenate([[0], np.cumsum(self.counts)])
+        values, indices = np.empty(self.entries, self.values.dtype), np.empty(self.entries, np.uint32)
+        _loops().compact(*self.arrays, values, indices)
+        ends = ends.astype(np.int32) if self.entries < 2**31 else ends
+        return scipy.sparse.csr_array((values, indices.view(np.int32), ends), shape=self.shape)
+
+    def times(self, w: Array) -> Array:
+        if w.shape[1] == 1:
+            return _loops().times_vector(*self.arrays, _frozen(w[:, 0]))[:, None]
+        return _loops().times_matrix(*self.arrays, _frozen(w)).T
+
+    def transposed_times(self, r: Array) -> Array:
+        total = np.zeros((self.shape[1], r.shape[1]))
+        if r.shape[1] == 1:
+            _loops().add_rows(*self.arrays, _frozen(r[:, 0]), total[:, 0])
+        else:
+            _loops().add_rows_to_outputs(*self.arrays, _frozen(r), total)
+        return total
+
+    def moments(self, weights: Array) -> tuple[Array, Array]:
+        total = np.zeros((self.shape[1], weights.shape[1], 2))
+        _loops().add_moments(*self.arrays, _frozen(weights), total)
+        return total[:, :, 0], total[:, :, 1]
+
+    @cached_property
+    def _pairs_cost(self) -> float:
+        cache_misses = 1.0 + min(self.shape[1] / 700, 4.0)
+        return 0.5 * cache_misses * float(self.counts @ self.counts) + 2.0 * self.shape[1] ** 2
+
+    def gram_cost(self) -> float:
+        return min(self._pairs_cost, super().gram_cost())
+
+    def outer_cost(self) -> float:
+        counts = np.bincount(self.to_scipy().indices)
+        return 3.0 * float(counts @ counts) + 10.0 * self.shape[0] ** 2
+
+    def gram(self, weights: Array) -> Array:
+        if self.gram_cost() < self._pairs_cost:
+            return super().gram(weights)
+        half = np.zeros((self.shape[1], self.shape[1]))
+        for span in spans(self.shape[0], int(self._pairs_cost / _NANOSECONDS_BETWEEN_CHECKPOINTS)):
+            checkpoint()
+            _loops().add_pairs(*self.rows(span).arrays, _frozen(weights[span]), half)
+        gram = half + half.T
+        np.fill_diagonal(gram, half.diagonal())
+        return gram
+
+    def rows(self, which: slice | Array) -> "Sparse":
+        return Sparse(self.values, self.indices, self.starts[which], self.stops[which], self.shape[1])
+
+    def columns(self, which: Array) -> "Sparse":
+        places = np.full(self.shape[1], -1, np.int32)
+        places[which] = np.arange(len(which))
+        chosen = self._build(
+            (self.shape[0], len(which)),
+            self.values.dtype,
+            room=lambda span: int(np.minimum(self.counts[span], len(which)).sum()) + 1,
+            fill=lambda span, *out: _loops().pick_columns(*self.rows(span).arrays, places, *out),
+        )
+        assert chosen is not None
+        return chosen
+
+    def dense(self) -> Array:
+        out = np.zeros(self.shape)
+        _loops().scatter(*self.arrays, out)
+        return out
+
+    def shifted(self, shift: Array) -> "Sparse":
+        ones = scipy.sparse.csr_array(np.ones((self.shape[0], 1)))
+        return Sparse.from_scipy(self.to_scipy() - ones @ scipy.sparse.csr_array(shift[None, :]))
+
+    def product_cost(self, outputs: int = 1) -> float:
+        return (self.entries + self.shape[1]) * (1.2 if outputs == 1 else 2.0 + 0.4 * outputs)

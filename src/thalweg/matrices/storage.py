@@ -1,0 +1,56 @@
+"""Choose the storage that makes products cheapest, whatever the input came as."""
+
+import numpy as np
+import scipy.sparse
+
+from thalweg._runtime.arrays import Array, on_device, to_host
+from thalweg.matrices.base import Matrix
+from thalweg.matrices.dense import Dense
+from thalweg.matrices.sparse import Sparse
+
+_SMALL = 2**15  # entries up to which dense storage is as fast as any, and needs no compiled code
+_WORTH_PACKING = 2**20  # entries; smaller dense fits are over before compiled code has loaded
+_SPARSE_DENSITY = 0.2  # below this, sparse rows beat BLAS
+_MOST_DENSITY = 0.35  # room for runs of rows that are denser than the sample
+_MOST_COLUMNS = 2**31 - 1
+_OFFSET = 64.0  # standard deviations; products of such a column would lose four digits to cancellation
+
+
+def as_matrix(X: Array) -> Matrix:
+    height, width = X.shape
+    if scipy.sparse.issparse(X):
+        if width > _MOST_COLUMNS:
+            raise ValueError(f"X has {width:,} columns; the limit is {_MOST_COLUMNS:,}.")
+        return Dense(X.astype(np.float64).toarray()) if height * width <= _SMALL else Sparse.from_scipy(X)
+    packable = X.dtype in (np.float32, np.float64) and (X.flags.c_contiguous or X.flags.f_contiguous)
+    if packable and X.size >= _WORTH_PACKING and not on_device(X):
+        sample = X[_spread(height, width)]
+        if np.count_nonzero(sample) <= _SPARSE_DENSITY * sample.size:
+            return Sparse.from_dense(X, _MOST_DENSITY) or Dense(X)
+    return Dense(X)
+
+
+def large_offsets(matrix: Matrix) -> Array:
+    """For each column that lies far from 0, one of its values; elsewhere 0.
+
+    A value, unlike the mean, turns a constant column into exact zeros.
+    """
+    height, width = matrix.shape
+    first, last = to_host(matrix.rows(np.array([0, height - 1])).dense())
+    suspects = np.flatnonzero(np.abs(first - last) < 0.25 * np.abs(first))
+    shift = np.zeros(width)
+    if len(suspects):
+        sample = to_host(matrix.rows(_spread(height, len(suspects))).columns(suspects).dense())
+        middle = np.sort(sample, axis=0)[len(sample) // 2]
+        far = _OFFSET * np.abs(sample - middle).mean(axis=0) < np.abs(middle)
+        far &= (sample != 0).all(axis=0)  # a shift would fill in a sparse column
+        shift[suspects[far]] = middle[far]
+    return shift
+
+
+def _spread(height: int, width: int) -> Array:
+    """A few rows from all over the matrix. Steps of the golden ratio fall in with no period of the data."""
+    count = max(8, min(256, 2**16 // width))
+    if height <= count:
+        return np.arange(height)
+    return (np.arange(count) * 0.6180339887498949 % 1 * height).astype(np.intp)

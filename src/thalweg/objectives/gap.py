@@ -1,0 +1,118 @@
+"""The duality gap: a proof of how far a point is from the optimum, at most.
+
+With slopes θ in the conjugate's domain that sum to 0, and u = −Σ s θ x, the gap is
+
+    Σ s [loss(z) + loss*(θ) − θ z]  +  [R(w) + R*(u) − u·w].
+
+Every bracket is ≥ 0 and is 0 at the optimum, so nothing large cancels, and an error in z or u enters only
+multiplied by the distance from the optimum.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg._runtime.arrays import EPSILON, Array
+from thalweg.losses import Loss
+from thalweg.objectives.problem import Problem
+from thalweg.objectives.rows import Block, State
+
+_TERM_ERROR = 4 * EPSILON  # relative error of one bracket's terms
+_SUM_ERROR = 32 * EPSILON  # of a sum over rows, relative to the product of its factors' norms
+
+
+class Bound(NamedTuple):
+    w: Array
+    objective: float
+    gap: float
+    repaired: bool  # False if the gap rests on θ = 0 alone, which is valid but seldom small
+
+
+class _Pair(NamedTuple):
+    scores: Array
+    values: Array
+    slopes: Array
+    dual: Array
+
+
+def _primal(
+    block: Block, dual: Array | None, loss: Loss, w: Array, fit_intercept: bool
+) -> tuple[_Pair, tuple[Array, ...]]:
+    scores = block.scores(w)
+    values, slopes, curvature = loss.expand(block.y, scores)
+    dual = loss.confine(block.y, slopes if dual is None else dual)
+    imbalance = loss.imbalance(block.y, dual, block.weights) if fit_intercept else np.zeros(0)
+    sums = block.mean(values), block.mean(slopes * slopes), block.mean(curvature), imbalance
+    return _Pair(scores, values, slopes, dual), sums
+
+
+def _balanced(block: Block, pair: _Pair, loss: Loss, imbalance: Array) -> tuple[_Pair, tuple[Array, ...]]:
+    dual = loss.balance(block.y, pair.dual, block.X.here(imbalance)) if len(imbalance) else pair.dual
+    return pair._replace(dual=dual), (block.gradient(dual)[0], block.mean(dual * dual))
+
+
+def _slack(block: Block, loss: Loss, scores: Array, values: Array, dual: Array) -> tuple[Array, Array]:
+    """Each row's bracket, and the size of its terms."""
+    conjugates, products = loss.conjugate(block.y, dual), dual * scores
+    if loss.coupled:
+        products = products.sum(axis=1, keepdims=True)
+    return values + conjugates - products, np.abs(values) + np.abs(conjugates) + np.abs(products)
+
+
+def _brackets(block: Block, pair: _Pair, loss: Loss, shrink: float) -> tuple[None, tuple[Array, ...]]:
+    dual = shrink * pair.dual
+    slack, size = _slack(block, loss, pair.scores, pair.values, dual)
+    return None, (block.mean(slack), block.mean(size), block.mean((pair.slopes - dual) ** 2))
+
+
+def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
+    """Bound the error of `w`, as the user will get it, from any guess at the optimal slopes."""
+    rows, loss, regularizer, baseline = problem.rows, problem.loss, problem.regularizer, problem.baseline
+    w = problem.origin.inward(problem.origin.outward(w))
+    coefficients, sizes = w[:-1], np.abs(w[:-1])
+    pairs, (mean_loss, slope_square, curvature, imbalance) = rows.run(
+        _primal, dual, loss=loss, w=w, fit_intercept=problem.fit_intercept
+    )
+    penalty = regularizer.value(coefficients)
+    objective = float(mean_loss + penalty)
+    if not np.isfinite(objective):
+        return Bound(w, np.inf, np.inf, False)
+
+    norms = np.sqrt(rows.moments[1])
+    score_error = EPSILON * np.linalg.norm(norms @ sizes + np.abs(w[-1]))
+
+    def allowance(size: float, mismatch_square: float) -> float:
+        size += 0.0 if loss.attains_minimum else baseline.excess  # probabilities near 1 err absolutely
+        return _TERM_ERROR * size + score_error * (np.sqrt(mismatch_square) + 0.5 * curvature * score_error)
+
+    pairs, (pull, dual_square) = rows.run(_balanced, pairs, loss=loss, imbalance=imbalance)
+    # u is known only to rounding. Take the value nearest to the optimality condition, and pay for the move.
+    blur = (_SUM_ERROR * np.sqrt(dual_square) * norms)[:, None]
+    wanted = regularizer.gradient(coefficients)
+    u = np.minimum(np.maximum(wanted, -pull - blur), blur - pull)
+    moved = np.vdot(np.abs(u + pull), sizes)
+    shrink = regularizer.reach(u)
+    u *= shrink
+    conjugate, product = regularizer.conjugate(u), np.vdot(u, coefficients)
+    slack, size, mismatch = rows.total(_brackets, pairs, loss=loss, shrink=shrink)
+    size += penalty + abs(conjugate) + abs(product)
+    gap = max(slack + (penalty + conjugate - product), 0.0) + moved + allowance(size, mismatch)
+
+    least_penalty = 0.0 if regularizer.constraint is None else -regularizer.conjugate(0.0 * u)
+    plain = max(objective - baseline.saturated - least_penalty, 0.0)
+    plain += allowance(abs(objective) + abs(baseline.saturated), slope_square)
+    repaired = bool(shrink > 0 and gap < plain)
+    return Bound(w, objective, float(gap if repaired else plain), repaired)
+
+
+def _loss_slack(block: Block, dual: Array, loss: Loss, w: Array) -> tuple[None, tuple[Array, Array]]:
+    scores = block.scores(w)
+    values = loss.value(block.y, scores)
+    slack, _ = _slack(block, loss, scores, values, loss.confine(block.y, dual))
+    return None, (block.mean(values), block.mean(slack))
+
+
+def estimate(problem: Problem, w: Array, dual: State) -> tuple[float, float]:
+    """The objective and the loss's share of the gap, at a third of the cost of `certify`."""
+    mean_loss, slack = problem.rows.total(_loss_slack, dual, loss=problem.loss, w=w)
+    return float(mean_loss + problem.regularizer.value(w[:-1])), max(float(slack), 0.0)

@@ -1,0 +1,116 @@
+"""The exact Hessian of a smooth objective, over `w.T.ravel()`: output by output, each with its intercept."""
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array, beside, namespace, to_host
+from thalweg.losses import Loss
+from thalweg.matrices.factors import Triangle
+from thalweg.objectives.penalties import Expansion
+from thalweg.objectives.rows import ROW_COST, Block, Rows
+from thalweg.objectives.smooth import Local, Point, Smooth
+
+CALL_COST = 2e4  # nanoseconds of Python around one product
+
+
+def coupled_outputs(rows: Rows, loss: Loss) -> int:
+    """How many outputs one Hessian spans. Several uncoupled ones (least squares) share a single block."""
+    return rows.outputs if loss.coupled else 1
+
+
+def iteration_cost(rows: Rows) -> float:
+    """Nanoseconds for a step of a method that has no Hessian."""
+    return 2 * rows.X.product_cost(rows.outputs) + 2 * ROW_COST * rows.y.size + 10 * CALL_COST
+
+
+def hessian_cost(rows: Rows, loss: Loss) -> float:
+    """Nanoseconds to form and factor the Hessian."""
+    outputs = coupled_outputs(rows, loss)
+    size = outputs * (rows.width + 1)
+    grams = max(1, outputs * (outputs - 1) // 2)
+    return grams * (rows.X.gram_cost() + CALL_COST) + size**2 * (size / 100 + 2 * len(rows.blocks))
+
+
+def _grams(block: Block, local: Local) -> tuple[None, tuple[Array]]:
+    """Softmax's Hessian is a sum over pairs of classes with weights p p', in which nothing cancels."""
+    p = local.curvature
+    if p.shape[1] == 1:
+        return None, (block.gram(p),)
+    pairs = zip(*np.triu_indices(p.shape[1], 1), strict=True)
+    return None, (np.stack([block.gram(p[:, k, None] * p[:, m, None]) for k, m in pairs]),)
+
+
+def loss_hessian(objective: Smooth, point: Point) -> Array:
+    """On the device that holds the rows. Without an intercept, its rows and columns are 0."""
+    rows, loss = objective.rows, objective.loss
+    if loss.quadratic:
+        hessian = rows.gram * loss.curvature(1.0, 0.0)
+    else:
+        _, (hessian,) = rows.run_in_place(_grams, point.state)
+    side = rows.width + 1
+    if loss.coupled:
+        grams, hessian = hessian, namespace(hessian).zeros((rows.outputs, side, rows.outputs, side))
+        first, second = np.triu_indices(rows.outputs, 1)
+        hessian[first, :, second] = hessian[second, :, first] = -grams
+        for k in range(rows.outputs):
+            hessian[k, :, k] = -hessian[k].sum(axis=1)
+        hessian = hessian.reshape(rows.outputs * side, -1)
+    if not objective.fit_intercept:
+        hessian[side - 1 :: side] = hessian[:, side - 1 :: side] = 0.0
+    return hessian
+
+
+def _penalty_terms(penalty: Expansion, width: int, outputs: int) -> tuple[Array, Array]:
+    """The penalty's Hessian as a diagonal and rows whose outer squares add to it."""
+    diagonal = np.zeros((outputs, width + 1))
+    diagonal[:, :-1] = np.transpose(penalty.diagonal)
+    if penalty.normals is None:
+        return diagonal.ravel(), np.zeros((0, diagonal.size))
+    normals = np.zeros((outputs, outputs, width + 1))
+    normals[np.arange(outputs), np.arange(outputs), :-1] = penalty.normals.T
+    return diagonal.ravel(), normals.reshape(outputs, -1)
+
+
+def _damping(objective: Smooth, diagonal: Array, damping: float) -> Array:
+    """Curvature for directions that the rows leave flat, in each column's own units."""
+    squares = np.append(objective.rows.moments[1], 1.0)
+    squares = np.tile(squares, len(diagonal) // len(squares))
+    typical = diagonal.sum() / squares.sum() or 1.0
+    return squares * (damping + 1e-8 * typical * (diagonal <= 0))
+
+
+def hessian(objective: Smooth, point: Point, damping: float = 0.0) -> Array:
+    rows, matrix = objective.rows, loss_hessian(objective, point)
+    diagonal, normals = _penalty_terms(point.penalty, rows.width, coupled_outputs(rows, objective.loss))
+    diagonal += to_host(matrix.diagonal())
+    if damping or diagonal.min() <= 0:
+        diagonal += _damping(objective, diagonal, damping)
+    np.fill_diagonal(matrix, beside(matrix, diagonal))
+    if len(normals):
+        matrix += beside(matrix, normals.T @ normals)
+    return matrix
+
+
+def _triangle(block: Block, local: Local, loss: Loss, fit_intercept: bool) -> tuple[None, tuple[Triangle]]:
+    curvature = local.curvature if loss.coupled else local.curvature[:, :1]
+    total = None
+    for span, tile in block.X.tiles(least_rows=8 * block.X.shape[1]):
+        rows = np.concatenate([tile, namespace(tile).full((len(tile), 1), float(fit_intercept))], axis=1)
+        roots = loss.root(curvature[span]) * np.sqrt(block.weights[span])[:, :, None]
+        part = Triangle(
+            (roots[:, :, :, None] * rows[:, None, None, :]).reshape(-1, roots.shape[2] * rows.shape[1])
+        )
+        total = part if total is None else total + part
+    assert total is not None
+    return None, (total,)
+
+
+def hessian_root(objective: Smooth, point: Point, damping: float = 0.0) -> Triangle:
+    """The Hessian as RᵀR, for when its condition number exceeds float64."""
+    rows, loss = objective.rows, objective.loss
+    _, (root,) = rows.run_in_place(_triangle, point.state, loss=loss, fit_intercept=objective.fit_intercept)
+    diagonal, normals = _penalty_terms(point.penalty, rows.width, coupled_outputs(rows, loss))
+    if not loss.quadratic:
+        diagonal += _damping(objective, diagonal + (root.upper**2).sum(axis=0), damping)
+    if not diagonal.any() and not len(normals):
+        return root
+    return Triangle(np.vstack([root.upper, np.diag(np.sqrt(diagonal)), normals]))

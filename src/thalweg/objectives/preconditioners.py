@@ -1,0 +1,119 @@
+"""Cheap stand-ins for the Hessian. Both work on centred columns, which uncouples them from the intercept."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg._runtime.arrays import TINY, Array, beside, namespace, on_device, to_host
+from thalweg._runtime.threads import each, spans
+from thalweg.losses import Loss
+from thalweg.matrices import Dense, Matrix
+from thalweg.matrices.factors import Factor, cholesky
+from thalweg.objectives.hessians import coupled_outputs
+from thalweg.objectives.rows import Block, gather
+from thalweg.objectives.smooth import Local, Point, Smooth
+
+_RARE = (
+    0.25  # weight, in sampled rows, of an imagined row in each column: it stands in for the rare ones missed
+)
+
+
+class Preconditioner(NamedTuple):
+    objective: Smooth
+    means: Array  # of the columns, weighted by curvature: (features, outputs)
+    totals: Array  # the intercepts' curvature
+    solve_centred: Callable[[Array], Array]
+
+    def solve(self, gradient: Array) -> Array:
+        direction = np.zeros_like(gradient)
+        direction[:-1] = self.solve_centred(gradient[:-1] - self.means * gradient[-1])
+        if self.objective.fit_intercept:
+            direction[-1] = gradient[-1] / self.totals - (self.means * direction[:-1]).sum(axis=0)
+        return self.objective.centred(direction)
+
+    def unscaled(self) -> "Preconditioner":
+        """With one scale for all columns."""
+        scale = self.totals * self.objective.rows.moments[1].mean() + TINY
+        return self._replace(solve_centred=lambda gradient: gradient / scale)
+
+
+def _row_curvature(block: Block, local: Local, loss: Loss) -> Array:
+    return (loss.diagonal(local.curvature) if loss.coupled else local.curvature[:, :1]) * block.weights
+
+
+def _moments(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array, ...]]:
+    weights = _row_curvature(block, local, loss)
+    return None, (*block.X.moments(weights), weights.sum(axis=0))
+
+
+def diagonal(objective: Smooth, point: Point, damping: float = 0.0) -> Preconditioner:
+    first, second, totals = objective.rows.total(_moments, point.state, loss=objective.loss)
+    totals = np.where(totals > 0, totals, 1.0)
+    means = first / totals * objective.fit_intercept
+    squares = objective.rows.moments[1][:, None]
+    entries = (
+        np.maximum(second - means * first, 0.0)
+        + (damping + 1e-10 * totals) * squares
+        + point.penalty.diagonal
+    )
+    inverse = (entries > 0) / (entries + TINY)
+    return Preconditioner(objective, means, totals + damping, lambda gradient: gradient * inverse)
+
+
+def _curvatures(block: Block, local: Local, loss: Loss) -> tuple[Array, tuple[()]]:
+    return _row_curvature(block, local, loss), ()
+
+
+def _draw(weights: Array, count: int, seed: int) -> tuple[Array, Array]:
+    """About `count` rows, in proportion to weight, and the weights that make their sums unbiased."""
+    chances = weights * (count / (weights.sum() + TINY))
+    for _ in range(2):  # a row is drawn at most once; share out what the heaviest cannot use
+        chances = np.minimum(chances * (count / (np.minimum(chances, 1.0).sum() + TINY)), 1.0)
+    which = np.flatnonzero(beside(weights, np.random.default_rng(seed).random(len(weights))) < chances)
+    return which, weights[which] / chances[which]
+
+
+def _centred_gram(X: Matrix, which: Array, weights: Array, centre: Array) -> tuple[Array, Array]:
+    sample = X.rows(which)
+    sample = sample.values if isinstance(sample, Dense) and sample.shift is None else sample.dense()
+    sample = sample.astype(np.float32, copy=False)
+    roots = np.sqrt(weights).astype(np.float32)
+    sample -= centre
+    sample *= roots[:, None]
+    return sample.T @ sample, roots @ sample
+
+
+def sampled(objective: Smooth, point: Point, count: int, seed: int) -> Preconditioner:
+    """One float32 block for each output, from `count` rows. It needs the rows in memory."""
+    rows = objective.rows
+    curvatures = gather(rows.run(_curvatures, point.state, loss=objective.loss)[0])
+    outputs = coupled_outputs(rows, objective.loss)
+    mean, square = rows.moments
+    centre = mean * objective.fit_intercept
+    penalty = np.broadcast_to(point.penalty.diagonal, (rows.width, outputs))
+    chunk_rows = count if on_device(curvatures) else max(2 * rows.width, 2**20 // rows.width)
+
+    def build(k: int) -> tuple[Factor, Array, float]:
+        total = float(curvatures[:, k].sum()) or 1.0
+        which, weights = _draw(curvatures[:, k] / total, count, seed + k)
+        origin = rows.X.here(centre.astype(np.float32))
+        chunks = spans(len(which), 2 * -(-len(which) // (2 * chunk_rows)) if chunk_rows < count else 1)
+        parts = each(lambda chunk: _centred_gram(rows.X, which[chunk], weights[chunk], origin), chunks)
+        gram, drift = (sum(part[1:], start=part[0]) for part in zip(*parts, strict=True))
+        drift = drift * np.float32(
+            objective.fit_intercept / (float(weights.sum()) + TINY) ** 0.5 if len(which) else 0
+        )
+        gram -= np.outer(drift, drift)
+        extra = penalty[:, k] / total + (_RARE / count) * np.maximum(square - centre**2, 0.0)
+        np.fill_diagonal(gram, gram.diagonal() + namespace(gram).asarray(np.minimum(extra, 1e36), np.float32))
+        return cholesky(gram, jitter=1e-6), centre + to_host(drift), total
+
+    factors, means, totals = zip(*each(build, range(outputs)), strict=True)
+
+    def solve(gradient: Array) -> Array:
+        if outputs == 1:
+            return factors[0].solve(gradient) / totals[0]
+        return np.hstack([factors[k].solve(gradient[:, k, None]) / totals[k] for k in range(outputs)])
+
+    return Preconditioner(objective, np.column_stack(means), np.array(totals), solve)

@@ -1,0 +1,78 @@
+"""A convex problem: rows, a loss and a regularizer.
+
+Solvers hold all parameters in one array `w` of shape (features + 1, outputs), whose last row is the
+intercepts. Without an intercept that row stays 0.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array, to_host
+from thalweg.losses import Loss
+from thalweg.objectives.baseline import Baseline
+from thalweg.objectives.origin import Origin
+from thalweg.objectives.rows import Block, Rows
+from thalweg.regularizers import Regularizer
+
+_HARMLESS = 1e-10  # share of the largest change in a score that is put down to rounding
+
+
+def _extremes(block: Block, loss: Loss, direction: Array) -> tuple[None, tuple[list[tuple[float, float]]]]:
+    change = block.scores(direction)
+    return None, ([(to_host(loss.harm(block.y, change).max()), to_host(np.abs(change).max()))],)
+
+
+@dataclass(frozen=True)
+class Problem:
+    rows: Rows
+    loss: Loss
+    regularizer: Regularizer
+    fit_intercept: bool
+    baseline: Baseline
+    origin: Origin
+
+    @classmethod
+    def of(
+        cls, rows: Rows, loss: Loss, regularizer: Regularizer, fit_intercept: bool, origin: Origin
+    ) -> "Problem":
+        return cls(rows, loss, regularizer, fit_intercept, Baseline(rows, loss, fit_intercept), origin)
+
+    def on(self, rows: Rows, regularizer: Regularizer) -> "Problem":
+        """The same targets with other features."""
+        return replace(self, rows=rows, regularizer=regularizer, origin=Origin())
+
+    @cached_property
+    def spreads(self) -> Array:
+        """How much the mean square of the scores grows with each coefficient; positive."""
+        mean, square = self.rows.moments
+        spreads = np.maximum(square - mean * mean, 1e-6 * square) if self.fit_intercept else square
+        return np.where(spreads > 0, spreads, spreads[spreads > 0].min(initial=1.0))
+
+    def start(self, guess: Array | None = None) -> Array:
+        """A feasible point near `guess`, or near the intercept-only model."""
+        if guess is None:
+            guess = np.zeros((self.rows.width + 1, self.rows.outputs))
+            guess[-1] = self.baseline.intercept
+        elif self.loss.coupled and self.regularizer.smooth:
+            guess = guess - guess.mean(axis=1, keepdims=True)  # as at the optimum; steps keep it so
+        if self.regularizer.constraint is None:
+            return guess
+        return self.with_coefficients(guess, self.regularizer.project(guess[:-1], self.spreads))
+
+    def with_coefficients(self, w: Array, coefficients: Array) -> Array:
+        """`w` with other coefficients, and the intercepts that keep the mean score."""
+        moved = self.rows.moments[0] @ (w[:-1] - coefficients) if self.fit_intercept else 0.0
+        return np.vstack([coefficients, w[-1] + moved])
+
+    @property
+    def may_escape(self) -> bool:
+        return not (self.loss.attains_minimum or self.regularizer.l1 or self.regularizer.l2)
+
+    def escapes_along(self, direction: Array) -> bool:
+        """Whether the objective falls for ever in this direction, so that it has no minimiser."""
+        direction = np.vstack([self.regularizer.unhindered(direction[:-1]), direction[-1]])
+        _, (extremes,) = self.rows.run_in_place(_extremes, loss=self.loss, direction=direction)
+        harm, size = np.max(extremes, axis=0)
+        return bool(size > 1e-3 and harm <= _HARMLESS * size)

@@ -1,0 +1,152 @@
+"""Weighted rows in blocks, and the passes that sum over them.
+
+A pass is a pure function `task(block, *states, **message) -> (state, sums)`. States hold per-row values, one
+piece for each block; only the message and the sums are small and shared. Neither the blocks nor the order of
+summing depends on the number of threads, so results do not either.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array, namespace, on_device, to_host
+from thalweg._runtime.threads import fold, spans
+from thalweg.matrices import Matrix
+
+State = list[Any]
+Task = Callable[..., tuple[Any, tuple[Any, ...]]]
+
+ROW_COST = 20.0  # nanoseconds for a loss and its derivatives on one score
+_BLOCK_COST = 1.5e5  # nanoseconds below which handing a block to a thread is not worth it
+
+
+class Block(NamedTuple):
+    X: Matrix
+    y: Array  # (rows, outputs)
+    weights: Array  # (rows, 1), positive, summing to 1 over all blocks
+
+    def scores(self, w: Array) -> Array:
+        """For coefficients `w[:-1]` and intercepts `w[-1]`."""
+        if not w[0].any() and not w[:-1].any():
+            return self.constant(w[-1])
+        scores = self.X.times(w[:-1])
+        scores += self.X.here(w[-1])
+        return scores
+
+    def constant(self, row: Array) -> Array:
+        return namespace(self.y).zeros(self.y.shape, order="F") + self.X.here(row)
+
+    def gradient(self, slopes: Array) -> tuple[Array, Array]:
+        """The weighted sum of slope × row, for the coefficients and for the intercepts."""
+        weighted = slopes * self.weights
+        return self.X.transposed_times(weighted), weighted.sum(axis=0)
+
+    def mean(self, values: Array) -> Array:
+        """This block's share of the weighted mean, summed over outputs."""
+        if values.shape[1] == 1:
+            return self.weights[:, 0].dot(values[:, 0])
+        return (self.weights.T @ values).sum()
+
+    def gram(self, curvature: Array) -> Array:
+        """The weighted Gram matrix of the rows, with a last column of ones."""
+        weighted = curvature * self.weights
+        gram = namespace(weighted).empty((self.X.shape[1] + 1,) * 2)
+        gram[:-1, :-1] = self.X.gram(weighted[:, 0])
+        gram[-1, :-1] = gram[:-1, -1] = self.X.transposed_times(weighted)[:, 0]
+        gram[-1, -1] = weighted.sum()
+        return gram
+
+
+class Rows:
+    """Rows in memory, whose passes run on threads."""
+
+    def __init__(self, X: Matrix, y: Array, weights: Array, cuts: list[slice] | None = None) -> None:
+        self.X, self.y, self.weights = X, y, weights
+        self.height, self.width = X.shape
+        self.outputs = y.shape[1]
+        self.cuts = cuts or spans(self.height, self._block_count())
+        self.blocks = [Block(X.rows(cut), y[cut], weights[cut]) for cut in self.cuts]
+        self._memo: dict[str, Any] = {}  # what depends on X and the weights alone
+
+    def _block_count(self) -> int:
+        """A power of two that grows with the root of the work: blocks get both more and larger."""
+        if on_device(self.y):
+            return 1
+        cost = self.X.product_cost(self.outputs) + ROW_COST * self.y.size
+        wanted = min(math.sqrt(cost / _BLOCK_COST), cost / (10 * self.width * self.outputs))
+        return 2 ** int(math.log2(max(wanted, 1)))
+
+    def with_target(self, y: Array) -> "Rows":
+        rows = Rows(self.X, y, self.weights, self.cuts)
+        rows._memo = self._memo
+        return rows
+
+    def with_matrix(self, X: Matrix) -> "Rows":
+        """The same rows with other features, in the same blocks, so that states carry over."""
+        return Rows(X, self.y, self.weights, self.cuts)
+
+    def run_in_place(self, task: Task, *states: State | None, **message: Any) -> tuple[State, list[Any]]:
+        """Run a pass. The sums stay on the device that holds the rows."""
+        new_state: State = []
+        totals: list[Any] = []
+
+        def work(k: int) -> tuple[Any, tuple[Any, ...]]:
+            return task(self.blocks[k], *(state and state[k] for state in states), **message)
+
+        def take(result: tuple[Any, tuple[Any, ...]]) -> None:
+            if new_state:
+                for k, part in enumerate(result[1]):
+                    totals[k] += part
+            else:
+                totals.extend(result[1])
+            new_state.append(result[0])
+
+        fold(work, range(len(self.blocks)), take)
+        return new_state, totals
+
+    def run(self, task: Task, *states: State | None, **message: Any) -> tuple[State, list[Any]]:
+        """Run a pass and bring its sums to the host."""
+        state, totals = self.run_in_place(task, *states, **message)
+        return state, [to_host(total)[()] for total in totals] if on_device(self.y) else totals
+
+    def total(self, task: Task, *states: State | None, **message: Any) -> list[Any]:
+        return self.run(task, *states, **message)[1]
+
+    def scatter(self, values: Array) -> State:
+        return [values[cut] for cut in self.cuts]
+
+    def _remembered(self, name: str, compute: Callable[[], Any]) -> Any:
+        if name not in self._memo:
+            self._memo[name] = compute()
+        return self._memo[name]
+
+    @property
+    def moments(self) -> tuple[Array, Array]:
+        """Each column's weighted mean and mean square."""
+        return self._remembered("moments", lambda: tuple(part[:, 0] for part in self.total(_moments)))
+
+    @property
+    def gram(self) -> Array:
+        """`Block.gram` at unit curvature, over all rows; not to be written to."""
+        return self._remembered("gram", lambda: self.run_in_place(_gram)[1][0])
+
+    @property
+    def rounded(self) -> "Rows":
+        """The same rows, with faster and rougher products."""
+        rows = self.with_matrix(self._remembered("rounded", self.X.rounded))
+        rows._memo["moments"] = self.moments
+        return rows
+
+
+def _moments(block: Block) -> tuple[None, tuple[Array, Array]]:
+    return None, block.X.moments(block.weights)
+
+
+def _gram(block: Block) -> tuple[None, tuple[Array]]:
+    return None, (block.gram(1.0),)
+
+
+def gather(state: State) -> Array:
+    return state[0] if len(state) == 1 else np.concatenate(state)

@@ -1,0 +1,194 @@
+"""The one loop that owns stopping, history, the time limit and progress.
+
+A route is a generator that improves a point and reports on it. It never judges its own success: the driver
+asks for the proof, and moves to the next route when one ends without it.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array
+from thalweg._runtime.threads import OutOfTime, until
+from thalweg.objectives import Problem
+from thalweg.objectives.gap import Bound, certify
+from thalweg.objectives.rows import State
+from thalweg.solvers.certificate import HISTORY, Certificate
+
+_ROUNDING_ACCURACY = 1e-20  # the relative gap at which coefficients have about ten digits
+
+
+class Progress(NamedTuple):
+    w: Array  # feasible
+    objective: float
+    gap: float  # what the route expects the proof to give
+    dual: Callable[[], State | None]  # a guess at the optimal slopes, computed only on demand
+    error: float = math.inf  # its best guess at the true error, for when no proof can be had
+
+
+Goal = Callable[[float], float]  # the gap that is wanted at an objective
+Route = Callable[[Problem, Array, Goal], Iterator[Progress]]
+
+
+class Shortfall(Enum):
+    TIME = "it reached max_time. Allow more time, or loosen tol"
+    NO_MINIMISER = (
+        "the objective has no minimiser: the features separate some rows perfectly, so the coefficients "
+        "grow without bound. Use alpha > 0"
+    )
+    ROUNDING = (
+        "float64 rounding stopped its progress. Loosen tol, raise alpha, or look for extreme values and "
+        "nearly identical columns"
+    )
+
+
+@dataclass
+class Watch:
+    """The clock and the observer of a whole fit, which may solve several problems."""
+
+    max_time: float | None = None
+    show: Callable[[float, float], None] | None = None  # takes the relative gap and the tolerance
+    began: float = field(default_factory=time.perf_counter)
+
+    @property
+    def deadline(self) -> float:
+        return math.inf if self.max_time is None else self.began + self.max_time
+
+
+class Solution(NamedTuple):
+    w: Array
+    objective: float
+    gap: float
+    scale: float
+    proven: bool
+    shortfall: Shortfall | None
+    history: list[tuple[float, float, float]]
+
+
+def _better(old: Bound | None, new: Bound) -> Bound:
+    """The lower of two points. Either's gap bounds its error."""
+    if old is None or new.objective < old.objective or new.gap <= old.gap:
+        if old is not None and old.objective < new.objective - 1e-13 * abs(new.objective):
+            return old._replace(gap=new.gap, repaired=new.repaired)
+        return new if old is None or new.gap <= old.gap else new._replace(gap=old.gap, repaired=old.repaired)
+    return old
+
+
+class _Run:
+    def __init__(self, problem: Problem, start: Array, tol: float, polish: bool, watch: Watch) -> None:
+        self.problem, self.tol, self.watch = problem, tol, watch
+        self.aim = min(tol, _ROUNDING_ACCURACY) if polish else tol
+        self.latest = Progress(start, math.inf, math.inf, lambda: None)
+        self.certified: Progress | None = None
+        self.best: Bound | None = None
+        self.history: list[tuple[float, float, float]] = []
+
+    def goal(self, objective: float) -> float:
+        baseline = self.problem.baseline
+        if self.problem.loss.steep:  # the intercept-only model is so bad that a share of it means nothing
+            return self.aim * max(objective - baseline.saturated, 0.0)
+        return self.aim * baseline.scale(objective)
+
+    def within_tol(self, gap: float, objective: float) -> bool:
+        return math.isfinite(objective) and gap <= self.tol * self.problem.baseline.scale(objective)
+
+    def prove(self) -> Bound:
+        if self.certified is not self.latest:
+            self.best = _better(self.best, certify(self.problem, self.latest.w, self.latest.dual()))
+            self.certified = self.latest
+        assert self.best is not None
+        return self.best
+
+    def proved(self) -> bool:
+        best = self.prove()
+        return self.within_tol(best.gap, best.objective)
+
+    def escapes(self, previous: Array) -> bool:
+        problem, latest = self.problem, self.latest
+        if not problem.may_escape or not self.within_tol(min(latest.gap, latest.error), latest.objective):
+            return False
+        return problem.escapes_along(latest.w) or problem.escapes_along(latest.w - previous)
+
+    def follow(self, routes: Sequence[Route]) -> Shortfall | None:
+        for route in routes:
+            caution = 1.0
+            for progress in route(self.problem, self.latest.w, self.goal):
+                previous, self.latest = self.latest.w, progress
+                self.record(progress.objective, progress.gap)
+                if self.escapes(previous):
+                    return Shortfall.NO_MINIMISER
+                if progress.gap <= caution * self.goal(progress.objective):
+                    if self.proved():
+                        return None
+                    caution *= 0.5  # proofs cost passes, and this route's estimates run low
+            if self.history and self.proved():
+                return None
+        return Shortfall.ROUNDING
+
+    def record(self, objective: float, gap: float) -> None:
+        gap = min(gap, max(objective - self.problem.baseline.saturated, 0.0))
+        self.history.append((time.perf_counter() - self.watch.began, objective, gap))
+        if self.watch.show:
+            self.watch.show(_ratio(gap, self.problem.baseline.scale(objective)), self.tol)
+
+
+def solve(
+    problem: Problem, routes: Sequence[Route], start: Array, tol: float, polish: bool, watch: Watch
+) -> Solution:
+    """Follow the routes until the relative gap is proven to be at most `tol`; with `polish`, to rounding."""
+    run = _Run(problem, start, tol, polish, watch)
+    try:
+        with until(watch.deadline):
+            shortfall = run.follow(routes)
+    except OutOfTime:
+        shortfall = Shortfall.TIME
+    best = run.prove()
+    gap, proven = best.gap, True
+    if run.proved():
+        shortfall = shortfall if shortfall is Shortfall.NO_MINIMISER else None
+    elif shortfall is Shortfall.ROUNDING and _unprovable(problem, best):
+        if run.within_tol(run.latest.error, best.objective):
+            gap, proven, shortfall = run.latest.error, False, None
+    run.history[-1:] = []
+    run.record(best.objective, gap)
+    return Solution(
+        best.w, best.objective, gap, problem.baseline.scale(best.objective), proven, shortfall, run.history
+    )
+
+
+def _unprovable(problem: Problem, best: Bound) -> bool:
+    """Whether only an exact solve, which was out of reach, could have made the slopes feasible."""
+    return not best.repaired and problem.regularizer.reach(np.ones((problem.rows.width, 2)) * [1, -1]) == 0
+
+
+def _ratio(gap: float, scale: float) -> float:
+    return float(gap / scale) if 0 < scale < math.inf else 0.0 if gap == 0 else math.inf
+
+
+def certificate(solutions: Sequence[Solution]) -> Certificate:
+    """Subproblems add their objectives and gaps. In the history, each stands at its start until its turn."""
+    history = np.concatenate([np.array(solution.history, dtype=HISTORY) for solution in solutions])
+    if len(solutions) > 1:
+        history.sort(order="seconds")
+        for name in "objective", "gap":
+            history[name] = 0.0
+            for own in (np.array(solution.history, dtype=HISTORY) for solution in solutions):
+                history[name] += own[name][
+                    np.maximum(own["seconds"].searchsorted(history["seconds"], "right") - 1, 0)
+                ]
+    objective, gap, scale = (
+        float(sum(getattr(s, name) for s in solutions)) for name in ("objective", "gap", "scale")
+    )
+    return Certificate(
+        objective=objective,
+        gap=gap,
+        relative_gap=_ratio(gap, scale),
+        converged=all(solution.shortfall is None for solution in solutions),
+        proven=all(solution.proven for solution in solutions),
+        history=history,
+    )

@@ -1,0 +1,76 @@
+"""L-BFGS on top of a sampled Hessian, for dense data whose exact Hessian would cost many passes."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array
+from thalweg.objectives import Problem
+from thalweg.objectives.preconditioners import sampled
+from thalweg.objectives.rows import Rows, State
+from thalweg.objectives.smooth import Point, Smooth
+from thalweg.solvers.descent import descend
+from thalweg.solvers.driver import Goal, Progress
+
+_MEMORY = 20
+_REBUILD_AT = (0, 3, 8, 20, 50)  # curvature moves fast at first, then settles
+_MOST_STEPS = 150  # by then the exact Hessian is the better buy
+_OVERSHOOT = 1e-6  # of the goal: the fit is long done, and only a sharper dual point can prove it
+
+
+def sample_size(rows: Rows) -> int:
+    """Rows per block: the spectrum of a sample of m is off by about √(d/m)."""
+    return max(2000, (rows.width + 1) * (16 if rows.outputs == 1 else 8))
+
+
+class QuasiNewtonModel:
+    flatness = 0.3
+
+    def __init__(self) -> None:
+        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+        self.last: Point | None = None
+        self.steps = 0
+
+    def direction(self, objective: Smooth, point: Point) -> Array:
+        if self.last is not None:
+            move, turn = point.w - self.last.w, point.gradient - self.last.gradient
+            if (product := np.vdot(move, turn)) > 0:
+                self.pairs.append((move, turn, product))
+        if self.steps == 0 or (self.steps in _REBUILD_AT and not objective.constant_hessian):
+            self.preconditioner = sampled(objective, point, sample_size(objective.rows), seed=self.steps)
+            self.pairs.clear()
+        self.last, self.steps = point, self.steps + 1
+
+        direction, shares = -point.gradient, []
+        for move, turn, product in reversed(self.pairs):
+            shares.append(np.vdot(move, direction) / product)
+            direction -= shares[-1] * turn
+        direction = self.preconditioner.solve(direction)
+        for (move, turn, product), share in zip(self.pairs, reversed(shares), strict=True):
+            direction += (share - np.vdot(turn, direction) / product) * move
+        return direction
+
+    def dual(self, objective: Smooth, point: Point, direction: Array) -> State:
+        return objective.balanced_slopes(point)
+
+    def moved(self, step: float) -> None:
+        pass
+
+
+def gradient_gap(problem: Problem, point: Point, means: Array) -> float:
+    """The gap that `balanced_slopes` will give: ‖g‖²/(2 l2), once the intercept has taken its share of g."""
+    centred = point.gradient[:-1] - means * point.gradient[-1]
+    return np.vdot(centred, centred) / (2 * problem.regularizer.l2) if problem.regularizer.l2 else np.inf
+
+
+def quasi_newton(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
+    objective = replace(Smooth.of(problem), rows=problem.rows.rounded)
+    model = QuasiNewtonModel()
+    for point, decrement, dual in descend(objective, objective.at(w), model):
+        gap = decrement + gradient_gap(problem, point, model.preconditioner.means)
+        yield Progress(point.w, point.value, gap, dual, decrement)
+        patience = _OVERSHOOT if problem.regularizer.l2 else 0.1
+        if decrement <= patience * goal(point.value) or model.steps >= _MOST_STEPS:
+            return
