@@ -17,8 +17,8 @@ RACES = [
         LOGISTIC,
         target=10,
         peers=[
-            Entrant("sklearn", "newton-cholesky"),
-            Entrant("glum"),
+            Entrant("sklearn", "newton-cholesky", tol=1e-3),
+            Entrant("glum", tol=1e-3),
             Entrant("liblinear", "-s 0 -B 1 -R -m"),
             Entrant("sklearnex", "lbfgs"),
             Entrant("cyanure"),
@@ -30,9 +30,9 @@ RACES = [
         LOGISTIC,
         target=4,
         peers=[
-            Entrant("sklearn", "newton-cholesky"),
+            Entrant("sklearn", "newton-cholesky", tol=1e-2),
             Entrant("glum"),
-            Entrant("liblinear", "-s 0 -B 1 -R -m"),
+            Entrant("liblinear", "-s 0 -B 1 -R -m", tol=1e-6),
         ],
     ),
     Race(
@@ -42,7 +42,7 @@ RACES = [
         target=8,
         peers=[
             Entrant("sklearn", "newton-cholesky"),
-            Entrant("cyanure"),
+            Entrant("cyanure", tol=1e-3),
             Entrant("glum"),
         ],
     ),
@@ -53,7 +53,7 @@ RACES = [
         accuracy=1e-4,
         target=6,
         peers=[
-            Entrant("cyanure"),
+            Entrant("cyanure", tol=0.1),
             Entrant("sklearnex", "newton-cg"),
         ],
     ),
@@ -63,8 +63,8 @@ RACES = [
         Problem("squared"),
         target=4,
         peers=[
-            Entrant("sklearn", "cholesky"),
-            Entrant("sklearnex"),
+            Entrant("sklearn", "cholesky", tol=1e-2),
+            Entrant("sklearnex", tol=1e-2),
             Entrant("glum"),
         ],
     ),
@@ -76,9 +76,9 @@ RACES = [
         target=2.5,
         peers=[
             Entrant("sklearn", "newton-cg"),
-            Entrant("liblinear", "-s 7 -B 1"),
+            Entrant("liblinear", "-s 7 -B 1", tol=0.1),
             Entrant("liblinear", "-s 0 -B 1 -R -m"),
-            Entrant("snapml", "parallel"),
+            Entrant("snapml", "parallel", tol=1e-4),
             Entrant("cyanure"),
         ],
     ),
@@ -90,8 +90,8 @@ RACES = [
         peers=[
             Entrant("liblinear", "-s 3 -B 1"),
             Entrant("liblinear", "-s 3 -B 1 -m"),
-            Entrant("snapml"),
-            Entrant("snapml", "parallel"),
+            Entrant("snapml", tol=1e-5),
+            Entrant("snapml", "parallel", tol=1e-5),
         ],
     ),
     Race(
@@ -101,8 +101,8 @@ RACES = [
         accuracy=1e-4,
         target=7,
         peers=[
-            Entrant("liblinear", "-s 3 -B 1"),
-            Entrant("liblinear", "-s 3 -B 1 -m"),
+            Entrant("liblinear", "-s 3 -B 1", tol=0.1),
+            Entrant("liblinear", "-s 3 -B 1 -m", tol=0.1),
             Entrant("rehline"),
         ],
     ),
@@ -113,7 +113,7 @@ RACES = [
         accuracy=1e-4,
         target=30,
         peers=[
-            Entrant("liblinear", "-s 13 -p 0 -B 1"),
+            Entrant("liblinear", "-s 13 -p 0 -B 1", tol=1e-2),
             Entrant("rehline"),
         ],
     ),
@@ -123,9 +123,9 @@ RACES = [
         Problem("squared", l1=True),
         alphas=below_maximum(100),
         peers=[
-            Entrant("skglm"),
+            Entrant("skglm", tol=1e-6),
             Entrant("celer"),
-            Entrant("adelie"),
+            Entrant("adelie", tol=1e-6),
             Entrant("sklearn"),
         ],
     ),
@@ -135,11 +135,11 @@ RACES = [
         Problem("logistic", l1=True),
         alphas=below_maximum(100),
         peers=[
-            Entrant("skglm"),
+            Entrant("skglm", tol=1e-6),
             Entrant("liblinear", "-s 6 -B 1 -R"),
             Entrant("liblinear", "-s 6 -B 1 -R -m"),
             Entrant("celer"),
-            Entrant("adelie"),
+            Entrant("adelie", tol=1e-5),
         ],
     ),
     Race(
@@ -150,7 +150,7 @@ RACES = [
         peers=[
             Entrant("celer"),
             Entrant("adelie"),
-            Entrant("adelie", "parallel"),
+            Entrant("adelie", "parallel", tol=1e-6),
             Entrant("skglm"),
         ],
     ),
@@ -160,7 +160,7 @@ RACES = [
         LASSO_PATH,
         alphas=below_maximum(*np.geomspace(1, 100, 100)),
         peers=[
-            Entrant("sklearn"),
+            Entrant("sklearn", tol=1e-4),
             Entrant("adelie"),
             Entrant("celer"),
             Entrant("skglm"),
@@ -172,8 +172,8 @@ RACES = [
         Problem("logistic", task="cv"),
         alphas=costs(*np.geomspace(1e-4, 1e4, 10)),
         peers=[
-            Entrant("sklearn", "newton-cholesky"),
-            Entrant("sklearn", "newton-cholesky parallel"),
+            Entrant("sklearn", "newton-cholesky", tol=1e-2),
+            Entrant("sklearn", "newton-cholesky parallel", tol=1e-2),
             Entrant("sklearn", "lbfgs parallel"),
         ],
     ),
@@ -182,8 +182,8 @@ RACES = [
         "insurance",
         Problem("poisson"),
         peers=[
-            Entrant("sklearn", "newton-cholesky"),
-            Entrant("glum"),
+            Entrant("sklearn", "newton-cholesky", tol=1e-3),
+            Entrant("glum", tol=1e-3),
             Entrant("sklearn", "lbfgs"),
         ],
     ),
@@ -195,8 +195,8 @@ RACES = [
         accuracy=1e-4,
         peers=[
             Entrant("sklearn", "highs-ipm"),
-            Entrant("statsmodels"),
-            Entrant("rehline"),
+            Entrant("statsmodels", tol=1e-3),
+            Entrant("rehline", tol=1e-4),
             Entrant("liblinear", "-s 13 -p 0 -B 1"),
         ],
     ),
@@ -206,9 +206,9 @@ RACES = [
         Problem("squared", non_negative=True),
         alphas=UNPENALISED,
         peers=[
-            Entrant("scipy"),
-            Entrant("sklearn"),
-            Entrant("glum"),
+            Entrant("scipy", tol=1),
+            Entrant("sklearn", tol=1e-2),
+            Entrant("glum", tol=1e-4),
         ],
     ),
 ]

@@ -14,14 +14,13 @@ from benchmarks.race import Race
 from benchmarks.worker import EntrantFailed, Worker
 
 LADDER = tuple(float(f"1e{-power}") for power in range(15))
-LOOSEST = {"sklearn": 1e-2, "sklearnex": 1e-2, "glum": 1e-1, "skglm": 1e-3, "celer": 1e-2, "adelie": 1e-7}
+LOOSEST = {"sklearn": 1e-2, "sklearnex": 1e-2, "glum": 1e-1, "skglm": 1e-3, "celer": 1e-2, "adelie": 1e-4}
 REFERENCE_TOL = 1e-12
 TIME_LIMIT = 60.0  # seconds for one fit, compilation included
 HOPELESS = 2.0  # a search drops a peer that is this many times slower than the best so far,
 PATIENCE = 1.0  # but allows any fit this many seconds
 QUICK = 1.0  # fits under this many seconds can afford a warm-up, and to be repeated in a search
 STALLED = 3  # a ladder ends after this many rungs in a row without progress
-COMPILING = {"skglm"}  # its first fit says nothing about its speed
 
 
 @dataclass(frozen=True)
@@ -116,8 +115,8 @@ class Runner:
             return Attempt(entrant, *worker.fit(self.problem, entrant, limit)[:2])
 
         try:
-            if entrant.library in COMPILING:
-                once(TIME_LIMIT)
+            if entrant.library == "skglm" or entrant.solver.endswith(" parallel"):
+                once(TIME_LIMIT)  # compiles, or starts processes
             fits = [once()]
             if not rough or (fits[0].seconds < QUICK and self.judge.is_close(fits[0])):
                 fits += [once(TIME_LIMIT), once(TIME_LIMIT)]
