@@ -7,7 +7,7 @@ import narwhals as nw
 import polars as pl
 
 from thalweg.tables.messages import TableError
-from thalweg.tables.names import match_names
+from thalweg.tables.names import literal, match_names
 
 
 class Frame:
@@ -29,7 +29,7 @@ class Frame:
 
     def columns(self, names: Sequence[str]) -> Iterator[pl.Series]:
         for name, found in zip(names, match_names(names, self.names), strict=True):
-            yield _to_polars(self._frame.get_column(self._labels[found])).rename(name)
+            yield _to_polars(self._frame.get_column(self._labels[found])).rename(literal(name))
 
 
 def _to_polars(column: nw.Series) -> pl.Series:

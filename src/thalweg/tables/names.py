@@ -14,6 +14,11 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\s_-]+", spaced.casefold())
 
 
+def literal(name: str) -> str:
+    """Polars takes a name like `^x$` for a pattern. A space stops that, and is ignored in matching."""
+    return f"{name} " if name.startswith("^") and name.endswith("$") else name
+
+
 def match_names(wanted: Sequence[str], available: Sequence[str]) -> list[str]:
     """The available name for each wanted one: itself, or else the only one with the same words."""
     exact, taken = set(available), set(wanted)

@@ -41,7 +41,7 @@ class Number(Column):
 
     @classmethod
     def learn(cls, values: pl.Series, min_rows: int, max_levels: int) -> Self:
-        parsed = cls._read(values, [])
+        parsed = cls._read(values, [], missing_share=1.0)
         present = parsed[~np.isnan(parsed)]
         if len(present) == 0:
             raise Unusable("empty")
@@ -62,7 +62,7 @@ class Number(Column):
         return features
 
     def encode(self, values: pl.Series, remarks: list[Remark]) -> list[Block]:
-        return self._blocks(self._read(values, remarks))
+        return self._blocks(self._read(values, remarks, self.missing_share))
 
     def _blocks(self, parsed: np.ndarray) -> list[Block]:
         missing = np.isnan(parsed)
@@ -74,7 +74,7 @@ class Number(Column):
         return blocks
 
     @classmethod
-    def _read(cls, values: pl.Series, remarks: list[Remark]) -> np.ndarray:
+    def _read(cls, values: pl.Series, remarks: list[Remark], missing_share: float) -> np.ndarray:
         """The parsed values, NaN where missing or unreadable."""
         parsed = cls.parse(values)
         numbers = parsed.to_numpy()
@@ -85,7 +85,7 @@ class Number(Column):
         if len(rows):
             text = f"{quote(values[rows[0]])} is not {cls.noun}"
             text += f" (the first of {len(rows):,} such cells)" if len(rows) > 1 else ""
-            if len(rows) > max(2, len(values) / 2):
+            if len(rows) > max(2, len(values) * (1 + missing_share) / 2):  # another column altogether
                 raise TableError(Remark(values.name, rows[0], f"{text}, as this column was in training."))
             remarks.append(Remark(values.name, rows[0], f"{text} and counts as missing."))
         return numbers

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from thalweg.tables.messages import TableError
+from thalweg.tables.names import literal
 from thalweg.tables.reading.layout import find_table
 from thalweg.tables.reading.numerals import respell_numbers
 from thalweg.tables.reading.records import split_records
@@ -45,6 +46,7 @@ def _read_parquet(data: bytes, table: Table) -> None:
         frame = pl.read_parquet(data)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise TableError("the Parquet file is damaged or cut short.") from None
+    frame.columns = [literal(name) for name in frame.columns]
     table.frame = frame.drop(pl.selectors.matches(r"^__index_level_\d+__$"))  # pandas' row labels
     table.positions, table.unit = np.arange(1, frame.height + 1), "row"
 
@@ -56,7 +58,7 @@ def _read_text(data: bytes, table: Table) -> None:
         data, threshold=math.inf, cp_isolation=_UNICODE + _LEGACY, preemptive_behaviour=False
     )
     # The ranking is by likeness to prose, which a table lacks. Bytes are not valid UTF-8 by chance.
-    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
+    decoded = min(readings, key=lambda reading: reading.encoding not in ("ascii", "utf_8"), default=None)
     if decoded is None:
         raise TableError("this is not a Parquet file, nor text in a known encoding. Save it as UTF-8 CSV.")
     if decoded.encoding not in _UNICODE:

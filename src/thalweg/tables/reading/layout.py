@@ -8,6 +8,7 @@ import polars as pl
 
 from thalweg.tables import cells
 from thalweg.tables.messages import TableError, counted, quote
+from thalweg.tables.names import literal
 from thalweg.tables.reading.table import Table
 
 _SAMPLE = 100  # records that show what a row of the table looks like
@@ -92,7 +93,7 @@ def _name_columns(fields: pl.Series, names: list[str]) -> pl.DataFrame:
     for place, name in enumerate(names):
         values = fields.list.get(place, null_on_oob=True).replace("", None)
         if name or values.count():
-            columns[name or f"Unnamed: {place}"] = values  # pandas' name, so that its frames match
+            columns[literal(name) or f"Unnamed: {place}"] = values  # pandas' name, so that its frames match
     return pl.DataFrame(columns)
 
 
