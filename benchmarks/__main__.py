@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -40,6 +41,7 @@ def _arguments() -> argparse.Namespace:
 
 def main() -> int:
     """Exit with 1 if a race could not start, or Thalweg did not reach the accuracy in one."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that no worker is left running
     arguments = _arguments()
     sources = Sources(arguments.folder, arguments.fashion, arguments.cache)
     races = [BY_NAME[name] for name in arguments.race or ()] or (BREADTH if arguments.breadth else RACES)
