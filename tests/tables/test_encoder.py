@@ -139,6 +139,7 @@ def test_columns_match_by_name():
     [
         ({"hieght": [1]}, "no column 'height'. Did you mean 'hieght'"),
         ({"Height": [1], "HEIGHT": [2]}, "could be any of"),
+        ({"height": [[1], [2]]}, "'height' holds List values"),
         ({"height": [1, np.inf]}, "row 1, column 'height': 'inf' is infinite"),
         ({"height": ["tall", "short", "tall"]}, "'tall' is not a number"),
     ],

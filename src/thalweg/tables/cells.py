@@ -1,8 +1,11 @@
 """What the cells of a column say: their text, the number they hold, or that they are missing."""
 
 from collections.abc import Callable
+from functools import partial
 
 import polars as pl
+
+from thalweg.tables.messages import TableError, quote
 
 # What people and programs write for "no value", as `keys` spells it.
 MISSING_MARKERS = (
@@ -13,10 +16,32 @@ MISSING_MARKERS = (
 _TYPOGRAPHY = {"\u2018": "'", "\u2019": "'", "\u2013": "-", "\u2212": "-", "\u200b": ""}
 
 
+# Expressions, because each call on a Series is a query of its own, which dominates on small or wide tables.
+_SPELLING = pl.first().cast(pl.String).str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
+_KEY = (
+    _SPELLING.str.normalize("NFKC")
+    .str.to_lowercase()
+    .str.replace_many(list(_TYPOGRAPHY), list(_TYPOGRAPHY.values()))
+    .str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+)
+_FEW_ROWS = 1000  # looking for repeats among fewer costs more than it saves
+
+
+def are_plain(values: pl.Series) -> bool:
+    """Whether the cells are single readable values, as the other functions here require."""
+    return not values.dtype.is_nested() and values.dtype not in (pl.Binary, pl.Object)
+
+
+def check_plain(values: pl.Series) -> None:
+    if not are_plain(values):
+        raise TableError(
+            f"column {quote(values.name)} holds {values.dtype.base_type()} values, not numbers or text."
+        )
+
+
 def per_value(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`convert(values)`, computed once for each distinct value where that is cheaper."""
-    distinct = values.unique()
-    if 2 * len(distinct) >= len(values):
+    if len(values) < _FEW_ROWS or 2 * len(distinct := values.unique()) > len(values):
         return convert(values)
     converted = convert(distinct)
     return values.replace_strict(distinct, converted, return_dtype=converted.dtype)
@@ -24,21 +49,25 @@ def per_value(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> p
 
 def spellings(values: pl.Series) -> pl.Series:
     """The values as text without padding; null where blank."""
-    if values.dtype.is_float():
-        values = values.fill_nan(None)
-    return values.cast(pl.String).str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
+    return _evaluate(_SPELLING, values)
 
 
 def keys(values: pl.Series) -> pl.Series:
     """Text under which spellings of one value are equal: ` Red` and `RED`, or `1` and `1.0`."""
-    text = spellings(values).str.normalize("NFKC").str.to_lowercase()
-    text = text.str.replace_many(list(_TYPOGRAPHY), list(_TYPOGRAPHY.values()))
-    return text.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+    return _evaluate(_KEY, values)
+
+
+def _evaluate(expression: pl.Expr, values: pl.Series) -> pl.Series:
+    if values.dtype == pl.Duration:  # has no cast to text
+        values = numbers(values)
+    elif values.dtype.is_float():
+        values = values.fill_nan(None)
+    return values.to_frame().select(expression).to_series()
 
 
 def is_missing(values: pl.Series) -> pl.Series:
     """Where a cell is blank or holds a marker such as `NA`."""
-    return per_value(values, lambda cells: keys(cells).is_in(MISSING_MARKERS).fill_null(True))
+    return per_value(values, partial(_evaluate, _KEY.is_in(MISSING_MARKERS).fill_null(True)))
 
 
 def numbers(values: pl.Series) -> pl.Series:
@@ -51,7 +80,7 @@ def numbers(values: pl.Series) -> pl.Series:
         return values.cast(pl.Float64).fill_nan(None)
     parsed = values.cast(pl.String).cast(pl.Float64, strict=False)
     if parsed.null_count() > values.null_count():
-        parsed = per_value(values, lambda cells: keys(cells).cast(pl.Float64, strict=False))
+        parsed = per_value(values, partial(_evaluate, _KEY.cast(pl.Float64, strict=False)))
     return parsed.fill_nan(None)
 
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from thalweg.tables.cells import check_plain
 from thalweg.tables.columns import Block, Column, Feature, Unusable, learn_column
 from thalweg.tables.frames import Frame
 from thalweg.tables.messages import Remark, TableError, TableWarning, quote
@@ -99,6 +100,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         names = [column.name for column in self.columns_]
         blocks: list[Block] = []
         for column, values in zip(self.columns_, frame.columns(names), strict=True):
+            check_plain(values)
             blocks += column.encode(values, remarks)
         return (_stack_sparse if self.sparse_output_ else _stack_dense)(blocks), remarks
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from thalweg.tables import cells
 from thalweg.tables.columns.base import Block, Column, Feature, Unusable
 from thalweg.tables.columns.date import Date
 from thalweg.tables.columns.flag import Flag
@@ -18,7 +19,7 @@ _PROSE = 100  # bytes a cell, on average
 
 def learn_column(values: pl.Series, min_rows: int, max_levels: int) -> Column:
     """Learn how to encode a column, or raise `Unusable` with the reason to leave it out."""
-    if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
+    if not cells.are_plain(values):
         raise Unusable("not numbers, dates or text")
     if values.null_count() == len(values):
         raise Unusable("empty")
