@@ -1,0 +1,29 @@
+"""The only classes that a model file can name. The names are part of the format."""
+
+from functools import cache
+from inspect import isabstract
+from types import ModuleType
+
+from sklearn.pipeline import Pipeline
+
+from thalweg import constraints, estimators, losses
+from thalweg.solvers import Certificate
+from thalweg.tables import TableEncoder, TableModel
+from thalweg.tables.columns import KINDS
+
+# Each public class with `get_params` in these modules is savable, under this prefix and its own name.
+_MODULES: dict[str, ModuleType] = {"": estimators, "constraints.": constraints, "losses.": losses}
+
+
+@cache
+def savable_classes() -> dict[str, type]:
+    classes: dict[str, type] = {
+        cls.__name__: cls for cls in (Certificate, Pipeline, TableEncoder, TableModel)
+    }
+    classes |= {f"columns.{kind.__name__}": kind for kind in KINDS}
+    for prefix, module in _MODULES.items():
+        for name in module.__all__:
+            member = getattr(module, name)
+            if isinstance(member, type) and hasattr(member, "get_params") and not isabstract(member):
+                classes[prefix + name] = member
+    return classes
