@@ -1,0 +1,18 @@
+"""From a table to a validated model, and from a model to predictions and scores. Nothing here prints."""
+
+from thalweg.workflow.applying import evaluate, load_model, predict
+from thalweg.workflow.effects import Effect, strongest_effects
+from thalweg.workflow.problem import Options, Problem, pose
+from thalweg.workflow.training import train
+
+__all__ = [
+    "Effect",
+    "Options",
+    "Problem",
+    "evaluate",
+    "load_model",
+    "pose",
+    "predict",
+    "strongest_effects",
+    "train",
+]

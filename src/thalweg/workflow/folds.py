@@ -1,0 +1,45 @@
+"""Choosing the rows to hold out."""
+
+import numpy as np
+import polars as pl
+
+FOLDS = 5
+NEVER = -1  # the fold of a row that is always trained on
+
+
+def assign_folds(inputs: pl.DataFrame, y: np.ndarray, stratify: bool) -> np.ndarray:
+    """A fold for each row, the same for all copies of a row.
+
+    With `stratify`, each class is dealt evenly and is present whichever fold is held out.
+    """
+    random = np.random.default_rng(0)
+    groups = _group_copies(inputs.select(pl.Series(y).rename("y"), *_numbered(inputs)), random)
+    strata = np.zeros(groups.max() + 1, dtype=np.int64)
+    if stratify:
+        strata[groups] = y
+    order = random.permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    folds = np.empty(len(strata), dtype=np.int64)
+    folds[order] = np.arange(len(order)) % FOLDS
+    folds[np.bincount(strata)[strata] == 1] = NEVER
+    return folds[groups]
+
+
+def _numbered(frame: pl.DataFrame) -> list[pl.Series]:
+    return [column.rename(str(place)) for place, column in enumerate(frame)]
+
+
+def _group_copies(frame: pl.DataFrame, random: np.random.Generator) -> np.ndarray:
+    """Number the distinct rows in order of appearance.
+
+    Where the columns have so few values that rows are bound to coincide, equal rows are separate
+    observations, and holding them out together would hide whole cases from training. Shuffling each
+    column on its own shows how many coincidences to expect.
+    """
+    _, first, groups = np.unique(frame.hash_rows().to_numpy(), return_index=True, return_inverse=True)
+    copies = frame.height - len(first)
+    if copies:
+        shuffled = pl.DataFrame([column.gather(random.permutation(frame.height)) for column in frame])
+        if 2 * (frame.height - shuffled.hash_rows().n_unique()) < copies:
+            return np.argsort(np.argsort(first))[groups]
+    return np.arange(frame.height)

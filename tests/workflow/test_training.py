@@ -1,0 +1,108 @@
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+from thalweg.tables import Table, read_table
+from thalweg.workflow import Options, evaluate, pose, strongest_effects, train
+from thalweg.workflow.calibration import fit_temperature
+from thalweg.workflow.folds import NEVER, assign_folds
+
+PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
+
+
+def table_of(**columns) -> Table:
+    frame = pl.DataFrame(columns)
+    return Table("data", frame, np.arange(frame.height))
+
+
+def trained(table: Table, target="y", **options):
+    return train(pose(table, Options(target, **options)))
+
+
+def test_markers_are_labels_if_no_number_column_uses_them():
+    table = table_of(x=["1", "2", "3", "4", "5", "6", "?"], y=["NA", "NA", "EU", "EU", "None", "None", "?"])
+    model = trained(table)
+    assert model.classes_.tolist() == ["EU", "NA", "None"]
+    assert "'NA', 'None' in column 'y' is read as a class" in table.notes[0]
+    assert evaluate(model, table_of(x=[1, 2], y=["NA", "?"]))["rows"] == 1
+
+
+def test_markers_are_missing_if_number_columns_use_them():
+    table = read_table(PENGUINS)
+    assert pose(table, Options("sex")).classes.tolist() == ["female", "male"]
+    assert "skipped 11 rows where 'sex' is empty or holds 'NA'" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "classes"),
+    [
+        (["b", " B", "b", "a"], {}, ["a", "b"]),
+        (["+1", "-1", "1.0", "-1"], {}, [-1, 1]),
+        ([True, False], {}, [False, True]),
+        (["10", "9", "2"] * 3, {}, [2, 9, 10]),
+        (["01", "02", "01"], {}, ["01", "02"]),
+        ([0.5, 1.5, 0.5], {"task": "classify"}, ["0.5", "1.5"]),
+        ([0.5, 1.5, 0.5], {}, None),
+        ([1, 2, 3, 4], {}, None),
+        ([timedelta(hours=hours) for hours in (1, 2, 4)], {}, None),
+        ([0, 1, 2] * 3, {"loss": "poisson"}, None),
+    ],
+)
+def test_task_and_classes_on_tiny_tables(y, options, classes):
+    table = table_of(x=np.arange(len(y)), y=y)
+    model = trained(table, **options)
+    assert repr(None if model.classes_ is None else model.classes_.tolist()) == repr(classes)
+    assert evaluate(model, table)["rows"] == len(y)
+
+
+def test_copies_of_a_row_do_not_inflate_the_score():
+    random = np.random.default_rng(0)
+    table = table_of(x=[f"v{i}" for i in range(200)] * 4, y=np.tile(random.normal(size=200), 4))
+    model = trained(table)
+    assert evaluate(model, table)["r2"] > 0.9
+    assert model.validation["model"]["r2"] < 0.05
+
+
+def test_rows_that_merely_coincide_are_split():
+    x = np.arange(400) % 2
+    model = trained(table_of(x=x, y=np.where(np.arange(400) < 320, x, 1 - x)))
+    assert model.validation["model"]["accuracy"] == pytest.approx(0.8)
+
+
+def test_every_class_stays_in_training():
+    y = np.array([0] * 50 + [1, 1, 2])
+    folds = assign_folds(pl.DataFrame({"x": np.arange(53)}), y, stratify=True)
+    assert np.bincount(folds[:50]).tolist() == [10] * 5
+    assert folds[50] != folds[51]
+    assert folds[52] == NEVER
+
+
+def test_weights_count_as_copies_of_the_rows():
+    x, y, w = ["a", "a", "b", "b", "b"], [1.0, 2, 7, 9, 99], [1, 3, 2, 1, 0]
+    weighted, repeated = table_of(x=x, y=y, w=w), table_of(x=np.repeat(x, w), y=np.repeat(y, w))
+    ours, twin = trained(weighted, weight="w"), trained(repeated)
+    assert_allclose(ours.predict(repeated.frame), twin.predict(repeated.frame))
+    assert evaluate(ours, weighted)["mae"] == pytest.approx(evaluate(twin, repeated)["mae"])
+
+
+def test_effects_are_in_the_users_units():
+    x, z = np.random.default_rng(0).normal(size=(2, 2500)) * [[50], [1]]
+    model = trained(table_of(z=z, x=x, y=1000 - 3 * x + z), alpha=0)
+    first, second = strongest_effects(model, 5)
+    assert (first.feature, first.step, second.feature) == ("x", f"+{x.std():.3g}", "z")
+    assert first.change == pytest.approx(-3 * x.std())
+    assert (model.validation["rows"], model.rows) == (500, 2500)
+
+
+def test_the_temperature_is_recovered_and_never_gives_certainty():
+    random = np.random.default_rng(0)
+    z = random.normal(size=20_000)
+    scores = np.column_stack([np.zeros_like(z), z])
+    y = (random.random(len(z)) < expit(z / 0.4)).astype(int)
+    assert fit_temperature(scores, y, None) == pytest.approx(0.4, rel=0.05)
+    assert expit(1 / fit_temperature(np.eye(2)[[0, 1] * 4], np.array([0, 1] * 4), None)) < 0.96
