@@ -1,0 +1,128 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import metrics
+from sklearn.pipeline import make_pipeline
+
+import thalweg as tw
+
+
+def csv(text: str) -> pl.DataFrame:
+    return pl.read_csv(io.StringIO(text))
+
+
+def test_fit_reports_and_saves(thalweg):
+    status, out, err = thalweg("fit penguins.csv --target species")
+    assert status == 0
+    for part in ("Adelie, Chinstrap, Gentoo", "accuracy", "commonest class", "provably", "bill_length_mm"):
+        assert part in out
+    assert "the task is classification" in err
+    assert "penguins.thalweg" in err
+    assert out.split("Strongest")[0] in thalweg("show penguins.thalweg").out
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared_hinge"])
+def test_predict_evaluate_and_python_agree(thalweg, loss):
+    fit = json.loads(thalweg(f"fit penguins.csv --target species --loss {loss} --model m --json").out)
+    assert (fit["rows"], fit["features"], fit["converged"]) == (344, 15, True)
+    assert fit["accuracy"] > 0.97
+    assert fit["baseline"]["accuracy"] == pytest.approx(152 / 344)
+
+    penguins = pd.read_csv("penguins.csv")
+    out = csv(thalweg("predict m penguins.csv --proba").out)
+    model, probabilities = tw.load("m"), out.drop("prediction").to_numpy()
+    assert out.columns[1:] == [f"probability_{label}" for label in model.classes_]
+    assert (
+        list(out["prediction"])
+        == list(model.predict(penguins))
+        == list(model.classes_[probabilities.argmax(1)])
+    )
+    assert_allclose(probabilities, model.predict_proba(penguins))
+
+    truth = penguins["species"]
+    assert json.loads(thalweg("evaluate m penguins.csv --json").out) == pytest.approx(
+        {
+            "rows": 344,
+            "accuracy": metrics.accuracy_score(truth, list(out["prediction"])),
+            "log_loss": metrics.log_loss(truth, probabilities),
+            "auc": metrics.roc_auc_score(truth, probabilities, multi_class="ovr"),
+        }
+    )
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber", "poisson"])
+def test_regression_answers_in_the_targets_units(thalweg, loss):
+    fit = thalweg(f"fit penguins.csv --target body_mass_g --loss {loss} --drop year --model m")
+    assert "skipped 2 rows" in fit.err
+    assert "year" not in fit.out
+    assert thalweg("predict m penguins.csv --output out.csv").out == ""
+    both = pd.read_csv("penguins.csv").join(pd.read_csv("out.csv")).dropna(subset="body_mass_g")
+    scores = json.loads(thalweg("evaluate m penguins.csv --json").out)
+    assert scores["rows"] == 342
+    assert scores["r2"] == pytest.approx(metrics.r2_score(both["body_mass_g"], both["prediction"]))
+    assert 200 < scores["mae"] < scores["rmse"] < 300
+    assert "RMSE" in thalweg("evaluate m penguins.csv").out
+
+
+def test_a_model_carries_over_between_file_forms(thalweg):
+    thalweg("fit penguins.csv --target species --model m")
+    expected = thalweg("predict m penguins.csv --proba").out
+    penguins = pl.read_csv("penguins.csv", null_values="NA")
+    penguins.write_parquet("a.parquet")
+    penguins.select(penguins.columns[:0:-1]).rename(str.upper).write_csv(
+        "b.csv", separator=";", decimal_comma=True
+    )
+    assert thalweg("predict m a.parquet --proba").out == expected
+    assert thalweg("predict m b.csv --proba").out == expected
+
+
+def test_a_saved_pipeline_works_too(thalweg):
+    X = pd.read_csv("penguins.csv")
+    y = X.pop("island")
+    pipeline = make_pipeline(tw.TableEncoder(), tw.LinearClassifier()).fit(X, y)
+    tw.save(pipeline, "m")
+    assert list(csv(thalweg("predict m penguins.csv").out)["prediction"]) == list(pipeline.predict(X))
+    assert "Converged" in thalweg("show m").out
+    assert "--target" in thalweg("evaluate m penguins.csv").err
+    scores = json.loads(thalweg("evaluate m penguins.csv --target island --json").out)
+    assert scores["accuracy"] == pytest.approx(pipeline.score(X, y))
+    tw.save(pipeline[-1], "m")
+    assert "holds a LinearClassifier" in thalweg("predict m penguins.csv").err
+
+
+def test_labels_spelt_differently_predict_but_get_no_score(thalweg):
+    thalweg("fit penguins.csv --target species --model m")
+    Path("test.csv").write_text(Path("penguins.csv").read_text().replace("Gentoo", "Gentoo."))
+    assert len(csv(thalweg("predict m test.csv").out)) == 344
+    status, out, err = thalweg("evaluate m test.csv")
+    assert (status, out) == (1, "")
+    assert "line 154, column 'species': the model does not know the label 'Gentoo.' (124 rows)" in err
+
+
+def test_users_text_stays_text(thalweg):
+    labels = np.repeat(["=1+1", "[red]\x1b[2J"], 5)
+    pl.DataFrame({"[/b]\x1b[1m": np.arange(10), "y": labels, "\x07": 1}).write_csv("d.csv")
+    fit, predict = thalweg("fit d.csv --target y"), thalweg("predict d.thalweg d.csv --proba")
+    assert "[red]\\x1b[2J" in fit.out
+    assert "[/b]" in fit.out
+    assert set(csv(predict.out)["prediction"]) == {"'=1+1", "[red]\\x1b[2J"}
+    assert not {"\x1b", "\x07"} & set(fit.out + fit.err + predict.out + predict.err)
+
+
+def test_column_names_are_not_patterns(thalweg):
+    Path("d.csv").write_text("^x$,*,^y$\n1,a,1\n2,a,2.5\n3,b,3\n4,b,5\n")
+    assert json.loads(thalweg("fit d.csv --target ^y$ --json").out)["features"] == 3
+    assert len(tw.load("d.thalweg").predict(pl.read_csv("d.csv"))) == 4
+
+
+def test_a_fit_without_an_optimum_warns_once(thalweg):
+    Path("d.csv").write_text("x,y\n" + "".join(f"{x},{x > 4}\n" for x in range(10)))
+    status, out, err = thalweg("fit d.csv --target y --alpha 0")
+    assert (status, err.count("Warning:")) == (0, 1)
+    assert "Not converged" in out
