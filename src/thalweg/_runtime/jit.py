@@ -9,7 +9,10 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.core.errors import NumbaError
+from numba.extending import intrinsic
 
 # `fastmath=True` would also assume that there is no NaN, and so hide bad input.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
@@ -38,6 +41,23 @@ def compiled(function: Any, key: bytes = b"") -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper of compiled loops; it is cached as part of its callers."""
     return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to fetch `array[index]` into its cache, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        options = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # to read, into every level, as data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(option.type for option in options)])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *options]
+        )
+        return context.get_dummy_value()
+
+    return numba.void(array, index), generate
 
 
 def _rebound(function: Any, names: Mapping[str, Any]) -> Any:

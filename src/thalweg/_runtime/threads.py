@@ -12,6 +12,7 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
@@ -43,6 +44,11 @@ class _Process:
 
 _scope: ContextVar[_Scope] = ContextVar("scope", default=_Scope())  # noqa: B039 (immutable)
 _process = _Process()
+
+
+# Freeing one large block teaches glibc to keep freed memory. Otherwise it returns each block's temporaries
+# to the system and faults them in again, which costs more than the arithmetic on them.
+np.empty(30 * 2**20, np.uint8)
 
 
 def _after_fork() -> None:

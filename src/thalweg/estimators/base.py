@@ -198,7 +198,7 @@ class Classifier(ClassifierMixin, LinearModel):
         return Targets(settings.loss, 2 * members.view(np.int8) - 1, weights, together)
 
     def decision_function(self, X: Any) -> Array:
-        """Scores: one column for each class, or with two classes a vector that is positive for `classes_[1]`."""
+        """A column of scores for each class; for two classes, a vector that is positive for `classes_[1]`."""
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 

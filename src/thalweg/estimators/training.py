@@ -72,7 +72,8 @@ class Training:
                 rows = self.problems[0].rows.with_target(target)
             else:
                 rows = Rows(shifted, target, X.here(weights[:, None]))
-                check_values(X, rows.moments[1], names)
+                if not rows.mean_square < LARGEST**2:
+                    check_values(X, rows.moments[1], names)
             self.problems.append(
                 Problem.of(rows, loss, Regularizer(), fit_intercept, Origin(columns, levels[part]))
             )

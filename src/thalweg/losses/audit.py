@@ -1,4 +1,4 @@
-"""A check of a user's loss. The certificate rests on its formulas, so a slip in one must not pass for a proof."""
+"""A check of a user's loss. The certificate rests on its formulas, so a slip must not pass for a proof."""
 
 import numpy as np
 

@@ -32,6 +32,10 @@ class Matrix(ABC):
         """Xᵀ weights, and the same for the squares of the entries."""
 
     @abstractmethod
+    def squared_lengths(self) -> Array:
+        """Each row's ‖x‖²."""
+
+    @abstractmethod
     def rows(self, which: slice | Array) -> "Matrix": ...
 
     @abstractmethod

@@ -47,8 +47,15 @@ class Dense(Matrix):
             second += weights[span].T @ np.square(tile)
         return first.T, second.T
 
+    def squared_lengths(self) -> Array:
+        if on_device(self.values):
+            return np.concatenate([np.square(tile).sum(axis=1) for _, tile in self.tiles()])
+        return np.concatenate([np.einsum("ij,ij->i", tile, tile) for _, tile in self.tiles()])
+
     def rows(self, which: slice | Array) -> "Dense":
-        return Dense(self.values[which if isinstance(which, slice) else self.here(which)], self.shift)
+        return Dense(
+            self.values[which if isinstance(which, slice) else self.here(which)], self.shift, self.precision
+        )
 
     def columns(self, which: Array) -> "Dense":
         which = self.here(which)

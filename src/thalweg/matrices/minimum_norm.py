@@ -21,7 +21,7 @@ def _triangular(upper: Array, rhs: Array, trans: int = 0) -> Array:
 
 
 def row_basis(matrix: Array) -> tuple[Array, Array, Array]:
-    """`matrix[order] = lower @ basis.T` with orthonormal `basis`, accurate column by column whatever the scales.
+    """`matrix[order] = lower @ basis.T` with orthonormal `basis`, accurate in columns of any scale.
 
     That takes Householder QR of the transpose with its rows sorted by size and its columns pivoted.
     """

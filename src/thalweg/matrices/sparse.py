@@ -102,11 +102,8 @@ class Sparse(Matrix):
     def entries(self) -> int:
         return int(self.counts.sum())
 
-    @cached_property
     def squared_lengths(self) -> Array:
-        """Each row's ‖x‖²."""
-        chunks = spans(self.shape[0], _CHUNKS)
-        return np.concatenate(each(lambda span: _loops().row_squares(*self.rows(span).arrays), chunks))
+        return _loops().row_squares(*self.arrays)
 
     def to_scipy(self) -> scipy.sparse.csr_array:
         ends = np.concatenate([[0], np.cumsum(self.counts)])

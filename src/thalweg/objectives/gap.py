@@ -65,40 +65,55 @@ def _brackets(block: Block, pair: _Pair, loss: Loss, shrink: float) -> tuple[Non
     return None, (block.mean(slack), block.mean(size), block.mean((pair.slopes - dual) ** 2))
 
 
-def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
-    """Bound the error of `w`, as the user will get it, from any guess at the optimal slopes."""
-    rows, loss, regularizer, baseline = problem.rows, problem.loss, problem.regularizer, problem.baseline
-    w = problem.origin.inward(problem.origin.outward(w))
-    coefficients, sizes = w[:-1], np.abs(w[:-1])
-    pairs, (mean_loss, slope_square, curvature, imbalance) = rows.run(
-        _primal, dual, loss=loss, w=w, fit_intercept=problem.fit_intercept
-    )
-    penalty = regularizer.value(coefficients)
-    objective = float(mean_loss + penalty)
-    if not np.isfinite(objective):
-        return Bound(w, np.inf, np.inf, False)
-
-    norms = np.sqrt(rows.moments[1])
-    score_error = EPSILON * np.linalg.norm(norms @ sizes + np.abs(w[-1]))
-
-    def allowance(size: float, mismatch_square: float) -> float:
-        size += 0.0 if loss.attains_minimum else baseline.excess  # probabilities near 1 err absolutely
-        return _TERM_ERROR * size + score_error * (np.sqrt(mismatch_square) + 0.5 * curvature * score_error)
-
-    pairs, (pull, dual_square) = rows.run(_balanced, pairs, loss=loss, imbalance=imbalance)
-    # u is known only to rounding. Take the value nearest to the optimality condition, and pay for the move.
-    blur = (_SUM_ERROR * np.sqrt(dual_square) * norms)[:, None]
+def _penalty_bracket(
+    problem: Problem, w: Array, pull: Array, dual_size: float, objective: float
+) -> tuple[float, float, float]:
+    """The last bracket for u = −pull; the factor on θ that makes it finite; the size of a score's terms."""
+    rows, regularizer, coefficients = problem.rows, problem.regularizer, w[:-1]
     wanted = regularizer.gradient(coefficients)
+    if regularizer.smooth and regularizer.l2:
+        length = np.sqrt(rows.mean_square)
+        blur, score_size = _SUM_ERROR * dual_size * length, length * np.linalg.norm(coefficients)
+        if max(blur**2 / regularizer.l2, (EPSILON * score_size) ** 2) <= EPSILON * abs(objective):
+            # Rounding is too small to matter, so one bound for all columns will do.
+            slack = (np.linalg.norm(wanted + pull) + blur) ** 2 / (2 * regularizer.l2)
+            return slack, 1.0, score_size + np.linalg.norm(w[-1])
+
+    # u is known only to rounding. Take the value nearest to the optimality condition, and pay for the move.
+    norms, sizes = np.sqrt(rows.moments[1]), np.abs(coefficients)
+    blur = (_SUM_ERROR * dual_size * norms)[:, None]
     u = np.minimum(np.maximum(wanted, -pull - blur), blur - pull)
     moved = np.vdot(np.abs(u + pull), sizes)
     shrink = regularizer.reach(u)
     u *= shrink
-    conjugate, product = regularizer.conjugate(u), np.vdot(u, coefficients)
-    slack, size, mismatch = rows.total(_brackets, pairs, loss=loss, shrink=shrink)
-    size += penalty + abs(conjugate) + abs(product)
-    gap = max(slack + (penalty + conjugate - product), 0.0) + moved + allowance(size, mismatch)
+    terms = np.array([regularizer.value(coefficients), regularizer.conjugate(u), -np.vdot(u, coefficients)])
+    slack = max(terms.sum(), 0.0) + moved + _TERM_ERROR * np.abs(terms).sum()
+    return slack, shrink, float(np.linalg.norm(norms @ sizes + np.abs(w[-1])))
 
-    least_penalty = 0.0 if regularizer.constraint is None else -regularizer.conjugate(0.0 * u)
+
+def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
+    """Bound the error of `w`, as the user will get it, from any guess at the optimal slopes."""
+    rows, loss, regularizer, baseline = problem.rows, problem.loss, problem.regularizer, problem.baseline
+    w = problem.origin.inward(problem.origin.outward(w))
+    pairs, (mean_loss, slope_square, curvature, imbalance) = rows.run(
+        _primal, dual, loss=loss, w=w, fit_intercept=problem.fit_intercept
+    )
+    penalty = regularizer.value(w[:-1])
+    objective = float(mean_loss + penalty)
+    if not np.isfinite(objective):
+        return Bound(w, np.inf, np.inf, False)
+
+    pairs, (pull, dual_square) = rows.run(_balanced, pairs, loss=loss, imbalance=imbalance)
+    penalty_slack, shrink, score_size = _penalty_bracket(problem, w, pull, np.sqrt(dual_square), objective)
+    slack, size, mismatch = rows.total(_brackets, pairs, loss=loss, shrink=shrink)
+
+    def allowance(size: float, mismatch_square: float) -> float:
+        size += 0.0 if loss.attains_minimum else baseline.excess  # probabilities near 1 err absolutely
+        score_error = EPSILON * score_size
+        return _TERM_ERROR * size + score_error * (np.sqrt(mismatch_square) + 0.5 * curvature * score_error)
+
+    gap = max(slack, 0.0) + penalty_slack + allowance(size + penalty, mismatch)
+    least_penalty = 0.0 if regularizer.constraint is None else -regularizer.conjugate(0.0 * pull)
     plain = max(objective - baseline.saturated - least_penalty, 0.0)
     plain += allowance(abs(objective) + abs(baseline.saturated), slope_square)
     repaired = bool(shrink > 0 and gap < plain)

@@ -6,6 +6,7 @@ summing depends on the number of threads, so results do not either.
 """
 
 import math
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -69,6 +70,7 @@ class Rows:
         self.cuts = cuts or spans(self.height, self._block_count())
         self.blocks = [Block(X.rows(cut), y[cut], weights[cut]) for cut in self.cuts]
         self._memo: dict[str, Any] = {}  # what depends on X and the weights alone
+        self._lock = threading.Lock()
 
     def _block_count(self) -> int:
         """A power of two that grows with the root of the work: blocks get both more and larger."""
@@ -80,7 +82,7 @@ class Rows:
 
     def with_target(self, y: Array) -> "Rows":
         rows = Rows(self.X, y, self.weights, self.cuts)
-        rows._memo = self._memo
+        rows._memo, rows._lock = self._memo, self._lock
         return rows
 
     def with_matrix(self, X: Matrix) -> "Rows":
@@ -118,14 +120,26 @@ class Rows:
         return [values[cut] for cut in self.cuts]
 
     def _remembered(self, name: str, compute: Callable[[], Any]) -> Any:
-        if name not in self._memo:
-            self._memo[name] = compute()
-        return self._memo[name]
+        with self._lock:  # one-vs-rest fits share the memo across threads
+            if name not in self._memo:
+                self._memo[name] = compute()
+            return self._memo[name]
 
     @property
     def moments(self) -> tuple[Array, Array]:
         """Each column's weighted mean and mean square."""
         return self._remembered("moments", lambda: tuple(part[:, 0] for part in self.total(_moments)))
+
+    @property
+    def squared_lengths(self) -> State:
+        return self._remembered("lengths", lambda: self.run(_squared_lengths))[0]
+
+    @property
+    def mean_square(self) -> float:
+        """The weighted mean of ‖x‖². It is far cheaper than `moments` on wide sparse rows."""
+        if "moments" in self._memo:
+            return self.moments[1].sum()
+        return self._remembered("lengths", lambda: self.run(_squared_lengths))[1][0]
 
     @property
     def gram(self) -> Array:
@@ -142,6 +156,11 @@ class Rows:
 
 def _moments(block: Block) -> tuple[None, tuple[Array, Array]]:
     return None, block.X.moments(block.weights)
+
+
+def _squared_lengths(block: Block) -> tuple[Array, tuple[Array]]:
+    lengths = block.X.squared_lengths()
+    return lengths, (block.mean(lengths[:, None]),)
 
 
 def _gram(block: Block) -> tuple[None, tuple[Array]]:

@@ -130,7 +130,7 @@ class Smooth:
         return self._joined(*product, point.penalty.curve(direction[:-1]))
 
     def centred(self, direction: Array) -> Array:
-        """Drop what softmax cannot see: a shift common to all classes, which could only add to the penalty."""
+        """Drop what softmax cannot see: a shift common to all classes, which only adds to the penalty."""
         if self.loss.coupled:
             rows = direction if isinstance(self.penalty, SquaredNorm) else direction[-1:]
             rows -= rows.mean(axis=1, keepdims=True)

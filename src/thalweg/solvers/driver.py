@@ -151,9 +151,12 @@ def solve(
     gap, proven = best.gap, True
     if run.proved():
         shortfall = shortfall if shortfall is Shortfall.NO_MINIMISER else None
-    elif shortfall is Shortfall.ROUNDING and _unprovable(problem, best):
-        if run.within_tol(run.latest.error, best.objective):
-            gap, proven, shortfall = run.latest.error, False, None
+    elif (
+        shortfall is Shortfall.ROUNDING
+        and _unprovable(problem, best)
+        and run.within_tol(run.latest.error, best.objective)
+    ):
+        gap, proven, shortfall = run.latest.error, False, None
     run.history[-1:] = []
     run.record(best.objective, gap)
     return Solution(

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from thalweg._runtime.arrays import Array
-from thalweg._runtime.jit import specialised
+from thalweg._runtime.jit import prefetch, specialised
 from thalweg.losses import Loss
 from thalweg.matrices.sparse_loops import add, dot
+
+_NEGLIGIBLE = 0.02  # of the mean effect: such updates are half of the work and a hundredth of the gain
+_LINEAR_ZONE = 0.2  # a step in the score over which a smooth loss's slope is as good as linear
 
 # Bound to the loss's own methods when a loop is compiled.
 slope: Any = None
@@ -31,6 +34,7 @@ def _epoch(
     reach: Array,
     stiffness: Array,
     dual: Array,
+    fresh: Array,
     scores: Array,
     w: Array,
     intercept: float,
@@ -39,28 +43,37 @@ def _epoch(
     """Maximise the dual in each row's slope in turn, keeping w = −Σ reach·dual·x.
 
     The new slope is the loss's at the score u that solves u + q·slope(u) = z + q·(old slope): a prox.
+    It goes into `fresh`, and into `dual` and `w` unless it moves them far less than other rows do.
     """
-    for i in order:
+    effects = 0.0
+    for turn, i in enumerate(order):
+        following = order[min(turn + 1, len(order) - 1)]  # the processor cannot guess a shuffled order
+        for k in range(starts[following], stops[following], np.uint64(8)):
+            prefetch(values, k)
+            prefetch(indices, k)
         z = dot(values, indices, starts[i], stops[i], w) + intercept
         q = stiffness[i]
         target = z + q * dual[i]
         if prox is not None:
             new = (target - prox(loss, y[i], target, q)) / q
         else:
-            u, new = z, slope(loss, y[i], z)
-            low, high = min(z, target - q * new), max(z, target - q * new)
+            u, low, high, stride = z, -np.inf, np.inf, np.inf
             for _ in range(40):
+                new, bend = slope(loss, y[i], u), curvature(loss, y[i], u)
                 excess = u + q * new - target
-                if abs(excess) <= 1e-3 * abs(u - z) + 1e-14 * abs(target):
+                step = -excess / (1.0 + q * bend)
+                if abs(step) <= _LINEAR_ZONE:
+                    new += bend * step
                     break
-                low, high = (low, u) if excess > 0 else (u, high)
-                u -= excess / (1.0 + q * curvature(loss, y[i], u))
-                if not low < u < high:
-                    u = 0.5 * (low + high)
-                new = slope(loss, y[i], u)
-        scores[i] = z
+                low, high = (max(low, u - excess), u) if excess > 0 else (u, min(high, u - excess))
+                if not (low <= u + step <= high and abs(step) < 0.7 * stride):
+                    step = 0.5 * (low + high) - u
+                u, stride = u + step, abs(step)
+        scores[i], fresh[i] = z, new
         change = reach[i] * (dual[i] - new)
-        if np.abs(q * (dual[i] - new)) > 1e-15 * abs(target):
+        effect = change * q * (dual[i] - new)  # the square of the move in w
+        effects += effect
+        if effect * (turn + 1) > _NEGLIGIBLE * effects and abs(q * (dual[i] - new)) > 1e-14 * abs(target):
             dual[i] = new
             add(values, indices, starts[i], stops[i], change, w)
             intercept += coupling * change

@@ -93,15 +93,11 @@ def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
 def _sampling_pays(problem: Problem) -> bool:
     rows = problem.rows
     blocks, count = coupled_outputs(rows, problem.loss), min(sample_size(rows), rows.height)
-    squares = rows.moments[1]
-    if (
-        blocks * rows.width**2 > _MOST_PARAMETERS**2
-        or squares.max() > 1e30
-        or squares[squares > 0].min(initial=1) < 1e-30
-    ):
-        return False  # too large, or beyond float32
     cost = blocks * rows.width * (count * (2 + 0.5 * rows.width / FLOPS_PER_NANOSECOND) + rows.width**2 / 200)
-    return cost <= 2 * _PLAIN_STEPS * iteration_cost(rows)
+    if blocks * rows.width**2 > _MOST_PARAMETERS**2 or cost > 2 * _PLAIN_STEPS * iteration_cost(rows):
+        return False
+    squares = rows.moments[1]
+    return bool(((squares == 0) | ((squares > 1e-30) & (squares < 1e30))).all())  # within float32's range
 
 
 def default_tolerance(problem: Problem) -> float:
