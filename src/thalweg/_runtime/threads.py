@@ -39,7 +39,7 @@ class _Process:
         self.pool = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="thalweg")
         self.lock = threading.Lock()
         self.fits = 0
-        self.blas_limit: Any = None
+        self.blas_threads: list[int] = []  # as they were before the fits
 
 
 _scope: ContextVar[_Scope] = ContextVar("scope", default=_Scope())  # noqa: B039 (immutable)
@@ -54,7 +54,7 @@ np.empty(30 * 2**20, np.uint8)
 def _after_fork() -> None:
     global _process
     if _process.fits:
-        _process.blas_limit.restore_original_limits()
+        _set_blas_threads(_process.blas_threads)
     _process = _Process()
 
 
@@ -67,6 +67,13 @@ def _blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
 
     return ThreadpoolController().select(user_api="blas")
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas().lib_controllers, counts, strict=True):
+        # threadpoolctl 3.8 ignores all threads but the first to set OpenBLAS's limit. Fits start and end
+        # on any thread, and keep their own count under a lock.
+        getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
 
 
 _cores = cache(cpu_count)
@@ -92,7 +99,8 @@ def using(threads: int | None) -> Iterator[None]:
     process = _process
     with process.lock:
         if not process.fits:
-            process.blas_limit = _blas().limit(limits=1)
+            process.blas_threads = [library.num_threads for library in _blas().lib_controllers]
+            _set_blas_threads([1] * len(process.blas_threads))
         process.fits += 1
     try:
         with _changed_scope(threads=threads or _default_threads()):
@@ -101,7 +109,7 @@ def using(threads: int | None) -> Iterator[None]:
         with process.lock:
             process.fits -= 1
             if not process.fits:
-                process.blas_limit.restore_original_limits()
+                _set_blas_threads(process.blas_threads)
 
 
 def until(deadline: float) -> Any:
