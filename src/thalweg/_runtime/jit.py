@@ -107,7 +107,7 @@ def specialised(loop: Any, formulas: object, methods: list[str]) -> Callable[...
     def call(*arguments: Any) -> Any:
         try:
             return _specialised[loop, key](record, *arguments)
-        except NumbaError as error:
+        except (NumbaError, KeyError) as error:  # KeyError: an attribute that the record lacks
             raise NotCompilable from error
 
     return call
