@@ -64,6 +64,11 @@ class Loss(Parameters):
     def has_prox(self) -> bool:
         return type(self).prox is not Loss.prox
 
+    @property
+    def has_flat_zones(self) -> bool:
+        """Whether the curvature jumps, as in the piecewise losses, which are those with a prox."""
+        return self.has_prox
+
     def expand(self, y: Array, z: Array) -> tuple[Array, Array, Array]:
         """Value, slope and curvature together, for losses in which they share work."""
         return self.value(y, z), self.slope(y, z), self.curvature(y, z)

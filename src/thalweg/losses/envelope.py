@@ -9,6 +9,8 @@ _NUDGE = 1e-5  # of the step: far above rounding, far below the width of the smo
 class Envelope(Loss):
     """Moreau's envelope, min over u of loss(u) + (u − z)²/(2 step)."""
 
+    has_flat_zones = True
+
     def __init__(self, loss: Loss, step: float) -> None:
         self.loss = loss
         self.step = step
@@ -16,7 +18,7 @@ class Envelope(Loss):
     def expand(self, y: Array, z: Array) -> tuple[Array, Array, Array]:
         loss, step = self.loss, self.step
         nearest = loss.prox(y, z, step)
-        slope = (z - nearest) * (1.0 / step)
+        slope = loss.confine(y, (z - nearest) * (1.0 / step))  # or rounding would put it just outside
         value = loss.value(y, nearest) + (0.5 * step) * slope * slope
         curvature = 0.0
         if type(loss).curvature is not Loss.curvature:

@@ -5,6 +5,8 @@ from scipy.linalg import blas, lapack
 
 from thalweg._runtime.arrays import EPSILON, Array, beside, namespace, on_device, to_host
 
+JITTER = 1e-13  # just above the rounding in a Gram matrix with a unit diagonal
+
 
 class Factor:
     """Solves H x = g, given an upper triangle with H = (upper·diag(scale))ᵀ (upper·diag(scale))."""
@@ -38,10 +40,12 @@ def _positive(diagonal: Array) -> Array:
     return diagonal + (diagonal <= 0)
 
 
-def cholesky(matrix: Array, jitter: float = 1e-14) -> Factor:
+def cholesky(matrix: Array, jitter: float = JITTER) -> Factor:
     """Factor a symmetric matrix, which is overwritten. It is scaled to a unit diagonal, so the units of
     its coordinates do not matter, and given just enough extra diagonal to be definite."""
     scale = np.sqrt(_positive(matrix.diagonal()))
+    if not len(matrix):
+        return Factor(matrix, scale)
     matrix *= 1 / scale
     matrix *= 1 / scale[:, None]
     while jitter < 1e3:

@@ -8,6 +8,7 @@ Every bracket is ≥ 0 and is 0 at the optimum, so nothing large cancels, and an
 multiplied by the distance from the optimum.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from thalweg.objectives.problem import Problem
 from thalweg.objectives.rows import Block, State
 
 _TERM_ERROR = 4 * EPSILON  # relative error of one bracket's terms
-_SUM_ERROR = 32 * EPSILON  # of a sum over rows, relative to the product of its factors' norms
+SUM_ERROR = 32 * EPSILON  # of a sum over rows, relative to the product of its factors' norms
 
 
 class Bound(NamedTuple):
@@ -26,6 +27,7 @@ class Bound(NamedTuple):
     objective: float
     gap: float
     repaired: bool  # False if the gap rests on θ = 0 alone, which is valid but seldom small
+    dual: Callable[[], State]  # the slopes that were tried
 
 
 class _Pair(NamedTuple):
@@ -51,7 +53,7 @@ def _balanced(block: Block, pair: _Pair, loss: Loss, imbalance: Array) -> tuple[
     return pair._replace(dual=dual), (block.gradient(dual)[0], block.mean(dual * dual))
 
 
-def _slack(block: Block, loss: Loss, scores: Array, values: Array, dual: Array) -> tuple[Array, Array]:
+def loss_slack(block: Block, loss: Loss, scores: Array, values: Array, dual: Array) -> tuple[Array, Array]:
     """Each row's bracket, and the size of its terms."""
     conjugates, products = loss.conjugate(block.y, dual), dual * scores
     if loss.coupled:
@@ -61,11 +63,11 @@ def _slack(block: Block, loss: Loss, scores: Array, values: Array, dual: Array) 
 
 def _brackets(block: Block, pair: _Pair, loss: Loss, shrink: float) -> tuple[None, tuple[Array, ...]]:
     dual = shrink * pair.dual
-    slack, size = _slack(block, loss, pair.scores, pair.values, dual)
+    slack, size = loss_slack(block, loss, pair.scores, pair.values, dual)
     return None, (block.mean(slack), block.mean(size), block.mean((pair.slopes - dual) ** 2))
 
 
-def _penalty_bracket(
+def penalty_bracket(
     problem: Problem, w: Array, pull: Array, dual_size: float, objective: float
 ) -> tuple[float, float, float]:
     """The last bracket for u = −pull; the factor on θ that makes it finite; the size of a score's terms."""
@@ -73,7 +75,7 @@ def _penalty_bracket(
     wanted = regularizer.gradient(coefficients)
     if regularizer.smooth and regularizer.l2:
         length = np.sqrt(rows.mean_square)
-        blur, score_size = _SUM_ERROR * dual_size * length, length * np.linalg.norm(coefficients)
+        blur, score_size = SUM_ERROR * dual_size * length, length * np.linalg.norm(coefficients)
         if max(blur**2 / regularizer.l2, (EPSILON * score_size) ** 2) <= EPSILON * abs(objective):
             # Rounding is too small to matter, so one bound for all columns will do.
             slack = (np.linalg.norm(wanted + pull) + blur) ** 2 / (2 * regularizer.l2)
@@ -81,7 +83,7 @@ def _penalty_bracket(
 
     # u is known only to rounding. Take the value nearest to the optimality condition, and pay for the move.
     norms, sizes = np.sqrt(rows.moments[1]), np.abs(coefficients)
-    blur = (_SUM_ERROR * dual_size * norms)[:, None]
+    blur = (SUM_ERROR * dual_size * norms)[:, None]
     u = np.minimum(np.maximum(wanted, -pull - blur), blur - pull)
     moved = np.vdot(np.abs(u + pull), sizes)
     shrink = regularizer.reach(u)
@@ -101,10 +103,10 @@ def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
     penalty = regularizer.value(w[:-1])
     objective = float(mean_loss + penalty)
     if not np.isfinite(objective):
-        return Bound(w, np.inf, np.inf, False)
+        return Bound(w, np.inf, np.inf, False, lambda: [pair.dual for pair in pairs])
 
     pairs, (pull, dual_square) = rows.run(_balanced, pairs, loss=loss, imbalance=imbalance)
-    penalty_slack, shrink, score_size = _penalty_bracket(problem, w, pull, np.sqrt(dual_square), objective)
+    penalty_slack, shrink, score_size = penalty_bracket(problem, w, pull, np.sqrt(dual_square), objective)
     slack, size, mismatch = rows.total(_brackets, pairs, loss=loss, shrink=shrink)
 
     def allowance(size: float, mismatch_square: float) -> float:
@@ -117,17 +119,6 @@ def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
     plain = max(objective - baseline.saturated - least_penalty, 0.0)
     plain += allowance(abs(objective) + abs(baseline.saturated), slope_square)
     repaired = bool(shrink > 0 and gap < plain)
-    return Bound(w, objective, float(gap if repaired else plain), repaired)
-
-
-def _loss_slack(block: Block, dual: Array, loss: Loss, w: Array) -> tuple[None, tuple[Array, Array]]:
-    scores = block.scores(w)
-    values = loss.value(block.y, scores)
-    slack, _ = _slack(block, loss, scores, values, loss.confine(block.y, dual))
-    return None, (block.mean(values), block.mean(slack))
-
-
-def estimate(problem: Problem, w: Array, dual: State) -> tuple[float, float]:
-    """The objective and the loss's share of the gap, at a third of the cost of `certify`."""
-    mean_loss, slack = problem.rows.total(_loss_slack, dual, loss=problem.loss, w=w)
-    return float(mean_loss + problem.regularizer.value(w[:-1])), max(float(slack), 0.0)
+    duals = [pair.dual for pair in pairs]
+    gap = float(gap if repaired else plain)
+    return Bound(w, objective, gap, repaired, lambda: [(shrink or 1.0) * dual for dual in duals])

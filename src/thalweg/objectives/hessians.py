@@ -5,7 +5,6 @@ import numpy as np
 from thalweg._runtime.arrays import Array, beside, namespace, to_host
 from thalweg.losses import Loss
 from thalweg.matrices.factors import Triangle
-from thalweg.objectives.penalties import Expansion
 from thalweg.objectives.rows import ROW_COST, Block, Rows
 from thalweg.objectives.smooth import Local, Point, Smooth
 
@@ -46,6 +45,8 @@ def loss_hessian(objective: Smooth, point: Point) -> Array:
         hessian = rows.gram * loss.curvature(1.0, 0.0)
     else:
         _, (hessian,) = rows.run_in_place(_grams, point.state)
+    if point.damping:
+        hessian += point.damping * rows.gram
     side = rows.width + 1
     if loss.coupled:
         grams, hessian = hessian, namespace(hessian).zeros((rows.outputs, side, rows.outputs, side))
@@ -59,39 +60,27 @@ def loss_hessian(objective: Smooth, point: Point) -> Array:
     return hessian
 
 
-def _penalty_terms(penalty: Expansion, width: int, outputs: int) -> tuple[Array, Array]:
-    """The penalty's Hessian as a diagonal and rows whose outer squares add to it."""
-    diagonal = np.zeros((outputs, width + 1))
-    diagonal[:, :-1] = np.transpose(penalty.diagonal)
-    if penalty.normals is None:
-        return diagonal.ravel(), np.zeros((0, diagonal.size))
-    normals = np.zeros((outputs, outputs, width + 1))
-    normals[np.arange(outputs), np.arange(outputs), :-1] = penalty.normals.T
-    return diagonal.ravel(), normals.reshape(outputs, -1)
+def _extra_diagonal(objective: Smooth, diagonal: Array) -> Array:
+    """The L2 term, and a trace of curvature, in the column's own units, wherever there would be none."""
+    side = objective.rows.width + 1
+    extra = objective.regularizer.l2 * (np.arange(len(diagonal)) % side < side - 1)
+    if (flat := diagonal + extra <= 0).any() and not objective.loss.quadratic:
+        squares = np.tile(np.append(objective.rows.moments[1], 1.0), len(diagonal) // side)
+        extra += flat * squares * 1e-8 * (diagonal.sum() / squares.sum() or 1.0)
+    return extra
 
 
-def _damping(objective: Smooth, diagonal: Array, damping: float) -> Array:
-    """Curvature for directions that the rows leave flat, in each column's own units."""
-    squares = np.append(objective.rows.moments[1], 1.0)
-    squares = np.tile(squares, len(diagonal) // len(squares))
-    typical = diagonal.sum() / squares.sum() or 1.0
-    return squares * (damping + 1e-8 * typical * (diagonal <= 0))
-
-
-def hessian(objective: Smooth, point: Point, damping: float = 0.0) -> Array:
-    rows, matrix = objective.rows, loss_hessian(objective, point)
-    diagonal, normals = _penalty_terms(point.penalty, rows.width, coupled_outputs(rows, objective.loss))
-    diagonal += to_host(matrix.diagonal())
-    if damping or diagonal.min() <= 0:
-        diagonal += _damping(objective, diagonal, damping)
-    np.fill_diagonal(matrix, beside(matrix, diagonal))
-    if len(normals):
-        matrix += beside(matrix, normals.T @ normals)
+def hessian(objective: Smooth, point: Point) -> Array:
+    matrix = loss_hessian(objective, point)
+    diagonal = to_host(matrix.diagonal())
+    np.fill_diagonal(matrix, beside(matrix, diagonal + _extra_diagonal(objective, diagonal)))
     return matrix
 
 
-def _triangle(block: Block, local: Local, loss: Loss, fit_intercept: bool) -> tuple[None, tuple[Triangle]]:
-    curvature = local.curvature if loss.coupled else local.curvature[:, :1]
+def _triangle(
+    block: Block, local: Local, loss: Loss, fit_intercept: bool, damping: float
+) -> tuple[None, tuple[Triangle]]:
+    curvature = local.curvature if loss.coupled else local.curvature[:, :1] + damping
     total = None
     for span, tile in block.X.tiles(least_rows=8 * block.X.shape[1]):
         rows = np.concatenate([tile, namespace(tile).full((len(tile), 1), float(fit_intercept))], axis=1)
@@ -104,13 +93,9 @@ def _triangle(block: Block, local: Local, loss: Loss, fit_intercept: bool) -> tu
     return None, (total,)
 
 
-def hessian_root(objective: Smooth, point: Point, damping: float = 0.0) -> Triangle:
+def hessian_root(objective: Smooth, point: Point) -> Triangle:
     """The Hessian as RᵀR, for when its condition number exceeds float64."""
-    rows, loss = objective.rows, objective.loss
-    _, (root,) = rows.run_in_place(_triangle, point.state, loss=loss, fit_intercept=objective.fit_intercept)
-    diagonal, normals = _penalty_terms(point.penalty, rows.width, coupled_outputs(rows, loss))
-    if not loss.quadratic:
-        diagonal += _damping(objective, diagonal + (root.upper**2).sum(axis=0), damping)
-    if not diagonal.any() and not len(normals):
-        return root
-    return Triangle(np.vstack([root.upper, np.diag(np.sqrt(diagonal)), normals]))
+    message = {"loss": objective.loss, "fit_intercept": objective.fit_intercept, "damping": point.damping}
+    _, (root,) = objective.rows.run_in_place(_triangle, point.state, **message)
+    extra = _extra_diagonal(objective, (root.upper**2).sum(axis=0))
+    return Triangle(np.vstack([root.upper, np.diag(np.sqrt(extra))])) if extra.any() else root

@@ -15,12 +15,15 @@ class Origin:
     columns: Array = field(default_factory=lambda: np.zeros(0))
     targets: Array = 0.0
 
+    @property
+    def shifts(self) -> bool:
+        return bool(self.columns.any() or np.any(self.targets))
+
     def _moved(self, w: Array, sign: int) -> Array:
         """In exact arithmetic, since the terms may cancel in all but their last digits."""
-        shifted = np.flatnonzero(self.columns)
-        if not len(shifted) and not np.any(self.targets):
+        if not self.shifts:
             return w
-        w = w.copy()
+        w, shifted = w.copy(), np.flatnonzero(self.columns)
         for k, target in enumerate(np.broadcast_to(self.targets, w.shape[1])):
             offset = Fraction(target) - sum(Fraction(self.columns[j]) * Fraction(w[j, k]) for j in shifted)
             w[-1, k] = float(Fraction(w[-1, k]) + sign * offset)

@@ -32,33 +32,53 @@ class Preconditioner(NamedTuple):
             direction[-1] = gradient[-1] / self.totals - (self.means * direction[:-1]).sum(axis=0)
         return self.objective.centred(direction)
 
-    def unscaled(self) -> "Preconditioner":
-        """With one scale for all columns."""
-        scale = self.totals * self.objective.rows.moments[1].mean() + TINY
-        return self._replace(solve_centred=lambda gradient: gradient / scale)
+
+class Diagonal(NamedTuple):
+    """A preconditioner that can be confined to some of the coordinates."""
+
+    objective: Smooth
+    means: Array
+    totals: Array
+    entries: Array
+
+    @property
+    def diagonal(self) -> Array:
+        return np.vstack([self.entries, self.totals])
+
+    def restricted(self, free: Array | None = None, ridge: Array | None = None) -> Preconditioner:
+        inverse = (1.0 if free is None else free[:-1]) / (
+            self.entries if ridge is None else self.entries + ridge[:-1]
+        )
+        return Preconditioner(self.objective, self.means, self.totals, lambda gradient: gradient * inverse)
 
 
-def _row_curvature(block: Block, local: Local, loss: Loss) -> Array:
-    return (loss.diagonal(local.curvature) if loss.coupled else local.curvature[:, :1]) * block.weights
+def _row_curvature(block: Block, local: Local, loss: Loss, damping: float = 0.0) -> Array:
+    return (
+        loss.diagonal(local.curvature) if loss.coupled else local.curvature[:, :1] + damping
+    ) * block.weights
 
 
-def _moments(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array, ...]]:
-    weights = _row_curvature(block, local, loss)
+def _moments(block: Block, local: Local, loss: Loss, damping: float) -> tuple[None, tuple[Array, ...]]:
+    weights = _row_curvature(block, local, loss, damping)
     return None, (*block.X.moments(weights), weights.sum(axis=0))
 
 
-def diagonal(objective: Smooth, point: Point, damping: float = 0.0) -> Preconditioner:
-    first, second, totals = objective.rows.total(_moments, point.state, loss=objective.loss)
-    totals = np.where(totals > 0, totals, 1.0)
+def diagonal(objective: Smooth, point: Point, scaled: bool = True) -> Diagonal:
+    """The Hessian's diagonal or, unless `scaled`, its mean."""
+    rows, loss = objective.rows, objective.loss
+    if loss.quadratic:
+        totals = np.full(1, loss.curvature(1.0, 0.0))
+        first, second = (totals * moment[:, None] for moment in rows.moments)
+    else:
+        first, second, totals = rows.total(_moments, point.state, loss=loss, damping=point.damping)
+        totals = np.where(totals > 0, totals, 1.0)
     means = first / totals * objective.fit_intercept
-    squares = objective.rows.moments[1][:, None]
     entries = (
-        np.maximum(second - means * first, 0.0)
-        + (damping + 1e-10 * totals) * squares
-        + point.penalty.diagonal
+        np.maximum(second - means * first, 1e-10 * totals * rows.moments[1][:, None])
+        + objective.regularizer.l2
     )
-    inverse = (entries > 0) / (entries + TINY)
-    return Preconditioner(objective, means, totals + damping, lambda gradient: gradient * inverse)
+    entries = entries + (entries == 0) if scaled else np.full_like(entries, entries.mean() or 1.0)
+    return Diagonal(objective, means, totals, entries)
 
 
 def _curvatures(block: Block, local: Local, loss: Loss) -> tuple[Array, tuple[()]]:
@@ -91,7 +111,6 @@ def sampled(objective: Smooth, point: Point, count: int, seed: int) -> Precondit
     outputs = coupled_outputs(rows, objective.loss)
     mean, square = rows.moments
     centre = mean * objective.fit_intercept
-    penalty = np.broadcast_to(point.penalty.diagonal, (rows.width, outputs))
     chunk_rows = count if on_device(curvatures) else max(2 * rows.width, 2**20 // rows.width)
 
     def build(k: int) -> tuple[Factor, Array, float]:
@@ -105,7 +124,7 @@ def sampled(objective: Smooth, point: Point, count: int, seed: int) -> Precondit
             objective.fit_intercept / (float(weights.sum()) + TINY) ** 0.5 if len(which) else 0
         )
         gram -= np.outer(drift, drift)
-        extra = penalty[:, k] / total + (_RARE / count) * np.maximum(square - centre**2, 0.0)
+        extra = objective.regularizer.l2 / total + (_RARE / count) * np.maximum(square - centre**2, 0.0)
         np.fill_diagonal(gram, gram.diagonal() + namespace(gram).asarray(np.minimum(extra, 1e36), np.float32))
         return cholesky(gram, jitter=1e-6), centre + to_host(drift), total
 

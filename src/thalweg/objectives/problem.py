@@ -4,8 +4,8 @@ Solvers hold all parameters in one array `w` of shape (features + 1, outputs), w
 intercepts. Without an intercept that row stays 0.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class Problem:
     fit_intercept: bool
     baseline: Baseline
     origin: Origin
+    uses: int = 1  # how many regularizers will be tried on these rows, which makes preparation worth more
+    memory: dict[str, Any] = field(default_factory=dict)  # what routes keep from one of them to the next
 
     @classmethod
     def of(
@@ -41,14 +43,20 @@ class Problem:
 
     def on(self, rows: Rows, regularizer: Regularizer) -> "Problem":
         """The same targets with other features."""
-        return replace(self, rows=rows, regularizer=regularizer, origin=Origin())
+        return replace(self, rows=rows, regularizer=regularizer, origin=Origin(), memory={})
 
-    @cached_property
-    def spreads(self) -> Array:
-        """How much the mean square of the scores grows with each coefficient; positive."""
-        mean, square = self.rows.moments
-        spreads = np.maximum(square - mean * mean, 1e-6 * square) if self.fit_intercept else square
-        return np.where(spreads > 0, spreads, spreads[spreads > 0].min(initial=1.0))
+    def with_regularizer(self, regularizer: Regularizer) -> "Problem":
+        return replace(self, regularizer=regularizer)
+
+    @property
+    def deviations(self) -> Array:
+        """How much the scores spread with each coefficient; positive."""
+        if "deviations" not in self.memory:
+            mean, square = self.rows.moments
+            variances = np.maximum(square - mean * mean, 1e-6 * square) if self.fit_intercept else square
+            least = variances[variances > 0].min(initial=1.0)
+            self.memory["deviations"] = np.sqrt(np.where(variances > 0, variances, least))
+        return self.memory["deviations"]
 
     def start(self, guess: Array | None = None) -> Array:
         """A feasible point near `guess`, or near the intercept-only model."""
@@ -59,12 +67,9 @@ class Problem:
             guess = guess - guess.mean(axis=1, keepdims=True)  # as at the optimum; steps keep it so
         if self.regularizer.constraint is None:
             return guess
-        return self.with_coefficients(guess, self.regularizer.project(guess[:-1], self.spreads))
-
-    def with_coefficients(self, w: Array, coefficients: Array) -> Array:
-        """`w` with other coefficients, and the intercepts that keep the mean score."""
-        moved = self.rows.moments[0] @ (w[:-1] - coefficients) if self.fit_intercept else 0.0
-        return np.vstack([coefficients, w[-1] + moved])
+        coefficients = self.regularizer.project(guess[:-1], self.deviations**2)
+        moved = self.rows.moments[0] @ (guess[:-1] - coefficients) if self.fit_intercept else 0.0
+        return np.vstack([coefficients, guess[-1] + moved])  # with the same mean score
 
     @property
     def may_escape(self) -> bool:

@@ -89,6 +89,11 @@ class Rows:
         """The same rows with other features, in the same blocks, so that states carry over."""
         return Rows(X, self.y, self.weights, self.cuts)
 
+    def with_columns(self, columns: Array) -> "Rows":
+        rows = self.with_matrix(self.X.columns(columns))
+        rows._memo["moments"] = tuple(moment[columns] for moment in self.moments)
+        return rows
+
     def run_in_place(self, task: Task, *states: State | None, **message: Any) -> tuple[State, list[Any]]:
         """Run a pass. The sums stay on the device that holds the rows."""
         new_state: State = []

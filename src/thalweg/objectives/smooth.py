@@ -1,4 +1,4 @@
-"""A smooth objective as an oracle: values, gradients, Hessian products, and lines with cached scores."""
+"""A smooth loss as an oracle: values, gradients, Hessian products, and lines with cached scores."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.losses import Loss
-from thalweg.objectives.penalties import Expansion, Penalty, SquaredNorm
 from thalweg.objectives.problem import Problem
 from thalweg.objectives.rows import Block, Rows, State
+from thalweg.regularizers import Regularizer
 
 
 class Local(NamedTuple):
@@ -20,6 +20,23 @@ class Local(NamedTuple):
     curvature: Array
 
 
+class Point(NamedTuple):
+    w: Array
+    value: float
+    gradient: Array  # of the loss and the L2 term
+    state: State
+    damping: float = 0.0  # curvature that models of this point add to every row
+
+
+class Line(NamedTuple):
+    """With the change in the scores at hand, a step of any length needs no product."""
+
+    point: Point
+    direction: Array
+    change: State
+    mean_square: float  # of the change
+
+
 class Trial(NamedTuple):
     """A point on a line, with the derivatives along it."""
 
@@ -28,15 +45,6 @@ class Trial(NamedTuple):
     slope: float
     curvature: float
     state: State
-    penalty: Expansion
-
-
-class Point(NamedTuple):
-    w: Array
-    value: float
-    gradient: Array
-    state: State
-    penalty: Expansion
 
 
 def _evaluate(block: Block, offsets: Array | None, loss: Loss, w: Array) -> tuple[Local, tuple[Array, ...]]:
@@ -49,8 +57,9 @@ def _gradient(block: Block, local: Local) -> tuple[None, tuple[Array, Array]]:
     return None, block.gradient(local.slopes)
 
 
-def _change(block: Block, direction: Array) -> tuple[Array, tuple[()]]:
-    return block.scores(direction), ()
+def _change(block: Block, direction: Array) -> tuple[Array, tuple[Array]]:
+    change = block.scores(direction)
+    return change, (block.mean(change * change),)
 
 
 def _along(
@@ -62,14 +71,16 @@ def _along(
     return Local(scores, slopes, curvature), sums
 
 
-def _product(block: Block, local: Local, loss: Loss, direction: Array) -> tuple[None, tuple[Array, Array]]:
-    return None, block.gradient(loss.curve(local.curvature, block.scores(direction)))
+def _curved(block: Block, local: Local, loss: Loss, direction: Array, damping: float) -> Array:
+    return loss.curve(local.curvature + damping if damping else local.curvature, block.scores(direction))
 
 
-def _extrapolate(
-    block: Block, local: Local, basis: Local, loss: Loss, direction: Array
-) -> tuple[Array, tuple[()]]:
-    return local.slopes + loss.curve(basis.curvature, block.scores(direction)), ()
+def _product(block: Block, local: Local, **message: Array) -> tuple[None, tuple[Array, Array]]:
+    return None, block.gradient(_curved(block, local, **message))
+
+
+def _extrapolate(block: Block, local: Local, basis: Local, **message: Array) -> tuple[Array, tuple[()]]:
+    return local.slopes + _curved(block, basis, **message), ()
 
 
 def _intercept_curvature(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array]]:
@@ -78,61 +89,71 @@ def _intercept_curvature(block: Block, local: Local, loss: Loss) -> tuple[None, 
 
 @dataclass(frozen=True)
 class Smooth:
-    """Σ s loss(y, z + offsets) + penalty(w)"""
+    """Σ s loss(y, z + offsets) + penalty(w). The L1 term counts in values and along lines, not in gradients."""
 
     rows: Rows
     loss: Loss
-    penalty: Penalty
+    regularizer: Regularizer
     fit_intercept: bool
     offsets: State | None = None
 
     @classmethod
     def of(cls, problem: Problem) -> "Smooth":
-        """The problem without its L1 term and constraint."""
-        return cls(problem.rows, problem.loss, SquaredNorm(problem.regularizer.l2), problem.fit_intercept)
+        return cls(problem.rows, problem.loss, problem.regularizer, problem.fit_intercept)
 
-    @property
-    def constant_hessian(self) -> bool:
-        return self.loss.quadratic and isinstance(self.penalty, SquaredNorm)
-
-    def _joined(self, coefficients: Array, intercepts: Array, extra: Array) -> Array:
-        joined = np.empty((len(coefficients) + 1, len(intercepts)))
-        np.add(coefficients, extra, out=joined[:-1])
-        joined[-1] = intercepts if self.fit_intercept else 0.0
+    def _joined(self, w: Array, sums: list[Array]) -> Array:
+        """A gradient from its parts, plus the L2 term's at `w`."""
+        joined = self.regularizer.l2 * w
+        joined[:-1] += sums[0]
+        joined[-1] = sums[1] if self.fit_intercept else 0.0
         return joined
 
     def at(self, w: Array) -> Point:
-        state, (value, *gradient) = self.rows.run(_evaluate, self.offsets, loss=self.loss, w=w)
-        penalty = self.penalty.expand(w[:-1])
-        return Point(w, value + penalty.value, self._joined(*gradient, penalty.gradient), state, penalty)
+        state, (value, *sums) = self.rows.run(_evaluate, self.offsets, loss=self.loss, w=w)
+        return Point(w, value + self.regularizer.value(w[:-1]), self._joined(w, sums), state)
 
-    def change(self, direction: Array) -> State:
-        """How the scores move along a direction. With it, a step of any length needs no product."""
-        return self.rows.run(_change, direction=direction)[0]
+    def first_slope(self, point: Point, direction: Array) -> float:
+        """The slope along a direction, with the L1 term's mean slope over a full step."""
+        slope = float(np.vdot(point.gradient, direction))
+        if self.regularizer.l1:
+            w, move = point.w[:-1], direction[:-1]
+            rise = np.where(w * (w + move) > 0, np.sign(w) * move, np.abs(w + move) - np.abs(w))
+            slope += self.regularizer.l1 * rise.sum()
+        return slope
 
-    def trial(self, point: Point, direction: Array, change: State, step: float) -> Trial:
+    def line(self, point: Point, direction: Array) -> Line:
+        change, (mean_square,) = self.rows.run(_change, direction=direction)
+        return Line(point, direction, change, mean_square)
+
+    def trial(self, line: Line, step: float) -> Trial:
+        point, direction, change, _ = line
         state, (value, slope, curvature) = self.rows.run(
             _along, point.state, change, loss=self.loss, step=step
         )
-        w, moved = point.w + step * direction, direction[:-1]
-        penalty = self.penalty.expand(w[:-1])
-        slope += np.vdot(penalty.gradient, moved)
-        curvature += np.vdot(penalty.curve(moved), moved)
-        return Trial(w, value + penalty.value, slope, curvature, state, penalty)
+        w, move, regularizer = point.w + step * direction, direction[:-1], self.regularizer
+        slope += np.vdot(regularizer.gradient(w[:-1]), move)
+        if regularizer.l1:
+            slope -= regularizer.l1 * np.abs(move[w[:-1] == 0]).sum()  # the slope on arrival at a kink
+        curvature += regularizer.l2 * np.vdot(move, move)
+        return Trial(w, value + regularizer.value(w[:-1]), slope, curvature, state)
 
-    def accept(self, trial: Trial) -> Point:
-        gradient = self._joined(*self.rows.total(_gradient, trial.state), trial.penalty.gradient)
-        return Point(trial.w, trial.value, gradient, trial.state, trial.penalty)
+    def accept(self, trial: Trial, damping: float = 0.0) -> Point:
+        w = self.regularizer.snapped(trial.w)
+        return Point(
+            w, trial.value, self._joined(w, self.rows.total(_gradient, trial.state)), trial.state, damping
+        )
 
     def curve(self, point: Point, direction: Array) -> Array:
         """The Hessian times a direction."""
-        product = self.rows.total(_product, point.state, loss=self.loss, direction=direction)
-        return self._joined(*product, point.penalty.curve(direction[:-1]))
+        sums = self.rows.total(
+            _product, point.state, loss=self.loss, direction=direction, damping=point.damping
+        )
+        return self._joined(direction, sums)
 
     def centred(self, direction: Array) -> Array:
-        """Drop what softmax cannot see: a shift common to all classes, which only adds to the penalty."""
+        """Drop what softmax cannot see: a shift common to all classes, which only adds to an L2 penalty."""
         if self.loss.coupled:
-            rows = direction if isinstance(self.penalty, SquaredNorm) else direction[-1:]
+            rows = direction if self.regularizer.smooth else direction[-1:]
             rows -= rows.mean(axis=1, keepdims=True)
         return direction
 
@@ -141,7 +162,8 @@ class Smooth:
 
         If the step solves Newton's equations for that curvature, they meet the dual's equalities exactly.
         """
-        return self.rows.run(_extrapolate, point.state, basis.state, loss=self.loss, direction=direction)[0]
+        message = {"loss": self.loss, "direction": direction, "damping": basis.damping}
+        return self.rows.run(_extrapolate, point.state, basis.state, **message)[0]
 
     def balanced_slopes(self, point: Point) -> State:
         """The slopes after a Newton step in the intercepts alone."""
@@ -149,4 +171,4 @@ class Smooth:
         if self.fit_intercept:
             (hessian,) = self.rows.total(_intercept_curvature, point.state, loss=self.loss)
             direction[-1] = -np.linalg.lstsq(hessian, point.gradient[-1], rcond=1e-14)[0]
-        return self.slopes_after(point, direction, point)
+        return self.slopes_after(point, direction, point._replace(damping=0.0))

@@ -1,6 +1,6 @@
 """Sets that the coefficients must lie in. Each applies to every row of `coef_`, in the user's units."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,19 +9,25 @@ from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.parameters import Parameters
 
 
-class Face(NamedTuple):
-    """The result of a prox, and how it moves with its argument."""
+class Budget(NamedTuple):
+    """‖w‖ ≤ radius in the 1-norm or the 2-norm."""
 
-    point: Array
-    free: Array  # the coordinates that move
-    normal: Array | None = None  # they move at right angles to this
-    curvature: float = 0.0  # of the boundary, times its multiplier
+    power: int
+    radius: float
+    spent: bool = False  # in full: the norm equals the radius
 
 
 class Constraint(Parameters):
-    """A closed convex set. Its methods take one output's coefficients, as a vector."""
+    """A closed convex set: `bounds` on each coefficient, and perhaps a `budget` that they share.
 
-    def prox(self, v: Array, metric: Array, l1: float) -> Face:
+    Its methods take one output's coefficients, as a vector.
+    """
+
+    @property
+    def budget(self) -> Budget | None:
+        return None
+
+    def prox(self, v: Array, metric: Array, l1: float) -> Array:
         """argmin over w in the set of l1 ‖w‖₁ + ½ Σ metric (w − v)²."""
         raise NotImplementedError
 
@@ -30,8 +36,7 @@ class Constraint(Parameters):
         raise NotImplementedError
 
     def bounds(self) -> tuple[Array, Array]:
-        """A box around the set."""
-        raise NotImplementedError
+        return np.float64(-np.inf), np.float64(np.inf)
 
     def check(self, width: int) -> None:
         """Raise ValueError if the set is empty or does not suit this many features."""
@@ -91,11 +96,8 @@ class Box(Constraint):
     def restricted(self, columns: Array) -> Constraint:
         return Box(*(bound[columns] if bound.ndim else bound for bound in self.bounds()))
 
-    def prox(self, v: Array, metric: Array, l1: float) -> Face:
-        lower, upper = self.bounds()
-        shrunk = soft_threshold(v, l1 / metric)
-        free = (lower < shrunk) & (shrunk < upper) & ((shrunk != 0) | (l1 == 0))
-        return Face(np.minimum(np.maximum(shrunk, lower), upper), free)
+    def prox(self, v: Array, metric: Array, l1: float) -> Array:
+        return np.clip(soft_threshold(v, l1 / metric), *self.bounds())
 
     def conjugate(self, u: Array, l1: float, l2: float) -> float:
         pull = soft_threshold(u, l1)
@@ -117,11 +119,14 @@ class NonNegative(Box):
 
 
 class _Round(Constraint):
+    _power: ClassVar[int]
+
     def __init__(self, radius: float = 1.0) -> None:
         self.radius = radius
 
-    def bounds(self) -> tuple[Array, Array]:
-        return np.float64(-self.radius), np.float64(self.radius)
+    @property
+    def budget(self) -> Budget:
+        return Budget(self._power, self.radius)
 
     def check(self, width: int) -> None:
         if not 0 < self.radius < np.inf:
@@ -131,8 +136,10 @@ class _Round(Constraint):
 class Ball(_Round):
     """‖w‖₂ ≤ radius"""
 
-    def prox(self, v: Array, metric: Array, l1: float) -> Face:
-        w, free, *_ = Box().prox(v, metric, l1)
+    _power = 2
+
+    def prox(self, v: Array, metric: Array, l1: float) -> Array:
+        w = soft_threshold(v, l1 / metric)
         pull, multiplier = metric * w, 0.0
         # 1/‖w(λ)‖ is concave and nearly linear, so Newton's method climbs to the root from below.
         for _ in range(100):
@@ -141,7 +148,7 @@ class Ball(_Round):
                 break
             multiplier += excess / ((w / norm) ** 2 / (metric + multiplier)).sum()
             w = pull / (metric + multiplier)
-        return Face(w / max(1 + excess, 1.0), free, w if multiplier else None, multiplier)
+        return w / max(1 + excess, 1.0)
 
     def conjugate(self, u: Array, l1: float, l2: float) -> float:
         pull = float(np.linalg.norm(soft_threshold(u, l1)))
@@ -152,12 +159,15 @@ class Ball(_Round):
 class L1Ball(_Round):
     """‖w‖₁ ≤ radius"""
 
-    def prox(self, v: Array, metric: Array, l1: float) -> Face:
-        inside = Box().prox(v, metric, l1)
-        if np.abs(inside.point).sum() <= self.radius:
-            return inside
-        w = np.sign(v) * _fill(metric * np.abs(v), metric, self.radius) + 0.0
-        return Face(w, w != 0, np.sign(w))
+    _power = 1
+
+    def prox(self, v: Array, metric: Array, l1: float) -> Array:
+        w = soft_threshold(v, l1 / metric)
+        return (
+            w
+            if np.abs(w).sum() <= self.radius
+            else np.sign(v) * _fill(metric * np.abs(v), metric, self.radius)
+        )
 
     def conjugate(self, u: Array, l1: float, l2: float) -> float:
         return _conjugate_on_simplex(np.abs(u) - l1, l2, self.radius, lowest=0.0)
@@ -166,12 +176,15 @@ class L1Ball(_Round):
 class Simplex(Constraint):
     """w ≥ 0 and Σw = 1"""
 
-    def bounds(self) -> tuple[Array, Array]:
-        return np.float64(0.0), np.float64(1.0)
+    @property
+    def budget(self) -> Budget:
+        return Budget(1, 1.0, spent=True)
 
-    def prox(self, v: Array, metric: Array, l1: float) -> Face:
-        w = _fill(metric * v, metric, 1.0)
-        return Face(w, w > 0, np.sign(w))
+    def bounds(self) -> tuple[Array, Array]:
+        return np.float64(0.0), np.float64(np.inf)
+
+    def prox(self, v: Array, metric: Array, l1: float) -> Array:
+        return _fill(metric * v, metric, 1.0)
 
     def conjugate(self, u: Array, l1: float, l2: float) -> float:
         return _conjugate_on_simplex(u, l2, 1.0, lowest=-np.inf) - l1

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from thalweg._runtime.arrays import EPSILON, Array
-from thalweg.regularizers.constraints import Box, Constraint, Face
+from thalweg.regularizers.constraints import Box, Constraint
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,6 @@ class Regularizer:
     def smooth(self) -> bool:
         return self.l1 == 0 and self.constraint is None
 
-    @property
-    def separable(self) -> bool:
-        return isinstance(self.region, Box)
-
     def restricted(self, columns: Array) -> "Regularizer":
         return replace(self, constraint=self.constraint and self.constraint.restricted(columns))
 
@@ -45,24 +41,25 @@ class Regularizer:
 
     def reach(self, u: Array) -> float:
         """The largest t ≤ 1 at which the conjugate of t·u is finite."""
-        if self.l2:
+        if self.l2 or self.region.budget:
             return 1.0
         lower, upper = self.region.bounds()
         pull = max((u.T * np.isinf(upper)).max(), (-u.T * np.isinf(lower)).max())
         return 1.0 if pull <= self.l1 else self.l1 / pull * (1 - 2 * EPSILON)
 
-    def faces(self, v: Array, metric: Array) -> list[Face]:
-        """For each output, the prox of all but the L2 term under a diagonal metric."""
-        return [self.region.prox(column, metric, self.l1) for column in v.T]
-
     def project(self, w: Array, metric: Array) -> Array:
-        if self.constraint is None:
-            return w
-        return np.column_stack([self.constraint.prox(column, metric, 0.0).point for column in w.T])
+        """The nearest feasible coefficients, under a diagonal metric."""
+        return np.column_stack([self.region.prox(column, metric, 0.0) for column in w.T])
+
+    def snapped(self, w: Array) -> Array:
+        """Coefficients with intercepts below them, put back on the bounds that rounding took them past."""
+        if self.constraint is not None:
+            np.clip(w[:-1].T, *self.constraint.bounds(), out=w[:-1].T)
+        return w
 
     def unhindered(self, direction: Array) -> Array:
         """The part of a direction that can be followed for ever at no cost."""
-        if self.l1 or self.l2:
+        if self.l1 or self.l2 or self.region.budget:
             return np.zeros_like(direction)
         lower, upper = self.region.bounds()
-        return direction * np.where(direction.T > 0, np.isinf(upper), np.isinf(lower)).T
+        return direction * np.transpose(np.where(direction.T > 0, np.isinf(upper), np.isinf(lower)))

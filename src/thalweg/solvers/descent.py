@@ -1,19 +1,22 @@
-"""Descent on a smooth objective: a direction from some model of the curvature, then a line search."""
+"""Descent on a smooth loss: a direction from some model of the curvature, then a line search."""
 
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
 from thalweg._runtime.arrays import Array
+from thalweg.objectives import Problem
 from thalweg.objectives.rows import State
 from thalweg.objectives.smooth import Point, Smooth, Trial
+from thalweg.solvers.driver import Goal, Progress
 
 _VALUE_NOISE = 1e-14  # relative error of a computed objective
 _MOST_TRIALS = 50
+_MOST_STEPS = 1000  # far beyond any convergent run
 _PATIENCE = 4  # steps without visible progress before descent gives up
+_DAMP = 0.3  # share of the curvature that a short step showed to be missing
+_RELAX = 0.1  # what a full step leaves of the damping
 
 
 class Model(Protocol):
@@ -23,9 +26,14 @@ class Model(Protocol):
 
     def direction(self, objective: Smooth, point: Point) -> Array: ...
 
-    def dual(self, objective: Smooth, point: Point, direction: Array) -> State: ...
+    def dual(self, objective: Smooth, point: Point, direction: Array) -> State:
+        """A guess at the optimal slopes."""
 
-    def moved(self, step: float) -> None: ...
+    def gap(self, objective: Smooth, point: Point, decrement: float) -> float:
+        """The gap that those slopes are expected to give."""
+
+    def spent(self, decrement: float, wanted: float) -> bool:
+        """Whether another route would now do better."""
 
 
 class Step(NamedTuple):
@@ -35,28 +43,27 @@ class Step(NamedTuple):
 
 
 def line_search(
-    trial_at: Callable[[float], Trial], value: float, slope: float, flatness: float
+    trial_at: Callable[[float], Trial], value: float, slope: float, flatness: float, longest: float
 ) -> tuple[float, Trial] | None:
     """Find where a convex function's slope has shrunk to a share of its first: Newton's method in a bracket.
 
     It steers by slopes, which stay accurate long after differences of values have drowned in rounding.
     """
     low, high, step, stride, best = 0.0, math.inf, 1.0, math.inf, None
-    ceiling = value + _VALUE_NOISE * (abs(value) + 1e-2 * -slope)
+    noise = _VALUE_NOISE * abs(value)
     for _ in range(_MOST_TRIALS):
         trial = trial_at(step)
-        falls = trial.value <= ceiling
-        if falls and (abs(trial.slope) <= flatness * -slope or -slope <= _VALUE_NOISE * abs(value)):
+        if trial.value <= value + noise and (abs(trial.slope) <= flatness * -slope or -slope <= noise):
             return step, trial
         if trial.slope < 0 and math.isfinite(trial.value):
             low, best = step, (step, trial)
         else:
             high = step
-        if high - low <= 1e-6 * low:
+        if low >= longest or high - low <= 1e-6 * low:
             break
         guess = step - trial.slope / trial.curvature if trial.curvature > 0 else math.nan
         if high == math.inf:
-            guess = min(guess, 10 * step) if guess - step > 0 else 10 * step
+            guess = min(guess, 10 * step) if guess > step else 10 * step
             guess = max(guess, 2 * step) if guess - step > 0.5 * stride else guess
         elif not (low < guess < high and abs(guess - step) <= 0.5 * stride):
             guess = high * max(min(0.25, high), 1e-4) if low == 0 else math.sqrt(low * high)
@@ -66,23 +73,43 @@ def line_search(
 
 def descend(objective: Smooth, point: Point, model: Model) -> Iterator[Step]:
     """Report each point before leaving it. Ends when rounding hides all progress."""
+    longest = math.inf if objective.regularizer.smooth else 1.0  # further lie bounds and kinks
     lowest_decrement, idle = math.inf, 0
-    while math.isfinite(point.value) and np.isfinite(point.gradient).all():
+    for _ in range(_MOST_STEPS):
+        if not (math.isfinite(point.value) and math.isfinite(point.gradient.sum())):
+            return
         direction = model.direction(objective, point)
-        slope = float(np.vdot(point.gradient, direction))
-        decrement = abs(slope) / 2
+        slope = objective.first_slope(point, direction)
         if not math.isfinite(slope):
             return
+        decrement = abs(slope) / 2
         yield Step(point, decrement, partial(model.dual, objective, point, direction))
-        if slope >= 0 or idle >= _PATIENCE:
+        if idle >= _PATIENCE or not direction.any() or slope > _VALUE_NOISE * abs(point.value):
             return
-        along = partial(objective.trial, point, direction, objective.change(direction))
-        found = line_search(along, point.value, slope, model.flatness)
+        line = objective.line(point, direction)
+        found = line_search(
+            partial(objective.trial, line), point.value, -2 * decrement, model.flatness, longest
+        )
         if found is None:
             return
         step, trial = found
         visible = point.value - trial.value > 10 * _VALUE_NOISE * abs(point.value)
         idle = 0 if visible or decrement < 0.5 * lowest_decrement else idle + 1
         lowest_decrement = min(lowest_decrement, decrement)
-        model.moved(step)
-        point = objective.accept(trial)
+
+        # Rows in a flat zone of the loss add no curvature until a step runs into them (Levenberg's remedy).
+        damping = point.damping * (_RELAX if step >= 0.9 else 1.0)
+        if objective.loss.has_flat_zones and step < 0.3 and line.mean_square > 0:
+            damping += _DAMP * (1 / step - 1) * 2 * decrement / line.mean_square
+        point = objective.accept(trial, damping)
+
+
+def smooth_descent(
+    problem: Problem, w: Array, goal: Goal, new_model: Callable[[Goal], Model]
+) -> Iterator[Progress]:
+    """The route for a smooth loss."""
+    objective, model = Smooth.of(problem), new_model(goal)
+    for point, decrement, dual in descend(objective, objective.at(w), model):
+        yield Progress(point.w, point.value, model.gap(objective, point, decrement), dual, decrement)
+        if model.spent(decrement, goal(point.value)):
+            return

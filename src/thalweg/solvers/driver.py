@@ -29,6 +29,7 @@ class Progress(NamedTuple):
     gap: float  # what the route expects the proof to give
     dual: Callable[[], State | None]  # a guess at the optimal slopes, computed only on demand
     error: float = math.inf  # its best guess at the true error, for when no proof can be had
+    bound: Bound | None = None  # the proof, if the route came by it more cheaply than `certify` would
 
 
 Goal = Callable[[float], float]  # the gap that is wanted at an objective
@@ -99,7 +100,8 @@ class _Run:
 
     def prove(self) -> Bound:
         if self.certified is not self.latest:
-            self.best = _better(self.best, certify(self.problem, self.latest.w, self.latest.dual()))
+            self.newest = self.latest.bound or certify(self.problem, self.latest.w, self.latest.dual())
+            self.best = _better(self.best, self.newest)
             self.certified = self.latest
         assert self.best is not None
         return self.best
@@ -162,6 +164,17 @@ def solve(
     return Solution(
         best.w, best.objective, gap, problem.baseline.scale(best.objective), proven, shortfall, run.history
     )
+
+
+def approach(problem: Problem, routes: Sequence[Route], start: Array, goal: Goal, rough: float) -> Bound:
+    """Solve a part of a larger problem: to that one's goal, or only to a `rough` relative gap."""
+    objective = problem.baseline.saturated + 1.0  # a goal is proportional to the scale, so any will do
+    run = _Run(
+        problem, start, max(rough, 0.9 * goal(objective) / problem.baseline.scale(objective)), False, Watch()
+    )
+    run.follow(routes)
+    run.prove()
+    return run.newest
 
 
 def _unprovable(problem: Problem, best: Bound) -> bool:

@@ -1,30 +1,28 @@
-"""The method of multipliers: every kink, L1 term and constraint becomes a run of smooth problems.
+"""The method of multipliers: a loss with a kink becomes a run of smooth problems.
 
-Each is replaced by its Moreau envelope, shifted by a multiplier. Newton's method solves that problem; its
-slopes become the next multipliers, and the envelopes tighten. The multipliers are the dual point.
+The loss is replaced by its Moreau envelope, shifted row by row by a multiplier. Newton's method solves that
+problem; its slopes become the next multipliers, and the envelope tightens. The multipliers are the dual point.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import islice
+from dataclasses import replace
 
 import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.losses.envelope import Envelope
 from thalweg.objectives import Problem
-from thalweg.objectives.gap import estimate
-from thalweg.objectives.penalties import Augmented, Penalty, SquaredNorm
+from thalweg.objectives.gap import loss_slack
 from thalweg.objectives.rows import Block, State
-from thalweg.objectives.smooth import Local, Point, Smooth
+from thalweg.objectives.smooth import Local, Smooth
 from thalweg.solvers.descent import Model, descend
 from thalweg.solvers.driver import Goal, Progress
 
 _NEARLY_KINKED = 10.0  # a smooth loss whose curved zone is this much narrower than the residuals
 _TIGHTEN = 4.0
-_TIGHTEST = 1e7  # beyond this, rounding in the scores swamps the slopes
+_TIGHTEST = 1e-8  # beyond this, rounding in the scores swamps the slopes
 _INEXACTNESS = 0.1  # a round may leave this share of the multipliers' move unsolved
-_MOST_STEPS = 100  # in one round
-_PATIENCE = 8  # rounds without progress
+_PATIENCE = 10  # rounds without progress
 
 
 def needs_envelope(problem: Problem) -> bool:
@@ -37,52 +35,49 @@ def _offsets(block: Block, local: Local, step: float) -> tuple[Array, tuple[()]]
 
 
 def _movement(block: Block, local: Local, offsets: Array | None, step: float) -> tuple[None, tuple[Array]]:
+    """How far the multipliers would move from this point, in the objective's units."""
     moved = local.slopes if offsets is None else local.slopes - offsets * (1 / step)
     return None, (0.5 * step * block.mean(moved * moved),)
 
 
-def _moved(objective: Smooth, point: Point) -> float:
-    """How far the multipliers would move from this point, in the objective's units."""
-    total = 0.0
-    if isinstance(objective.loss, Envelope):
-        total += objective.rows.total(_movement, point.state, objective.offsets, step=objective.loss.step)[0]
-    if isinstance(penalty := objective.penalty, Augmented):
-        change = penalty.split(point.w[:-1])[1] - penalty.multipliers
-        total += 0.5 * (change**2 / penalty.metric[:, None]).sum()
-    return total
+def _slack(
+    block: Block, local: Local, offsets: Array | None, problem: Problem
+) -> tuple[None, tuple[Array, Array]]:
+    scores = local.scores if offsets is None else local.scores - offsets
+    values = problem.loss.value(block.y, scores)
+    return None, (
+        block.mean(values),
+        block.mean(loss_slack(block, problem.loss, scores, values, local.slopes)[0]),
+    )
 
 
-def lagrangian(problem: Problem, w: Array, goal: Goal, new_model: Callable[[], Model]) -> Iterator[Progress]:
-    rows, regularizer, reach = problem.rows, problem.regularizer, problem.baseline.reach
-    smoothed = needs_envelope(problem)
+def lagrangian(
+    problem: Problem, w: Array, goal: Goal, new_model: Callable[[Goal], Model]
+) -> Iterator[Progress]:
+    rows, model = problem.rows, new_model(goal)
     offsets: State | None = None
-    multipliers = np.zeros_like(w[:-1])
-    tightness, inexactness = 1.0, _INEXACTNESS
+    width, inexactness, damping = problem.baseline.reach, _INEXACTNESS, 0.0
     lowest, idle = np.inf, 0
     while idle < _PATIENCE:
-        loss = Envelope(problem.loss, reach / tightness) if smoothed else problem.loss
-        penalty: Penalty = SquaredNorm(regularizer.l2)
-        if not regularizer.smooth:
-            penalty = Augmented(regularizer, problem.spreads * (tightness / reach), multipliers)
-        objective = Smooth(rows, loss, penalty, problem.fit_intercept, offsets)
-
+        objective = replace(Smooth.of(problem), loss=Envelope(problem.loss, width), offsets=offsets)
         step = None
-        for count, step in enumerate(islice(descend(objective, objective.at(w), new_model()), _MOST_STEPS)):
-            if count and step.decrement <= inexactness * _moved(objective, step.point):
+        for count, step in enumerate(descend(objective, objective.at(w)._replace(damping=damping), model)):
+            (movement,) = rows.total(_movement, step.point.state, offsets, step=width)
+            if (count and step.decrement <= inexactness * movement) or model.spent(np.inf, 0.0):
                 break
         if step is None:
             return
-        w = feasible = step.point.w
-        if isinstance(penalty, Augmented):
-            nearest, multipliers, _ = penalty.split(w[:-1])
-            feasible = problem.with_coefficients(w, nearest)
-        value, slack = estimate(problem, feasible, [local.slopes for local in step.point.state])
-        gap = slack + step.decrement
-        yield Progress(feasible, value, gap, step.dual, gap)
+        w, damping = step.point.w, step.point.damping
+        value, slack = rows.total(_slack, step.point.state, offsets, problem=problem)
+        value, gap = value + problem.regularizer.value(w[:-1]), max(slack, 0.0) + step.decrement
+        yield Progress(w, value, gap, step.dual, gap)
+        if model.spent(gap, goal(value)):
+            return
 
-        if gap <= max(goal(value), 1e-13 * problem.baseline.scale(value)):
-            inexactness *= 1e-4  # the proof failed, so it needs slopes that are feasible more exactly
+        if gap <= goal(value):
+            inexactness *= 1e-3  # the proof failed, so it needs slopes that are feasible more exactly
+        elif gap <= 1e-14 * problem.baseline.scale(value) and not damping:
+            return
         idle, lowest = (0, gap) if gap < 0.7 * lowest else (idle + 1, lowest)
-        tightness = min(tightness * _TIGHTEN, _TIGHTEST)
-        if smoothed:
-            offsets, _ = rows.run(_offsets, step.point.state, step=reach / tightness)
+        width = max(width / _TIGHTEN, _TIGHTEST * problem.baseline.reach)
+        offsets, _ = rows.run(_offsets, step.point.state, step=width)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -10,15 +11,17 @@ from thalweg.matrices.minimum_norm import IllConditioned, MinimumNorm
 from thalweg.objectives import Problem
 from thalweg.objectives.hessians import hessian_root, loss_hessian
 from thalweg.objectives.smooth import Point, Smooth
+from thalweg.solvers.descent import smooth_descent
 from thalweg.solvers.driver import Goal, Progress
-from thalweg.solvers.newton import newton
+from thalweg.solvers.newton import ExactModel
+from thalweg.solvers.newton_cg import TruncatedModel
 
 
-def _from_gram(objective: Smooth, point: Point, damping: float) -> MinimumNorm:
+def _from_gram(objective: Smooth, point: Point) -> MinimumNorm:
     return MinimumNorm.from_gram(to_host(loss_hessian(objective, point)))
 
 
-def _from_root(objective: Smooth, point: Point, damping: float) -> MinimumNorm:
+def _from_root(objective: Smooth, point: Point) -> MinimumNorm:
     return MinimumNorm.from_root(hessian_root(objective, point))
 
 
@@ -36,8 +39,18 @@ def _refined(steps: Iterator[Progress]) -> Iterator[Progress]:
 def by_normal_equations(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
     # Every step lies in the span of the rows, so from 0 the solution has the least norm.
     with suppress(IllConditioned):
-        yield from _refined(newton(problem, problem.start(), goal, _from_gram))
+        yield from _refined(
+            smooth_descent(problem, problem.start(), goal, partial(ExactModel, factorise=_from_gram))
+        )
 
 
 def by_orthogonal_factors(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
-    yield from _refined(newton(problem, problem.start(), goal, _from_root))
+    yield from _refined(
+        smooth_descent(problem, problem.start(), goal, partial(ExactModel, factorise=_from_root))
+    )
+
+
+def by_products(problem: Problem, w: Array, goal: Goal, budget: float) -> Iterator[Progress]:
+    return smooth_descent(
+        problem, problem.start(), goal, partial(TruncatedModel, budget=budget, scaled=False)
+    )

@@ -11,7 +11,7 @@ from thalweg.objectives import Problem
 from thalweg.objectives.preconditioners import sampled
 from thalweg.objectives.rows import Rows, State
 from thalweg.objectives.smooth import Point, Smooth
-from thalweg.solvers.descent import descend
+from thalweg.solvers.descent import smooth_descent
 from thalweg.solvers.driver import Goal, Progress
 
 _MEMORY = 20
@@ -28,7 +28,8 @@ def sample_size(rows: Rows) -> int:
 class QuasiNewtonModel:
     flatness = 0.3
 
-    def __init__(self) -> None:
+    def __init__(self, goal: Goal) -> None:
+        self.patience = _OVERSHOOT
         self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
         self.last: Point | None = None
         self.steps = 0
@@ -38,7 +39,7 @@ class QuasiNewtonModel:
             move, turn = point.w - self.last.w, point.gradient - self.last.gradient
             if (product := np.vdot(move, turn)) > 0:
                 self.pairs.append((move, turn, product))
-        if self.steps == 0 or (self.steps in _REBUILD_AT and not objective.constant_hessian):
+        if self.steps == 0 or (self.steps in _REBUILD_AT and not objective.loss.quadratic):
             self.preconditioner = sampled(objective, point, sample_size(objective.rows), seed=self.steps)
             self.pairs.clear()
         self.last, self.steps = point, self.steps + 1
@@ -55,22 +56,17 @@ class QuasiNewtonModel:
     def dual(self, objective: Smooth, point: Point, direction: Array) -> State:
         return objective.balanced_slopes(point)
 
-    def moved(self, step: float) -> None:
-        pass
+    def gap(self, objective: Smooth, point: Point, decrement: float) -> float:
+        """‖g‖²/(2 l2), once the intercept has taken its share of g."""
+        if not objective.regularizer.l2:
+            self.patience = 0.1  # only an exact Hessian can prove this fit
+            return np.inf
+        centred = point.gradient[:-1] - self.preconditioner.means * point.gradient[-1]
+        return decrement + np.vdot(centred, centred) / (2 * objective.regularizer.l2)
 
-
-def gradient_gap(problem: Problem, point: Point, means: Array) -> float:
-    """The gap that `balanced_slopes` will give: ‖g‖²/(2 l2), once the intercept has taken its share of g."""
-    centred = point.gradient[:-1] - means * point.gradient[-1]
-    return np.vdot(centred, centred) / (2 * problem.regularizer.l2) if problem.regularizer.l2 else np.inf
+    def spent(self, decrement: float, wanted: float) -> bool:
+        return decrement <= self.patience * wanted or self.steps >= _MOST_STEPS
 
 
 def quasi_newton(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
-    objective = replace(Smooth.of(problem), rows=problem.rows.rounded)
-    model = QuasiNewtonModel()
-    for point, decrement, dual in descend(objective, objective.at(w), model):
-        gap = decrement + gradient_gap(problem, point, model.preconditioner.means)
-        yield Progress(point.w, point.value, gap, dual, decrement)
-        patience = _OVERSHOOT if problem.regularizer.l2 else 0.1
-        if decrement <= patience * goal(point.value) or model.steps >= _MOST_STEPS:
-            return
+    return smooth_descent(replace(problem, rows=problem.rows.rounded), w, goal, QuasiNewtonModel)

@@ -1,5 +1,6 @@
 """`solver="auto"`: routes chosen by shape, density and estimated cost, each followed by a sturdier one."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,13 +11,16 @@ from thalweg.matrices import Sparse
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 from thalweg.objectives import Problem
 from thalweg.objectives.hessians import coupled_outputs, hessian_cost, iteration_cost
-from thalweg.regularizers import Regularizer
-from thalweg.solvers.driver import Route, Solution, Watch, solve
+from thalweg.solvers import working_set
+from thalweg.solvers.descent import Model, smooth_descent
+from thalweg.solvers.driver import Goal, Route, Solution, Watch, solve
 from thalweg.solvers.dual_descent import dual_descent
+from thalweg.solvers.from_gram import from_gram
 from thalweg.solvers.lagrangian import lagrangian, needs_envelope
-from thalweg.solvers.least_squares import by_normal_equations, by_orthogonal_factors
-from thalweg.solvers.newton import ExactModel, by_cholesky, by_qr, newton
-from thalweg.solvers.newton_cg import TruncatedModel, newton_cg
+from thalweg.solvers.least_squares import by_normal_equations, by_orthogonal_factors, by_products
+from thalweg.solvers.newton import ExactModel, by_qr
+from thalweg.solvers.newton_cg import TruncatedModel
+from thalweg.solvers.proximal_newton import ExactProximalModel, TruncatedProximalModel
 from thalweg.solvers.quasi_newton import quasi_newton, sample_size
 from thalweg.solvers.row_space import in_row_space
 
@@ -33,34 +37,61 @@ def is_small(problem: Problem) -> bool:
     return hessian_cost(rows, problem.loss) + iteration_cost(rows) < _SMALL
 
 
+def _using(problem: Problem, new_model: Callable[..., Model], **options: object) -> Route:
+    """Descent with this model, inside the method of multipliers if the loss needs it."""
+    bound: Callable[[Goal], Model] = partial(new_model, **options)
+    return partial(lagrangian if needs_envelope(problem) else smooth_descent, new_model=bound)
+
+
 def routes_for(problem: Problem) -> list[Route]:
-    rows, loss, regularizer = problem.rows, problem.loss, problem.regularizer
-    exact, exact_cost = _exact_routes(problem)
-    hessians = 1 if loss.quadratic and regularizer.smooth else _NEWTON_STEPS
-    iterations = hessians * exact_cost / iteration_cost(rows)  # what the exact routes cost, in plain steps
-    sparse_l2 = isinstance(rows.X, Sparse) and regularizer.smooth and regularizer.l2 > 0 and rows.outputs == 1
+    if problem.regularizer.smooth:
+        return _routes_for_l2(problem)
+    routes = _routes_on_all_columns(problem)
+    gram_pays = (
+        problem.loss.quadratic
+        and _in_iterations(problem, _exact_routes(problem)[1]) < _PLAIN_STEPS * problem.uses
+    )
+    if working_set.suits(problem) and not gram_pays and not is_small(problem):
+        return [partial(working_set.working_set, routes_for=_routes_on_all_columns), *routes]
+    return routes
 
-    if needs_envelope(problem) or not regularizer.smooth:
-        if iterations <= 40 * _PLAIN_STEPS:
-            return exact
-        dual = [partial(dual_descent, least_gain=1.5)] if sparse_l2 else []
-        return [*dual, partial(lagrangian, new_model=TruncatedModel), *exact]
 
-    if iterations <= _PLAIN_STEPS or (exact and is_small(problem)):
+def _in_iterations(problem: Problem, step_cost: float) -> float:
+    """What the exact routes cost, in steps of a method that has no Hessian."""
+    return (1 if problem.loss.quadratic else _NEWTON_STEPS) * step_cost / iteration_cost(problem.rows)
+
+
+def _routes_on_all_columns(problem: Problem) -> list[Route]:
+    exact, step_cost = _exact_routes(problem)
+    iterations = _in_iterations(problem, step_cost)
+    patience = 40 if needs_envelope(problem) else 4 * (problem.uses if problem.loss.quadratic else 1)
+    if iterations <= patience * _PLAIN_STEPS:
         return exact
-    least_norm = loss.quadratic and regularizer.l2 == 0
-    if least_norm:
-        plain = partial(newton_cg, budget=_MOST_PRODUCTS)
-        return exact or [partial(plain, scaled=False), plain]
-    routes: list[Route] = []
-    if _sampling_pays(problem):
-        routes.append(quasi_newton)
-    elif sparse_l2 and rows.width > rows.height / 10:
-        routes.append(partial(dual_descent, least_gain=30.0))
-    if not (exact and quasi_newton in routes and iterations < 20 * _PLAIN_STEPS):
-        # Spend on products at most what the exact routes would cost: then neither choice loses much.
-        routes.append(partial(newton_cg, budget=min(iterations, _MOST_PRODUCTS)))
-    return routes + exact
+    return [_using(problem, TruncatedProximalModel, budget=min(iterations, _MOST_PRODUCTS)), *exact]
+
+
+def _routes_for_l2(problem: Problem) -> list[Route]:
+    rows, l2 = problem.rows, problem.regularizer.l2
+    exact, step_cost = _exact_routes(problem)
+    iterations = _in_iterations(problem, step_cost) / (problem.uses if problem.loss.quadratic else 1)
+    kinked = needs_envelope(problem)
+    if iterations <= _PLAIN_STEPS * (40 if kinked else 1) or (exact and is_small(problem)):
+        return exact
+    # Spend on products at most what the exact routes would cost: then neither choice loses much.
+    budget = min(iterations * (5 if kinked else 1), _MOST_PRODUCTS)
+    if problem.loss.quadratic and l2 == 0:
+        return exact or [partial(by_products, budget=budget), _using(problem, TruncatedModel, budget=budget)]
+    routes = [_using(problem, TruncatedModel, budget=budget), *exact]
+    if not kinked and _sampling_pays(problem):
+        return [quasi_newton, *(exact if iterations < 20 * _PLAIN_STEPS else routes)]
+    if (
+        isinstance(rows.X, Sparse)
+        and l2 > 0
+        and rows.outputs == 1
+        and (kinked or rows.width > rows.height / 10)
+    ):
+        return [partial(dual_descent, least_gain=1.2 if kinked else 10.0), *routes]
+    return routes
 
 
 def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
@@ -79,14 +110,16 @@ def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
         return routes, rows.X.outer_cost() / hessians + size**3 / FLOPS_PER_NANOSECOND
     if outputs * (rows.width + 1) > _MOST_PARAMETERS:
         return [], np.inf
-    if needs_envelope(problem) or not regularizer.smooth:
-        routes = [partial(lagrangian, new_model=partial(ExactModel, way)) for way in (by_cholesky, by_qr)]
+    if not regularizer.smooth:
+        routes = [_using(problem, ExactProximalModel)]
     elif loss.quadratic and regularizer.l2 == 0:
         routes = (
             [by_orthogonal_factors] if is_small(problem) else [by_normal_equations, by_orthogonal_factors]
         )
     else:
-        routes = [newton, partial(newton, factorise=by_qr)]
+        routes = [_using(problem, ExactModel), _using(problem, ExactModel, factorise=by_qr)]
+    if loss.quadratic and (regularizer.l2 or not regularizer.smooth):
+        routes.insert(0, from_gram)
     return routes, hessian_cost(rows, loss)
 
 
@@ -110,10 +143,9 @@ def _first_guess(problem: Problem, watch: Watch) -> Array | None:
     """A steep loss may overflow at the intercept-only model, and is far from quadratic there."""
     if not problem.loss.steep:
         return None
-    ridge = Regularizer(l2=problem.regularizer.l2, constraint=problem.regularizer.constraint)
-    squares = Problem.of(problem.rows, Squared(), ridge, problem.fit_intercept, problem.origin)
+    squares = Problem.of(problem.rows, Squared(), problem.regularizer, problem.fit_intercept, problem.origin)
     return solve(
-        squares, routes_for(squares), squares.start(), 1e-6, False, Watch(watch.max_time, None, watch.began)
+        squares, routes_for(squares), squares.start(), 1e-3, False, Watch(watch.max_time, None, watch.began)
     ).w
 
 

@@ -1,0 +1,77 @@
+"""A symmetric matrix whose principal submatrices are solved one after another, as faces change."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from thalweg._runtime.arrays import Array
+from thalweg.matrices.factors import JITTER, cholesky
+
+_WORTH_EXTENDING = 48  # smaller factors are quicker to make anew
+
+
+class Submatrices:
+    """The last factor is kept up to its first coordinate that has gone, and extended from there."""
+
+    exact = True
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = matrix
+        self.diagonal = matrix.diagonal() + (matrix.diagonal() <= 0)
+        self.order = np.zeros(0, np.intp)
+
+    def times(self, v: Array) -> Array:
+        if len(v) > 200 and len(moving := np.flatnonzero(v)) < len(v) // 4:
+            return v[moving] @ self.matrix[moving]
+        return blas.dsymv(1.0, self.matrix.T, v)
+
+    def solver(self, free: Array, ridge: Array | None, firmness: Array) -> Callable[[Array], Array]:
+        if ridge is not None or not self._extend(free, firmness):
+            order = _firmest_first(free, firmness)
+            block = self.matrix[order[:, None], order]
+            if ridge is not None:
+                np.fill_diagonal(block, block.diagonal() + ridge[order])
+            self.order, self.factor = order, cholesky(block)
+        order, factor = self.order, self.factor
+        if ridge is not None:
+            self.order = order[:0]
+
+        def solve(b: Array) -> Array:
+            x = np.zeros_like(b)
+            if len(order):
+                x[order] = factor.solve(b[order])
+            return x
+
+        return solve
+
+    def _extend(self, free: Array, firmness: Array) -> bool:
+        staying = free[self.order]
+        kept = len(staying) if staying.all() else int(staying.argmin())
+        if kept < max(_WORTH_EXTENDING, len(staying) // 3):
+            return False
+        old, free = self.order[:kept], free.copy()
+        free[old] = False
+        new = _firmest_first(free, firmness)
+        order = np.concatenate([old, new])
+        if len(new) or kept < len(staying):
+            scale = np.sqrt(self.diagonal[order])
+            upper = np.zeros((len(order),) * 2, order="F")
+            upper[:kept, :kept] = self.factor.upper[:kept, :kept]
+            if len(new):
+                columns = (self.matrix[new][:, order] / scale / scale[kept:, None]).T
+                upper[:kept, kept:] = side = blas.dtrsm(
+                    1.0, self.factor.upper[:kept, :kept], columns[:kept], trans_a=1
+                )
+                upper[kept:, kept:], failed = lapack.dpotrf(
+                    columns[kept:] - side.T @ side + JITTER * np.eye(len(new))
+                )
+                if failed:
+                    return False
+            self.order, self.factor = order, type(self.factor)(upper, scale)
+        return True
+
+
+def _firmest_first(free: Array, firmness: Array) -> Array:
+    which = np.flatnonzero(free)
+    return which[np.argsort(-firmness[which], kind="stable")]

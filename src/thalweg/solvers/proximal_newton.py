@@ -1,0 +1,91 @@
+"""Newton's method with an L1 term or a constraint: each direction solves the quadratic model with them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array, to_host
+from thalweg.matrices.submatrices import Submatrices
+from thalweg.objectives.hessians import hessian
+from thalweg.objectives.preconditioners import diagonal
+from thalweg.objectives.smooth import Point, Smooth
+from thalweg.solvers.active_set import ActiveSet, Quadratic
+from thalweg.solvers.driver import Goal
+from thalweg.solvers.newton import ExactModel
+from thalweg.solvers.newton_cg import TruncatedModel, conjugate_gradients
+
+EXACT_ROUNDS = 2000  # a limit that only cycling on rounding errors could reach
+_ROUGH_ROUNDS = 12
+
+
+def _direction(
+    method: ActiveSet, quadratic: Quadratic, objective: Smooth, point: Point, share: float
+) -> Array:
+    x = point.w.T.ravel()
+    rounds = EXACT_ROUNDS if quadratic.exact else _ROUGH_ROUNDS
+    move = method.minimise(quadratic, x, point.gradient.T.ravel(), share, rounds) - x
+    return objective.centred(move.reshape(point.w.T.shape).T.copy())
+
+
+class ExactProximalModel(ExactModel):
+    def __init__(self, goal: Goal) -> None:
+        super().__init__(goal)
+        self.method: ActiveSet | None = None
+
+    def _refresh(self, objective: Smooth, point: Point) -> None:
+        self.quadratic = Submatrices(to_host(hessian(objective, point)))
+
+    def _solve(self, objective: Smooth, point: Point) -> Array:
+        self.method = self.method or ActiveSet(objective.regularizer, point.w.shape, objective.fit_intercept)
+        return _direction(self.method, self.quadratic, objective, point, share=0.0)
+
+
+class TruncatedProximalModel(TruncatedModel):
+    """Also the quadratic itself, known only by its products."""
+
+    exact = False
+
+    def __init__(self, goal: Goal, budget: float) -> None:
+        super().__init__(goal, budget)
+        self.method: ActiveSet | None = None
+
+    def direction(self, objective: Smooth, point: Point) -> Array:
+        self.method = self.method or ActiveSet(objective.regularizer, point.w.shape, objective.fit_intercept)
+        self.objective, self.point = objective, point
+        if self.preconditioner is None or not objective.loss.quadratic:
+            self.preconditioner = diagonal(objective, point)
+        self.diagonal = self.preconditioner.diagonal.T.ravel()
+        self.last_free = None
+        return _direction(
+            self.method, self, objective, point, share=1e-4 if objective.loss.quadratic else 1e-2
+        )
+
+    def gap(self, objective: Smooth, point: Point, decrement: float) -> float:
+        return 2 * decrement
+
+    def _shaped(self, v: Array) -> Array:
+        return v.reshape(self.point.w.T.shape).T
+
+    def times(self, v: Array) -> Array:
+        self.products += 1
+        return self.objective.curve(self.point, self._shaped(v)).T.ravel()
+
+    def solver(self, free: Array, ridge: Array | None, firmness: Array) -> Callable[[Array], Array]:
+        assert self.preconditioner is not None
+        extra = 0.0 if ridge is None else ridge
+        preconditioner = self.preconditioner.restricted(
+            self._shaped(free), None if ridge is None else self._shaped(ridge)
+        )
+        # While the face still changes, accuracy on it is wasted.
+        steady = self.last_free is not None and np.count_nonzero(free != self.last_free) <= 1e-3 * free.sum()
+        self.last_free = free.copy()
+
+        def solve(b: Array) -> Array:
+            return conjugate_gradients(
+                lambda v: (self.times(v) + extra * v) * free,
+                lambda r: preconditioner.solve(self._shaped(r)).T.ravel(),
+                b * free,
+                forcing=1e-3 if steady or self.method.budget else 0.3,  # type: ignore[union-attr]
+            )
+
+        return lambda b: np.column_stack([solve(column) for column in b.T])
