@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from thalweg import constraints as constraints
     from thalweg import losses as losses
+    from thalweg.estimators import ElasticNet as ElasticNet
+    from thalweg.estimators import Lasso as Lasso
     from thalweg.estimators import LinearClassifier as LinearClassifier
+    from thalweg.estimators import LinearRegression as LinearRegression
     from thalweg.estimators import LinearRegressor as LinearRegressor
+    from thalweg.estimators import LinearSVC as LinearSVC
+    from thalweg.estimators import LinearSVR as LinearSVR
+    from thalweg.estimators import LogisticRegression as LogisticRegression
+    from thalweg.estimators import QuantileRegressor as QuantileRegressor
+    from thalweg.estimators import Ridge as Ridge
     from thalweg.solvers import Certificate as Certificate
     from thalweg.storage import load as load
     from thalweg.storage import save as save
@@ -19,8 +27,16 @@ __version__ = "0.1.0"
 _MODULES = ["constraints", "losses"]
 _HOMES = {
     "Certificate": "solvers",
+    "ElasticNet": "estimators",
+    "Lasso": "estimators",
     "LinearClassifier": "estimators",
+    "LinearRegression": "estimators",
     "LinearRegressor": "estimators",
+    "LinearSVC": "estimators",
+    "LinearSVR": "estimators",
+    "LogisticRegression": "estimators",
+    "QuantileRegressor": "estimators",
+    "Ridge": "estimators",
     "TableEncoder": "tables",
     "load": "storage",
     "save": "storage",

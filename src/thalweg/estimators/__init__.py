@@ -1,5 +1,26 @@
 """The scikit-learn interface."""
 
+from thalweg.estimators.drop_in import (
+    ElasticNet,
+    Lasso,
+    LinearRegression,
+    LinearSVC,
+    LinearSVR,
+    LogisticRegression,
+    QuantileRegressor,
+    Ridge,
+)
 from thalweg.estimators.linear import LinearClassifier, LinearRegressor
 
-__all__ = ["LinearClassifier", "LinearRegressor"]
+__all__ = [
+    "ElasticNet",
+    "Lasso",
+    "LinearClassifier",
+    "LinearRegression",
+    "LinearRegressor",
+    "LinearSVC",
+    "LinearSVR",
+    "LogisticRegression",
+    "QuantileRegressor",
+    "Ridge",
+]

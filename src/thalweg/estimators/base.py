@@ -1,6 +1,6 @@
 """What all linear estimators share: the steps of a fit, and prediction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -24,7 +24,7 @@ from thalweg.losses.softmax import Softmax
 from thalweg.matrices import Dense, as_matrix
 from thalweg.regularizers import Regularizer
 from thalweg.regularizers.constraints import Constraint
-from thalweg.solvers.driver import Watch
+from thalweg.solvers.driver import Solution, Watch
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,12 @@ class LinearModel(BaseEstimator):
     def _targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
         raise NotImplementedError
 
+    def _tolerance(self, training: Training, alpha: Array, settings: Settings) -> float | None:
+        return settings.tol
+
+    def _report(self, solutions: Sequence[Solution]) -> None:
+        self.n_iter_ = max(len(solution.history) for solution in solutions)
+
     def _keep(self, w: Array) -> None:
         self.coef_, self.intercept_ = np.ascontiguousarray(w[:-1].T) + 0.0, w[-1].copy()
 
@@ -140,11 +146,11 @@ class LinearModel(BaseEstimator):
         if guess is not None and guess.shape != (self.n_features_in_ + 1, outputs):
             guess = None
         regularizers = [settings.regularizer(each) for each in np.broadcast_to(alpha, outputs)]
-        w, solutions = training.solve(regularizers, guess, settings.tol, watch)
+        w, solutions = training.solve(regularizers, guess, self._tolerance(training, alpha, settings), watch)
         self.certificate_ = conclude(solutions)
         self.alpha_ = float(alpha) if np.ndim(alpha) == 0 else alpha
-        self.n_iter_ = max(len(solution.history) for solution in solutions)
         self._keep(w)
+        self._report(solutions)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model and prove how close it is to the optimum.

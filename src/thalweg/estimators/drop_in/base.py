@@ -1,0 +1,90 @@
+"""What the translations share: the parameters that mean the same in every scikit-learn estimator."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn import get_config
+from sklearn.utils.validation import check_is_fitted
+
+from thalweg._runtime.arrays import Array
+from thalweg.estimators import inputs
+from thalweg.estimators.base import Classifier, LinearModel, Settings
+from thalweg.estimators.training import Training
+from thalweg.regularizers.constraints import NonNegative
+from thalweg.solvers.routes import default_tolerance, is_small
+
+_FINEST_TOL = 1e-12  # scikit-learn users write tol=0 for "as far as it goes"; rounding can still prove this
+
+
+class DropIn(LinearModel):
+    """Subclasses give `_loss`, `_alpha` and, if the penalty is not L2, `_l1_ratio`."""
+
+    _zero_intercept_is_array = False
+
+    def _l1_ratio(self) -> float:
+        return 0.0
+
+    def _settings(self) -> Settings:
+        tol, positive = getattr(self, "tol", 1.0), getattr(self, "positive", False)
+        inputs.check_number("tol", tol)
+        inputs.check_choice("positive", positive, (True, False))
+        return Settings(
+            self._loss(),
+            self.fit_intercept,
+            l1_ratio=self._l1_ratio(),
+            constraint=NonNegative() if positive else None,
+            tol=max(tol, _FINEST_TOL),
+            class_weight=getattr(self, "class_weight", None),
+            warm_start=getattr(self, "warm_start", False),
+            verbose=bool(getattr(self, "verbose", False)),
+        )
+
+    def _tolerance(self, training: Training, alpha: Array, settings: Settings) -> float | None:
+        """`tol` only where it asks for more than None, which takes small problems to rounding accuracy."""
+        problem = replace(training.problems[0], regularizer=settings.regularizer(np.max(alpha)))
+        assert settings.tol is not None
+        return None if is_small(problem) or settings.tol >= default_tolerance(problem) else settings.tol
+
+    def _keep(self, w: Array) -> None:
+        super()._keep(w)
+        if not (self.fit_intercept or self._zero_intercept_is_array):
+            self.intercept_ = 0.0
+
+
+class DropInClassifier(DropIn, Classifier):
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which is smaller when most of it is 0."""
+        check_is_fitted(self)
+        self.coef_ = as_sparse(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Undo `sparsify`."""
+        check_is_fitted(self)
+        if scipy.sparse.issparse(self.coef_):
+            self.coef_ = self.coef_.toarray()
+        return self
+
+    def _dense(self) -> Self:
+        return copy(self).densify() if scipy.sparse.issparse(getattr(self, "coef_", None)) else self
+
+    def _parameters(self) -> Array:
+        return Classifier._parameters(self._dense())
+
+    def _scores(self, X: Any) -> Array:
+        return Classifier._scores(self._dense(), X)
+
+
+def alpha_for(C: float, training: Training) -> Array:
+    """C Σ s loss + penalty is a multiple of (1/S) Σ s loss + penalty/(C S)."""
+    if not (isinstance(C, float | np.floating) and np.isposinf(C)):
+        inputs.check_number("C", C, strict=True)
+    return 1 / (float(C) * training.total_weight)
+
+
+def as_sparse(coefficients: Array) -> Any:
+    arrays = get_config().get("sparse_interface") == "sparray"
+    return (scipy.sparse.csr_array if arrays else scipy.sparse.csr_matrix)(coefficients)

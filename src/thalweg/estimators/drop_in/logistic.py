@@ -1,0 +1,73 @@
+"""scikit-learn's `LogisticRegression`."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from thalweg import losses
+from thalweg._runtime.arrays import Array
+from thalweg.estimators import inputs
+from thalweg.estimators.base import remember
+from thalweg.estimators.drop_in.base import DropInClassifier, alpha_for
+from thalweg.estimators.training import Training
+from thalweg.solvers.driver import Solution
+
+_FIXED_RATIOS = {"l1": 1.0, "l2": 0.0, None: 0.0}
+
+
+class LogisticRegression(DropInClassifier):
+    """scikit-learn's `LogisticRegression`, with a `certificate_`.
+
+    It minimises C Σ s loss + l1_ratio ‖w‖₁ + (1 − l1_ratio)/2 ‖w‖², with softmax for three or more classes.
+    `C=np.inf` or `penalty=None` drops the penalty; `penalty="l1"` or `"l2"` overrides `l1_ratio`.
+
+    Examples
+    --------
+    >>> LogisticRegression(C=10).fit([[0], [1], [2], [3]], [0, 0, 1, 1]).predict([[1.4], [1.6]]).tolist()
+    [0, 1]
+    """
+
+    _zero_intercept_is_array = True
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "lbfgs",
+        max_iter: int = 100,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        remember(self, locals())
+
+    def _loss(self) -> losses.Loss:
+        return losses.Logistic()
+
+    def _l1_ratio(self) -> float:
+        inputs.check_choice("penalty", self.penalty, ["deprecated", "elasticnet", *_FIXED_RATIOS])
+        if self.l1_ratio is not None or self.penalty == "elasticnet":
+            inputs.check_number("l1_ratio", self.l1_ratio, high=1.0)
+        ratio = _FIXED_RATIOS.get(self.penalty, self.l1_ratio or 0.0)
+        if self.l1_ratio and self.l1_ratio != ratio:
+            warnings.warn(f"penalty={self.penalty!r} overrides l1_ratio={self.l1_ratio}.", stacklevel=2)
+        return ratio
+
+    def _alpha(self, training: Training) -> Array:
+        alpha = alpha_for(self.C, training)
+        if self.penalty is None and self.C not in (1.0, np.inf):
+            warnings.warn(f"penalty=None overrides C={self.C}.", stacklevel=3)
+        return 0.0 if self.penalty is None else alpha
+
+    def _report(self, solutions: Sequence[Solution]) -> None:
+        self.n_iter_ = np.array([len(solutions[0].history)], dtype=np.int32)

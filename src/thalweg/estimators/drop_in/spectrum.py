@@ -1,0 +1,45 @@
+"""The singular values that `LinearRegression` reports, at a small share of the cost of its fit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg._runtime.arrays import EPSILON, Array, to_host
+from thalweg._runtime.threads import spans
+from thalweg.objectives import Rows
+
+_SVD_WORK = 1e7  # rows × columns × the lesser of them: a few milliseconds
+_MOST_VALUES = 1000  # beyond this, finding them takes longer than the fit
+_STRIP_ENTRIES = 2**21
+
+
+class Spectrum(NamedTuple):
+    values: Array  # falling
+    noise: float  # relative to the largest; anything smaller may be 0
+
+
+def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
+    """Of the rows times the roots of their weights; None if that would be costly."""
+    count, entries = min(rows.height, rows.width), rows.height * rows.width
+    if count * entries <= _SVD_WORK:
+        values = np.linalg.svd(_strip(rows, slice(None), centred), compute_uv=False)
+        return Spectrum(values, EPSILON * max(rows.height, rows.width))
+    if count > _MOST_VALUES or rows.X.product_cost() < 0.01 * entries:  # nearly all zeros: fitted by products
+        return None
+    if rows.height >= rows.width:
+        gram = to_host(rows.gram)  # the fit needs it too
+        squares, largest = (
+            gram[:-1, :-1] - centred * np.outer(gram[-1, :-1], gram[-1, :-1]),
+            gram[:-1, :-1].trace(),
+        )
+    else:
+        strips = (_strip(rows, span, centred) for span in spans(rows.width, entries // _STRIP_ENTRIES))
+        squares = sum(strip @ strip.T for strip in strips)
+        largest = np.trace(squares)
+    values = np.sqrt(np.maximum(np.linalg.eigvalsh(squares)[::-1], 0.0))
+    return Spectrum(values, np.sqrt(8 * EPSILON * largest) / (values[0] or 1.0))
+
+
+def _strip(rows: Rows, columns: slice, centred: bool) -> Array:
+    strip, weights = to_host(rows.X.columns(np.arange(rows.width)[columns]).dense()), to_host(rows.weights)
+    return (strip - centred * (weights.T @ strip)) * np.sqrt(weights)
