@@ -1,0 +1,75 @@
+"""Compiled code is never stale, and never needed for small dense work."""
+
+import pytest
+from processes import run_python
+
+from thalweg._runtime.jit import NotCompilable, specialised
+
+slope = None  # bound by `specialised`
+
+
+def _slope_at(loss, z):
+    return slope(loss, 0.0, z)
+
+
+def defined(body, helper="z", factor=1.0):
+    """A loss as a notebook cell defines it: always under the same name."""
+    cell = {"FACTOR": factor}
+    exec(f"def helper(z): return {helper}\nclass Mine:\n def slope(self, y, z): return {body}", cell)
+    return cell["Mine"]()
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"body": "1.0 * z"}, {"body": "3.0 * z"}),
+        ({"body": "helper(z)"}, {"body": "helper(z)", "helper": "z + 4.0"}),
+        ({"body": "FACTOR * z"}, {"body": "FACTOR * z", "factor": 3.0}),
+    ],
+    ids=["method", "callee", "constant"],
+)
+def test_a_redefined_loss_runs_its_new_formula(first, second):
+    results = [specialised(_slope_at, defined(**cell), ["slope"])(2.0) for cell in (first, second, first)]
+    assert results == [2.0, 6.0, 2.0]
+
+
+def test_changed_parameters_reach_compiled_code():
+    loss = defined("self.rate * z")
+    for loss.rate in (2, 0.25):
+        assert specialised(_slope_at, loss, ["slope"])(2.0) == 2.0 * loss.rate
+
+
+@pytest.mark.parametrize("body", ["(lambda: z)()", "self.missing(z)"])
+def test_python_that_cannot_be_compiled_is_reported(body):
+    with pytest.raises(NotCompilable):
+        specialised(_slope_at, defined(body), ["slope"])(2.0)
+
+
+def test_the_disk_cache_is_used_but_not_for_an_edited_formula(tmp_path):
+    (tmp_path / "loop.py").write_text("slope = None\ndef at(loss, z):\n    return slope(loss, z)\n")
+    script = """
+        import loop
+        from thalweg._runtime.jit import specialised
+        class Mine:
+            def slope(self, z):
+                return {} * z
+        print(specialised(loop.at, Mine(), ["slope"])(2.0))
+    """
+    settings = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_DEBUG_CACHE": "1"}
+    outputs = [run_python(script.format(factor), **settings) for factor in (1.0, 3.0, 1.0)]
+    assert [output.split()[-1] for output in outputs] == ["2.0", "6.0", "2.0"]
+    assert ["data loaded" in output for output in outputs] == [False, False, True]
+
+
+def test_small_dense_fits_loading_and_predicting_import_no_numba(tmp_path):
+    script = f"""
+        import sys, numpy as np, scipy.sparse, thalweg as tw
+        X = np.random.default_rng(0).normal(size=(300, 8))
+        y = np.arange(300) % 3
+        for model in tw.LinearClassifier(), tw.LinearRegressor(alpha=0), tw.LinearRegressor("huber"):
+            tw.save(model.fit(X, y), {str(tmp_path / "m.thalweg")!r})
+            loaded = tw.load({str(tmp_path / "m.thalweg")!r})
+            loaded.predict(X), loaded.predict(scipy.sparse.csr_array(np.tile(X, (50, 1))))
+        print("numba" in sys.modules)
+    """
+    assert run_python(script) == "False"

@@ -1,0 +1,110 @@
+"""Every route for smooth problems reaches the same optimum, with an honest gap at each of its steps."""
+
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+import pytest
+import scipy.sparse
+from proofs import assert_bounds_error, assert_honest
+from reference import SMOOTH, estimator, make_data, objective, objective_of, optimum
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from thalweg.matrices import Sparse
+from thalweg.objectives.gap import certify
+from thalweg.regularizers import Regularizer
+from thalweg.solvers import routes
+from thalweg.solvers.descent import smooth_descent
+from thalweg.solvers.dual_descent import dual_descent
+from thalweg.solvers.least_squares import by_normal_equations, by_orthogonal_factors
+from thalweg.solvers.newton import ExactModel, by_qr
+from thalweg.solvers.newton_cg import TruncatedModel
+from thalweg.solvers.quasi_newton import quasi_newton
+from thalweg.solvers.row_space import in_row_space
+
+ROUTES = {
+    "newton": partial(smooth_descent, new_model=ExactModel),
+    "qr": partial(smooth_descent, new_model=partial(ExactModel, factorise=by_qr)),
+    "quasi-newton": quasi_newton,
+    "newton-cg": partial(smooth_descent, new_model=partial(TruncatedModel, budget=10_000)),
+    "dual descent": partial(dual_descent, least_gain=1.0),
+    "row space": partial(in_row_space, stable=False, routes_for=routes.routes_for),
+    "stable row space": partial(in_row_space, stable=True, routes_for=routes.routes_for),
+}
+LEAST_SQUARES = {"normal equations": by_normal_equations, "orthogonal factors": by_orthogonal_factors}
+
+
+@cache
+def case(kind, shape, alpha, fit_intercept):
+    X, y = make_data(kind, *shape, density=0.6)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    return X, y, weights, optimum(kind, X, y, alpha, fit_intercept=fit_intercept, weights=weights)
+
+
+def check_route(route, kind, shape, alpha, fit_intercept, sparse=False):
+    X, y, weights, best = case(kind, shape, alpha, fit_intercept)
+    model = estimator(kind, fit_intercept=fit_intercept)
+    settings = model._settings()
+    matrix, targets = model._data(X, y, weights, settings)
+    matrix = Sparse.from_scipy(scipy.sparse.csr_array(X)) if sparse else matrix
+    problem = replace(
+        model._training(matrix, targets, settings).problems[0], regularizer=Regularizer(l2=alpha)
+    )
+    with np.errstate(all="ignore"):
+        for progress in route(problem, problem.start(), lambda value: 1e-9):
+            for dual in None, progress.dual():
+                bound = certify(problem, progress.w, dual)
+                w = problem.origin.outward(bound.w)
+                value = objective(kind, X, y, w[:-1].T, w[-1], alpha, weights=weights)
+                assert_bounds_error(bound.gap, value, best)
+            if bound.gap <= 1e-8:
+                break
+    assert bound.gap <= 1e-8
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [(k, n) for k in SMOOTH for n in ROUTES if (k, n) != ("softmax", "dual descent")]
+)
+@pytest.mark.parametrize(("shape", "fit_intercept"), [((50, 6), True), ((12, 25), True), ((12, 25), False)])
+def test_each_route_alone(kind, name, shape, fit_intercept):
+    check_route(ROUTES[name], kind, shape, 0.1, fit_intercept, sparse=name == "dual descent")
+
+
+@pytest.mark.parametrize("kind", SMOOTH)
+@pytest.mark.parametrize("name", ["newton", "qr"])
+def test_exact_routes_without_a_penalty(kind, name):
+    check_route(ROUTES[name], kind, (50, 4), 0.0, True)
+
+
+@pytest.mark.parametrize("name", LEAST_SQUARES)
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_least_squares_routes(name, fit_intercept):
+    check_route(LEAST_SQUARES[name], "squared", (50, 4), 0.0, fit_intercept)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "rows", "columns", "density"),
+    [
+        ("ExactModel", "logistic", 20_000, 10, 1.0),
+        ("from_gram", "squared", 20_000, 10, 1.0),
+        ("quasi_newton", "logistic", 8000, 400, 1.0),
+        ("quasi_newton", "softmax", 5000, 200, 1.0),
+        ("TruncatedModel", "softmax", 1500, 2000, 0.01),
+        ("dual_descent", "logistic", 1500, 3000, 0.005),
+        ("dual_descent", "squared", 3000, 3000, 0.003),
+        ("in_row_space", "logistic", 100, 5000, 1.0),
+        ("in_row_space", "squared", 200, 5000, 1.0),
+    ],
+)
+def test_auto_at_sizes_that_select_each_route(monkeypatch, name, kind, rows, columns, density):
+    calls, route = [], getattr(routes, name)
+    monkeypatch.setattr(routes, name, lambda *args, **kwargs: calls.append(name) or route(*args, **kwargs))
+    X, y = make_data(kind, rows, columns, density=density)
+    given = X if density == 1 else scipy.sparse.csr_array(X)
+    model = estimator(kind).fit(given, y)
+    peer = Ridge(tol=1e-12) if kind == "squared" else LogisticRegression(solver="newton-cg", tol=1e-10)
+    peer.fit(given, y)
+    best = objective(kind, X, y, peer.coef_, peer.intercept_, 1 / rows)
+    assert calls
+    assert_honest(model, kind, X, y, best)
+    assert objective_of(model, kind, X, y) == pytest.approx(best, rel=1e-10 if kind == "squared" else 1e-6)
