@@ -25,7 +25,8 @@ class NotCompilable(Exception):
 @cache
 def _sources() -> bytes:
     """Numba notices an edit only in a function's own file, so the cache is keyed on all of them."""
-    paths = [Path(__file__), *sorted(Path(__file__).parents[1].glob("*/*loops.py"))]
+    package = Path(__file__).parents[1]
+    paths = [Path(__file__), *sorted(package.glob("*/*loops.py")), package / "losses" / "envelope.py"]
     return b"".join(path.read_bytes() for path in paths)
 
 
@@ -38,9 +39,9 @@ def compiled(function: Any, key: bytes = b"") -> Any:
         return numba.njit(**_OPTIONS)(function)
 
 
-def inlined(function: Callable[..., Any]) -> Any:
-    """A helper of compiled loops; it is cached as part of its callers."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+def inlined(function: Callable[..., Any], early: bool = False) -> Any:
+    """A helper of compiled loops, cached as part of them. One that takes functions must be inlined `early`."""
+    return numba.njit(forceinline=True, inline="always" if early else "never", **_OPTIONS)(function)
 
 
 @intrinsic

@@ -1,30 +1,50 @@
 """A smooth stand-in for a loss with a kink."""
 
-from thalweg._runtime.arrays import Array
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array, on_device
 from thalweg.losses.base import Loss
 
-_NUDGE = 1e-5  # of the step: far above rounding, far below the width of the smoothed zone
+_NUDGE = 1e-6  # of the width: far above rounding, far below the smoothed zone
+_WORTH_COMPILING = 10_000  # rows in a block
+
+
+def smoothed(
+    loss: Any, value: Any, curvature: Any, prox: Any, slope_range: Any, y: Array, z: Array, width: float
+) -> tuple[Array, Array, Array]:
+    """The envelope's value, slope and curvature from the loss's own formulas, for arrays or scalars."""
+    nearest = prox(loss, y, z, width)
+    lower, upper = slope_range(loss, y)
+    slope = np.minimum(np.maximum((z - nearest) * (1.0 / width), lower), upper)  # rounding strays outside
+    bend = curvature(loss, y, nearest)
+    bend = bend / (1.0 + width * bend)
+    # Only a kink holds the prox still. Nudge away from slope 0, near which tiny multipliers crowd.
+    at_kink = prox(loss, y, z + np.copysign(_NUDGE * width, slope), width) == nearest
+    return (
+        value(loss, y, nearest) + (0.5 * width) * slope * slope,
+        slope,
+        bend + at_kink * (1.0 / width - bend),
+    )
 
 
 class Envelope(Loss):
-    """Moreau's envelope, min over u of loss(u) + (u − z)²/(2 step)."""
+    """Moreau's envelope, min over u of loss(u) + (u − z)²/(2 width)."""
 
     has_flat_zones = True
 
-    def __init__(self, loss: Loss, step: float) -> None:
-        self.loss = loss
-        self.step = step
+    def __init__(self, loss: Loss, width: float) -> None:
+        self.loss, self.width = loss, width
+        self.loop: Any = None
 
     def expand(self, y: Array, z: Array) -> tuple[Array, Array, Array]:
-        loss, step = self.loss, self.step
-        nearest = loss.prox(y, z, step)
-        slope = loss.confine(y, (z - nearest) * (1.0 / step))  # or rounding would put it just outside
-        value = loss.value(y, nearest) + (0.5 * step) * slope * slope
-        curvature = 0.0
-        if type(loss).curvature is not Loss.curvature:
-            curvature = loss.curvature(y, nearest)
-            curvature = curvature / (1.0 + step * curvature)
-        if not loss.smooth:
-            at_kink = loss.prox(y, z + _NUDGE * step, step) == nearest  # only a kink holds the prox still
-            curvature = curvature + at_kink * (1.0 / step - curvature)
-        return value, slope, curvature
+        if len(z) >= _WORTH_COMPILING and not on_device(z):
+            from thalweg.losses.envelope_loops import NotCompilable, loop_for
+
+            with suppress(NotCompilable):
+                self.loop = self.loop or loop_for(self.loss)
+                return tuple(self.loop(y[:, 0], z[:, 0], self.width)[:, :, None])
+        kind = type(self.loss)
+        return smoothed(self.loss, kind.value, kind.curvature, kind.prox, kind.slope_range, y, z, self.width)

@@ -45,8 +45,7 @@ def loss_hessian(objective: Smooth, point: Point) -> Array:
         hessian = rows.gram * loss.curvature(1.0, 0.0)
     else:
         _, (hessian,) = rows.run_in_place(_grams, point.state)
-    if point.damping:
-        hessian += point.damping * rows.gram
+
     side = rows.width + 1
     if loss.coupled:
         grams, hessian = hessian, namespace(hessian).zeros((rows.outputs, side, rows.outputs, side))
@@ -77,10 +76,8 @@ def hessian(objective: Smooth, point: Point) -> Array:
     return matrix
 
 
-def _triangle(
-    block: Block, local: Local, loss: Loss, fit_intercept: bool, damping: float
-) -> tuple[None, tuple[Triangle]]:
-    curvature = local.curvature if loss.coupled else local.curvature[:, :1] + damping
+def _triangle(block: Block, local: Local, loss: Loss, fit_intercept: bool) -> tuple[None, tuple[Triangle]]:
+    curvature = local.curvature if loss.coupled else local.curvature[:, :1]
     total = None
     for span, tile in block.X.tiles(least_rows=8 * block.X.shape[1]):
         rows = np.concatenate([tile, namespace(tile).full((len(tile), 1), float(fit_intercept))], axis=1)
@@ -95,7 +92,7 @@ def _triangle(
 
 def hessian_root(objective: Smooth, point: Point) -> Triangle:
     """The Hessian as RᵀR, for when its condition number exceeds float64."""
-    message = {"loss": objective.loss, "fit_intercept": objective.fit_intercept, "damping": point.damping}
+    message = {"loss": objective.loss, "fit_intercept": objective.fit_intercept}
     _, (root,) = objective.rows.run_in_place(_triangle, point.state, **message)
     extra = _extra_diagonal(objective, (root.upper**2).sum(axis=0))
     return Triangle(np.vstack([root.upper, np.diag(np.sqrt(extra))])) if extra.any() else root

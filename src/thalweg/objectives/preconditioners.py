@@ -52,14 +52,12 @@ class Diagonal(NamedTuple):
         return Preconditioner(self.objective, self.means, self.totals, lambda gradient: gradient * inverse)
 
 
-def _row_curvature(block: Block, local: Local, loss: Loss, damping: float = 0.0) -> Array:
-    return (
-        loss.diagonal(local.curvature) if loss.coupled else local.curvature[:, :1] + damping
-    ) * block.weights
+def _row_curvature(block: Block, local: Local, loss: Loss) -> Array:
+    return (loss.diagonal(local.curvature) if loss.coupled else local.curvature[:, :1]) * block.weights
 
 
-def _moments(block: Block, local: Local, loss: Loss, damping: float) -> tuple[None, tuple[Array, ...]]:
-    weights = _row_curvature(block, local, loss, damping)
+def _moments(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array, ...]]:
+    weights = _row_curvature(block, local, loss)
     return None, (*block.X.moments(weights), weights.sum(axis=0))
 
 
@@ -70,7 +68,7 @@ def diagonal(objective: Smooth, point: Point, scaled: bool = True) -> Diagonal:
         totals = np.full(1, loss.curvature(1.0, 0.0))
         first, second = (totals * moment[:, None] for moment in rows.moments)
     else:
-        first, second, totals = rows.total(_moments, point.state, loss=loss, damping=point.damping)
+        first, second, totals = rows.total(_moments, point.state, loss=loss)
         totals = np.where(totals > 0, totals, 1.0)
     means = first / totals * objective.fit_intercept
     entries = (

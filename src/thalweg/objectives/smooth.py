@@ -25,7 +25,6 @@ class Point(NamedTuple):
     value: float
     gradient: Array  # of the loss and the L2 term
     state: State
-    damping: float = 0.0  # curvature that models of this point add to every row
 
 
 class Line(NamedTuple):
@@ -34,7 +33,6 @@ class Line(NamedTuple):
     point: Point
     direction: Array
     change: State
-    mean_square: float  # of the change
 
 
 class Trial(NamedTuple):
@@ -57,9 +55,8 @@ def _gradient(block: Block, local: Local) -> tuple[None, tuple[Array, Array]]:
     return None, block.gradient(local.slopes)
 
 
-def _change(block: Block, direction: Array) -> tuple[Array, tuple[Array]]:
-    change = block.scores(direction)
-    return change, (block.mean(change * change),)
+def _change(block: Block, direction: Array) -> tuple[Array, tuple[()]]:
+    return block.scores(direction), ()
 
 
 def _along(
@@ -71,16 +68,14 @@ def _along(
     return Local(scores, slopes, curvature), sums
 
 
-def _curved(block: Block, local: Local, loss: Loss, direction: Array, damping: float) -> Array:
-    return loss.curve(local.curvature + damping if damping else local.curvature, block.scores(direction))
+def _product(block: Block, local: Local, loss: Loss, direction: Array) -> tuple[None, tuple[Array, Array]]:
+    return None, block.gradient(loss.curve(local.curvature, block.scores(direction)))
 
 
-def _product(block: Block, local: Local, **message: Array) -> tuple[None, tuple[Array, Array]]:
-    return None, block.gradient(_curved(block, local, **message))
-
-
-def _extrapolate(block: Block, local: Local, basis: Local, **message: Array) -> tuple[Array, tuple[()]]:
-    return local.slopes + _curved(block, basis, **message), ()
+def _extrapolate(
+    block: Block, local: Local, basis: Local, loss: Loss, direction: Array
+) -> tuple[Array, tuple[()]]:
+    return local.slopes + loss.curve(basis.curvature, block.scores(direction)), ()
 
 
 def _intercept_curvature(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array]]:
@@ -122,11 +117,10 @@ class Smooth:
         return slope
 
     def line(self, point: Point, direction: Array) -> Line:
-        change, (mean_square,) = self.rows.run(_change, direction=direction)
-        return Line(point, direction, change, mean_square)
+        return Line(point, direction, self.rows.run(_change, direction=direction)[0])
 
     def trial(self, line: Line, step: float) -> Trial:
-        point, direction, change, _ = line
+        point, direction, change = line
         state, (value, slope, curvature) = self.rows.run(
             _along, point.state, change, loss=self.loss, step=step
         )
@@ -137,17 +131,13 @@ class Smooth:
         curvature += regularizer.l2 * np.vdot(move, move)
         return Trial(w, value + regularizer.value(w[:-1]), slope, curvature, state)
 
-    def accept(self, trial: Trial, damping: float = 0.0) -> Point:
+    def accept(self, trial: Trial) -> Point:
         w = self.regularizer.snapped(trial.w)
-        return Point(
-            w, trial.value, self._joined(w, self.rows.total(_gradient, trial.state)), trial.state, damping
-        )
+        return Point(w, trial.value, self._joined(w, self.rows.total(_gradient, trial.state)), trial.state)
 
     def curve(self, point: Point, direction: Array) -> Array:
         """The Hessian times a direction."""
-        sums = self.rows.total(
-            _product, point.state, loss=self.loss, direction=direction, damping=point.damping
-        )
+        sums = self.rows.total(_product, point.state, loss=self.loss, direction=direction)
         return self._joined(direction, sums)
 
     def centred(self, direction: Array) -> Array:
@@ -162,8 +152,7 @@ class Smooth:
 
         If the step solves Newton's equations for that curvature, they meet the dual's equalities exactly.
         """
-        message = {"loss": self.loss, "direction": direction, "damping": basis.damping}
-        return self.rows.run(_extrapolate, point.state, basis.state, **message)[0]
+        return self.rows.run(_extrapolate, point.state, basis.state, loss=self.loss, direction=direction)[0]
 
     def balanced_slopes(self, point: Point) -> State:
         """The slopes after a Newton step in the intercepts alone."""
@@ -171,4 +160,4 @@ class Smooth:
         if self.fit_intercept:
             (hessian,) = self.rows.total(_intercept_curvature, point.state, loss=self.loss)
             direction[-1] = -np.linalg.lstsq(hessian, point.gradient[-1], rcond=1e-14)[0]
-        return self.slopes_after(point, direction, point._replace(damping=0.0))
+        return self.slopes_after(point, direction, point)

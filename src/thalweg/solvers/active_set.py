@@ -37,9 +37,12 @@ class _Face(NamedTuple):
     floor: Array
     ceiling: Array
 
+    def clip(self, move: Array) -> Array:
+        return np.minimum(np.maximum(move, self.floor), self.ceiling)
+
 
 class _Iterate(NamedTuple):
-    x: Array
+    move: Array  # from the origin. Kept apart from it, a tiny last step is still exact enough for the proof
     gradient: Array  # of the quadratic
 
 
@@ -49,74 +52,78 @@ class ActiveSet:
     def __init__(self, regularizer: Regularizer, shape: tuple[int, int], fit_intercept: bool) -> None:
         side, outputs = shape
         self.l1, self.budget = regularizer.l1, regularizer.region.budget
-        self.lower, self.upper = np.empty((2, outputs, side))
-        self.lower[:, :-1], self.upper[:, :-1] = regularizer.region.bounds()
-        self.lower[:, -1], self.upper[:, -1] = (-np.inf, np.inf) if fit_intercept else (0.0, 0.0)
-        self.lower, self.upper = self.lower.ravel(), self.upper.ravel()
+        bounds = np.empty((2, outputs, side))
+        bounds[0, :, :-1], bounds[1, :, :-1] = regularizer.region.bounds()
+        bounds[0, :, -1], bounds[1, :, -1] = (-np.inf, np.inf) if fit_intercept else (0.0, 0.0)
+        self.bounds = bounds.reshape(2, -1)
         self.penalised = np.arange(side * outputs) % side < side - 1
         self.kinked = self.penalised & bool(self.l1 or (self.budget and self.budget.power == 1))
         self.multipliers = np.zeros(outputs)
         if self.budget:  # which coordinates draw on each output's budget
             self.members = np.eye(outputs).repeat(side, axis=0) * self.penalised[:, None]
 
-    def minimise(self, quadratic: Quadratic, x: Array, gradient: Array, share: float, rounds: int) -> Array:
-        """From a feasible `x`, until the optimality conditions' violation is down to `share` of its first."""
-        self.quadratic = quadratic
+    def minimise(
+        self, quadratic: Quadratic, origin: Array, gradient: Array, share: float, rounds: int
+    ) -> Array:
+        """The move from a feasible `origin` that cuts the optimality conditions' violation to `share`."""
+        self.quadratic, self.origin = quadratic, origin
+        self.lower, self.upper = self.bounds - origin
         self.spreads = np.sqrt(quadratic.diagonal)
-        here, first = _Iterate(x, gradient), 0.0
-        batch, settled = len(x), False
+        here, first = _Iterate(np.zeros_like(origin), gradient), 0.0
+        batch, settled = len(origin), False
         for _ in range(rounds):
             checkpoint()
             inside, up, down = self._violations(here)
             pull = np.maximum(np.maximum(up, down), 0.0) / self.spreads
             if quadratic.exact:  # rounding in the gradient is no reason to leave a bound
-                pull *= pull > 8 * EPSILON * (
-                    np.abs(here.x - x) @ self.spreads + np.abs(gradient) / self.spreads
+                pull *= pull > 4 * EPSILON * (
+                    np.abs(here.move) @ self.spreads + np.abs(gradient) / self.spreads
                 )
-            first = first or pull @ pull
             entering = np.flatnonzero(pull * ~inside)
-            if (settled and not len(entering)) or (pull @ pull <= share * first and here.x is not x):
+            if (settled and not len(entering)) or pull @ pull < share * first:
                 break
+            first = first or pull @ pull
             most = min(batch, max(_FEWEST_ENTERING, np.count_nonzero(inside))) if quadratic.exact else batch
             entering = entering[np.argsort(-pull[entering])[:most]]
-            face = self._face(here.x, inside, entering, rising=up[entering] > down[entering])
 
-            found, bold = self._descend(here, face)
+            found, bold = self._descend(here, self._face(here, inside, entering, up > down))
             batch = 2 * most if bold else max(1, len(entering) // 4)
             if found is None and (not quadratic.exact or (settled and len(entering) <= 1)):
                 break
             # After a failure, settle on the present face: from there one entering coordinate always gains.
             if found is None and not settled:
-                found, _ = self._descend(here, self._face(here.x, inside, entering[:0], entering[:0] > 0))
+                found, _ = self._descend(here, self._face(here, inside, entering[:0], up > down))
             here, settled = found or here, quadratic.exact
-        return here.x
+        return here.move
 
     def _violations(self, here: _Iterate) -> tuple[Array, Array, Array]:
         """Which coordinates can move both ways, and the rates at which raising or lowering each gains."""
-        x, gradient = here
+        x, gradient = self.origin + here.move, here.gradient
         l1 = self.l1 * self.penalised
         if self.budget:
             prices = self.members @ self.multipliers
             l1, gradient = (l1 + prices, gradient) if self.budget.power == 1 else (l1, gradient + prices * x)
-        can_rise, can_fall = x < self.upper, x > self.lower
+        can_rise, can_fall = here.move < self.upper, here.move > self.lower
         up = (-gradient - np.where(x >= 0, l1, -l1)) * can_rise
         down = (gradient + np.where(x > 0, l1, -l1)) * can_fall
         return can_rise & can_fall & ((x != 0) | ~self.kinked), up, down
 
-    def _face(self, x: Array, inside: Array, entering: Array, rising: Array) -> _Face:
-        free, signs = inside.copy(), np.sign(x)
+    def _face(self, here: _Iterate, inside: Array, entering: Array, rising: Array) -> _Face:
+        free, signs = inside.copy(), np.sign(self.origin + here.move)
         free[entering] = True
-        signs[entering] += (x[entering] == 0) * (2 * rising - 1)
+        signs[entering] += (signs[entering] == 0) * (2 * rising[entering] - 1)
         signs *= self.kinked
-        floor = np.where(signs > 0, np.maximum(self.lower, 0.0), self.lower)
-        return _Face(free, signs, floor, np.where(signs < 0, np.minimum(self.upper, 0.0), self.upper))
+        floor = np.where(signs > 0, np.maximum(self.lower, -self.origin), self.lower)
+        return _Face(
+            free, signs, floor, np.where(signs < 0, np.minimum(self.upper, -self.origin), self.upper)
+        )
 
-    def _at(self, start: _Iterate, x: Array) -> _Iterate:
-        move = x - start.x
-        return _Iterate(x, start.gradient + self.quadratic.times(move)) if move.any() else start
+    def _at(self, start: _Iterate, move: Array) -> _Iterate:
+        change = move - start.move
+        return _Iterate(move, start.gradient + self.quadratic.times(change)) if change.any() else start
 
     def _gains(self, start: _Iterate, end: _Iterate, face: _Face) -> bool:
-        return (end.x - start.x) @ (0.5 * (start.gradient + end.gradient) + self.l1 * face.signs) < 0
+        return (end.move - start.move) @ (0.5 * (start.gradient + end.gradient) + self.l1 * face.signs) < 0
 
     def _descend(self, start: _Iterate, face: _Face) -> tuple[_Iterate | None, bool]:
         """A lower point, which is the minimiser on its face if solves are exact; and whether boldness paid.
@@ -125,44 +132,37 @@ class ActiveSet:
         fail. The careful way walks to the first bound in its path each time, and cannot.
         """
         first_target = self._face_minimiser(start, face.free, face.signs)
+        if not self.quadratic.exact and not self.budget:  # rough solves are too dear to discard
+            for share in 1.0, 0.3, 0.1:
+                end = self._at(start, face.clip(start.move + share * (first_target - start.move)))
+                if self._gains(start, end, face):
+                    return end, True
         for bold in True, False:
             here, free, target = start, face.free.copy(), first_target
-            while (over := free & ((target < face.floor) | (target > face.ceiling))).any():
+            while (over := free & ((clipped := face.clip(target)) != target)).any():
                 checkpoint()
-                clipped = np.minimum(np.maximum(target, face.floor), face.ceiling)
-                if not (self.quadratic.exact or self.budget):  # rough solves are too dear to discard
-                    projected = self._at(here, clipped if bold else self._walk(here.x, target, face, 0.2))
-                    if self._gains(start, projected, face):
-                        return projected, True
-                if bold:
-                    x = np.where(over, clipped, here.x)
-                else:
-                    shares = (clipped - here.x)[over] / (target - here.x)[over]
-                    over[over] = shares <= shares.min()
-                    x = np.where(over, clipped, self._walk(here.x, target, face, shares.min()))
-                here = self._at(here, x)
+                move = here.move
+                if not bold:
+                    shares = (clipped - move)[over] / (target - move)[over]
+                    over[over] = ~(shares > shares.min())
+                    move = face.clip(move + shares.min() * (target - move))
+                here = self._at(here, np.where(over, clipped, move))
                 free &= ~over
                 if not (bold or self.quadratic.exact) and self._gains(start, here, face):
                     return here, False
                 target = self._face_minimiser(here, free, face.signs)
-            end = self._at(here, target)
-            if here is start and free.sum() == face.free.sum():
-                return end, True
-            if self._gains(start, end, face):
+            end = self._at(here, face.clip(target))
+            if target is first_target or self._gains(start, end, face):
                 return end, bold
         return None, False
 
-    @staticmethod
-    def _walk(x: Array, target: Array, face: _Face, share: float) -> Array:
-        return np.minimum(np.maximum(x + share * (target - x), face.floor), face.ceiling)
-
     def _face_minimiser(self, here: _Iterate, free: Array, signs: Array) -> Array:
-        """The minimiser over the free coordinates, within the budgets but regardless of bounds."""
-        force = -(here.gradient + self.l1 * signs)
-        firmness = np.where(self.penalised, np.minimum(here.x - self.lower, self.upper - here.x), np.inf)
-        firmness = np.minimum(firmness, np.where(self.kinked, np.abs(here.x), np.inf)) * self.spreads
+        """The move to the minimiser over the free coordinates, within the budgets but regardless of bounds."""
+        x, force = self.origin + here.move, -(here.gradient + self.l1 * signs)
+        room = np.minimum(here.move - self.lower, self.upper - here.move)
+        firmness = np.minimum(room, np.where(self.kinked, np.abs(x), np.inf)) * self.spreads
         if self.budget is None:
-            return here.x + self.quadratic.solver(free, None, firmness)(force[:, None])[:, 0]
+            return here.move + self.quadratic.solver(free, None, firmness)(force[:, None])[:, 0]
 
         # Newton's method on the multipliers, one for each output's budget.
         (power, radius, spent), members = self.budget, self.members
@@ -171,26 +171,25 @@ class ActiveSet:
             prices = members @ self.multipliers
             if solve is None or power == 2:
                 solve = self.quadratic.solver(free, prices if power == 2 else None, firmness)
-            x = here.x + solve((force - prices * (signs if power == 1 else here.x))[:, None])[:, 0]
-            normals = members * ((signs if power == 1 else x) * free)[:, None]
-            if power == 1:
-                excess = x @ normals - radius
-            else:  # in this form the equation is nearly linear in the multiplier
-                squares = x @ normals
-                excess = squares * (np.sqrt(squares) / radius - 1)
+            step = solve((force - prices * (signs if power == 1 else x))[:, None])[:, 0]
+            normals = members * ((signs if power == 1 else x + step) * free)[:, None]
+            used = (x + step) @ normals
+            # For the 2-norm, this form of the equation is nearly linear in the multiplier.
+            excess = used - radius if power == 1 else used * (np.sqrt(used) / radius - 1)
             if not (spent or self.multipliers.any() or (excess > 0).any()):
-                return x
+                break
             responses = solve(normals)
             change = _multiplier_step(normals.T @ responses, excess, self.multipliers, signed=spent)
             self.multipliers = self.multipliers + change
             correction = responses @ change
-            x -= correction
+            step -= correction
             # With a linear budget the correction is exact, unless it is so large that it cancels.
-            slack = 10.0 if power == 1 else 1e-7 if self.quadratic.exact else 1e-2
+            slack = 10.0 if power == 1 else 1e-8 if self.quadratic.exact else 1e-2
             if np.linalg.norm(correction * self.penalised) <= slack * radius:
                 break
-        used = (x * signs) @ members if power == 1 else np.sqrt(x * x @ members)
-        return x / (1 + members @ (np.maximum(used / radius, 0.5 if spent else 1.0) - 1))
+        used = ((x + step) * signs) @ members if power == 1 else np.sqrt((x + step) ** 2 @ members)
+        over = np.maximum(used / radius, 1.0)
+        return here.move + step - (x + step) * (members @ ((1 - 1 / over) * (over > 1 + 1e-13)))
 
 
 def _multiplier_step(stiffness: Array, excess: Array, multipliers: Array, signed: bool) -> Array:

@@ -13,10 +13,9 @@ from thalweg.solvers.driver import Goal, Progress
 
 _VALUE_NOISE = 1e-14  # relative error of a computed objective
 _MOST_TRIALS = 50
+_PIECEWISE_FLATNESS = 0.03  # the more exact the search, the sooner each row finds its piece
 _MOST_STEPS = 1000  # far beyond any convergent run
 _PATIENCE = 4  # steps without visible progress before descent gives up
-_DAMP = 0.3  # share of the curvature that a short step showed to be missing
-_RELAX = 0.1  # what a full step leaves of the damping
 
 
 class Model(Protocol):
@@ -44,7 +43,7 @@ class Step(NamedTuple):
 
 def line_search(
     trial_at: Callable[[float], Trial], value: float, slope: float, flatness: float, longest: float
-) -> tuple[float, Trial] | None:
+) -> Trial | None:
     """Find where a convex function's slope has shrunk to a share of its first: Newton's method in a bracket.
 
     It steers by slopes, which stay accurate long after differences of values have drowned in rounding.
@@ -54,9 +53,9 @@ def line_search(
     for _ in range(_MOST_TRIALS):
         trial = trial_at(step)
         if trial.value <= value + noise and (abs(trial.slope) <= flatness * -slope or -slope <= noise):
-            return step, trial
+            return trial
         if trial.slope < 0 and math.isfinite(trial.value):
-            low, best = step, (step, trial)
+            low, best = step, trial
         else:
             high = step
         if low >= longest or high - low <= 1e-6 * low:
@@ -74,6 +73,7 @@ def line_search(
 def descend(objective: Smooth, point: Point, model: Model) -> Iterator[Step]:
     """Report each point before leaving it. Ends when rounding hides all progress."""
     longest = math.inf if objective.regularizer.smooth else 1.0  # further lie bounds and kinks
+    flatness = _PIECEWISE_FLATNESS if objective.loss.has_flat_zones else model.flatness
     lowest_decrement, idle = math.inf, 0
     for _ in range(_MOST_STEPS):
         if not (math.isfinite(point.value) and math.isfinite(point.gradient.sum())):
@@ -87,21 +87,14 @@ def descend(objective: Smooth, point: Point, model: Model) -> Iterator[Step]:
         if idle >= _PATIENCE or not direction.any() or slope > _VALUE_NOISE * abs(point.value):
             return
         line = objective.line(point, direction)
-        found = line_search(
-            partial(objective.trial, line), point.value, -2 * decrement, model.flatness, longest
-        )
-        if found is None:
+        trial = line_search(partial(objective.trial, line), point.value, -2 * decrement, flatness, longest)
+        if trial is None:
             return
-        step, trial = found
         visible = point.value - trial.value > 10 * _VALUE_NOISE * abs(point.value)
         idle = 0 if visible or decrement < 0.5 * lowest_decrement else idle + 1
         lowest_decrement = min(lowest_decrement, decrement)
 
-        # Rows in a flat zone of the loss add no curvature until a step runs into them (Levenberg's remedy).
-        damping = point.damping * (_RELAX if step >= 0.9 else 1.0)
-        if objective.loss.has_flat_zones and step < 0.3 and line.mean_square > 0:
-            damping += _DAMP * (1 / step - 1) * 2 * decrement / line.mean_square
-        point = objective.accept(trial, damping)
+        point = objective.accept(trial)
 
 
 def smooth_descent(

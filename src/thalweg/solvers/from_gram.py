@@ -28,7 +28,8 @@ def from_gram(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
             memory.update(l2=regularizer.l2, quadratic=Submatrices(squares.hessian(regularizer.l2)))
         quadratic, x = memory["quadratic"], w[:, 0]
         method = ActiveSet(regularizer, w.shape, problem.fit_intercept)
-        w = method.minimise(quadratic, x, quadratic.times(x) - squares.pull[:, 0], 0.0, EXACT_ROUNDS)[:, None]
+        move = method.minimise(quadratic, x, quadratic.times(x) - squares.pull[:, 0], 0.0, EXACT_ROUNDS)
+        w = regularizer.snapped(w + move[:, None])
     if np.isfinite(w).all():
         bound = squares.certify(problem, w)
         if bound is not None:

@@ -19,9 +19,10 @@ from thalweg.solvers.descent import Model, descend
 from thalweg.solvers.driver import Goal, Progress
 
 _NEARLY_KINKED = 10.0  # a smooth loss whose curved zone is this much narrower than the residuals
-_TIGHTEN = 4.0
+_TIGHTEN = 3.0
+_FAST = 0.03  # a round that cuts the gap to this share needs no tighter envelope, which would only be harder
 _TIGHTEST = 1e-8  # beyond this, rounding in the scores swamps the slopes
-_INEXACTNESS = 0.1  # a round may leave this share of the multipliers' move unsolved
+_INEXACTNESS = 0.01  # a round may leave this share of the multipliers' move unsolved
 _PATIENCE = 10  # rounds without progress
 
 
@@ -56,18 +57,18 @@ def lagrangian(
 ) -> Iterator[Progress]:
     rows, model = problem.rows, new_model(goal)
     offsets: State | None = None
-    width, inexactness, damping = problem.baseline.reach, _INEXACTNESS, 0.0
-    lowest, idle = np.inf, 0
+    width, inexactness = problem.baseline.reach, _INEXACTNESS
+    lowest, last_gap, idle = np.inf, 0.0, 0
     while idle < _PATIENCE:
         objective = replace(Smooth.of(problem), loss=Envelope(problem.loss, width), offsets=offsets)
         step = None
-        for count, step in enumerate(descend(objective, objective.at(w)._replace(damping=damping), model)):
+        for count, step in enumerate(descend(objective, objective.at(w), model)):
             (movement,) = rows.total(_movement, step.point.state, offsets, step=width)
             if (count and step.decrement <= inexactness * movement) or model.spent(np.inf, 0.0):
                 break
         if step is None:
             return
-        w, damping = step.point.w, step.point.damping
+        w = step.point.w
         value, slack = rows.total(_slack, step.point.state, offsets, problem=problem)
         value, gap = value + problem.regularizer.value(w[:-1]), max(slack, 0.0) + step.decrement
         yield Progress(w, value, gap, step.dual, gap)
@@ -76,8 +77,10 @@ def lagrangian(
 
         if gap <= goal(value):
             inexactness *= 1e-3  # the proof failed, so it needs slopes that are feasible more exactly
-        elif gap <= 1e-14 * problem.baseline.scale(value) and not damping:
+        elif gap <= 1e-13 * problem.baseline.scale(value):
             return
         idle, lowest = (0, gap) if gap < 0.7 * lowest else (idle + 1, lowest)
-        width = max(width / _TIGHTEN, _TIGHTEST * problem.baseline.reach)
+        if gap > _FAST * last_gap:
+            width = max(width / _TIGHTEN, _TIGHTEST * problem.baseline.reach)
+        last_gap = gap
         offsets, _ = rows.run(_offsets, step.point.state, step=width)

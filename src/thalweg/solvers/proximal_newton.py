@@ -23,7 +23,7 @@ def _direction(
 ) -> Array:
     x = point.w.T.ravel()
     rounds = EXACT_ROUNDS if quadratic.exact else _ROUGH_ROUNDS
-    move = method.minimise(quadratic, x, point.gradient.T.ravel(), share, rounds) - x
+    move = method.minimise(quadratic, x, point.gradient.T.ravel(), share, rounds)
     return objective.centred(move.reshape(point.w.T.shape).T.copy())
 
 

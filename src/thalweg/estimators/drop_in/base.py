@@ -22,6 +22,7 @@ _FINEST_TOL = 1e-12  # scikit-learn users write tol=0 for "as far as it goes"; r
 class DropIn(LinearModel):
     """Subclasses give `_loss`, `_alpha` and, if the penalty is not L2, `_l1_ratio`."""
 
+    n_iter_: Any  # a number, a list or an array, as in scikit-learn
     _zero_intercept_is_array = False
 
     def _l1_ratio(self) -> float:

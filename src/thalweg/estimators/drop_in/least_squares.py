@@ -61,7 +61,7 @@ class LinearRegression(Squares):
     def _training(self, X: Any, targets: Targets, settings: Settings) -> Training:
         training = super()._training(X, targets, settings)
         for name in "singular_", "rank_":
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if not self.positive and (found := spectrum(training.problems[0].rows, self.fit_intercept)):
             self.singular_ = found.values * np.sqrt(training.total_weight)
             self.rank_ = int((found.values > max(self.tol, found.noise) * found.values[0]).sum())

@@ -10,6 +10,7 @@ from thalweg.objectives import Rows
 
 _SVD_WORK = 1e7  # rows × columns × the lesser of them: a few milliseconds
 _MOST_VALUES = 1000  # beyond this, finding them takes longer than the fit
+_WIDE_WORK = 1e9  # the same product; on wide data the fit leaves no Gram matrix to reuse
 _STRIP_ENTRIES = 2**21
 
 
@@ -32,6 +33,8 @@ def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
             gram[:-1, :-1] - centred * np.outer(gram[-1, :-1], gram[-1, :-1]),
             gram[:-1, :-1].trace(),
         )
+    elif count * entries > _WIDE_WORK:
+        return None
     else:
         strips = (_strip(rows, span, centred) for span in spans(rows.width, entries // _STRIP_ENTRIES))
         squares = sum(strip @ strip.T for strip in strips)
