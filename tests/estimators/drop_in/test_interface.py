@@ -135,8 +135,9 @@ def test_warm_start(name, fit_intercept):
     assert model.fit(*DATA).certificate_.history["objective"][0] == pytest.approx(cold.certificate_.objective)
 
 
-def test_costly_singular_values_are_left_out_rather_than_left_stale():
+@pytest.mark.parametrize("shape", [(1100, 1001), (600, 3000)])
+def test_costly_singular_values_are_left_out_rather_than_left_stale(shape):
     model = tw.LinearRegression().fit(*DATA)
-    model.fit(*make_data("squared", 1100, 1001))
+    model.fit(*make_data("squared", *shape))
     assert not hasattr(model, "singular_")
     assert not hasattr(model, "rank_")
