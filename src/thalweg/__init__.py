@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from thalweg.estimators import ElasticNet as ElasticNet
     from thalweg.estimators import Lasso as Lasso
     from thalweg.estimators import LinearClassifier as LinearClassifier
+    from thalweg.estimators import LinearClassifierCV as LinearClassifierCV
     from thalweg.estimators import LinearRegression as LinearRegression
     from thalweg.estimators import LinearRegressor as LinearRegressor
+    from thalweg.estimators import LinearRegressorCV as LinearRegressorCV
     from thalweg.estimators import LinearSVC as LinearSVC
     from thalweg.estimators import LinearSVR as LinearSVR
     from thalweg.estimators import LogisticRegression as LogisticRegression
@@ -30,8 +32,10 @@ _HOMES = {
     "ElasticNet": "estimators",
     "Lasso": "estimators",
     "LinearClassifier": "estimators",
+    "LinearClassifierCV": "estimators",
     "LinearRegression": "estimators",
     "LinearRegressor": "estimators",
+    "LinearRegressorCV": "estimators",
     "LinearSVC": "estimators",
     "LinearSVR": "estimators",
     "LogisticRegression": "estimators",

@@ -10,7 +10,7 @@ from proofs import assert_bounds_error, assert_honest
 from reference import SMOOTH, estimator, make_data, objective, objective_of, optimum
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from thalweg.matrices import Sparse
+from thalweg.matrices import Sparse, as_matrix
 from thalweg.objectives.gap import certify
 from thalweg.regularizers import Regularizer
 from thalweg.solvers import routes
@@ -46,7 +46,7 @@ def check_route(route, kind, shape, alpha, fit_intercept, sparse=False):
     model = estimator(kind, fit_intercept=fit_intercept)
     settings = model._settings()
     matrix, targets = model._data(X, y, weights, settings)
-    matrix = Sparse.from_scipy(scipy.sparse.csr_array(X)) if sparse else matrix
+    matrix = Sparse.from_scipy(scipy.sparse.csr_array(X)) if sparse else as_matrix(matrix)
     problem = replace(
         model._training(matrix, targets, settings).problems[0], regularizer=Regularizer(l2=alpha)
     )

@@ -1,5 +1,6 @@
 """The scikit-learn interface."""
 
+from thalweg.estimators.cross_validated import LinearClassifierCV, LinearRegressorCV
 from thalweg.estimators.drop_in import (
     ElasticNet,
     Lasso,
@@ -16,8 +17,10 @@ __all__ = [
     "ElasticNet",
     "Lasso",
     "LinearClassifier",
+    "LinearClassifierCV",
     "LinearRegression",
     "LinearRegressor",
+    "LinearRegressorCV",
     "LinearSVC",
     "LinearSVR",
     "LogisticRegression",

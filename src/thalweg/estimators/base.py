@@ -60,6 +60,9 @@ class Settings:
     def regularizer(self, alpha: float) -> Regularizer:
         return Regularizer(float(alpha * self.l1_ratio), float(alpha * (1 - self.l1_ratio)), self.constraint)
 
+    def regularizers(self, alphas: Array) -> list[Regularizer]:
+        return [self.regularizer(alpha) for alpha in alphas]
+
 
 def named_loss(loss: Any, names: dict[str, type[losses.Loss]]) -> losses.Loss:
     if isinstance(loss, losses.Loss):
@@ -134,7 +137,7 @@ class LinearModel(BaseEstimator):
             audit(targets.loss, targets.y)
         if settings.constraint is not None:
             settings.constraint.check(X.shape[1])
-        return as_matrix(X), targets
+        return X, targets
 
     def _training(self, X: Any, targets: Targets, settings: Settings) -> Training:
         return Training(X, targets, settings.fit_intercept, getattr(self, "feature_names_in_", None))
@@ -145,7 +148,7 @@ class LinearModel(BaseEstimator):
         outputs = training.targets.y.shape[1]
         if guess is not None and guess.shape != (self.n_features_in_ + 1, outputs):
             guess = None
-        regularizers = [settings.regularizer(each) for each in np.broadcast_to(alpha, outputs)]
+        regularizers = settings.regularizers(np.broadcast_to(alpha, outputs))
         w, solutions = training.solve(regularizers, guess, self._tolerance(training, alpha, settings), watch)
         self.certificate_ = conclude(solutions)
         self.alpha_ = float(alpha) if np.ndim(alpha) == 0 else alpha
@@ -160,7 +163,8 @@ class LinearModel(BaseEstimator):
         """
         with self._fitting() as (settings, watch):
             guess = self._parameters() if settings.warm_start and hasattr(self, "coef_") else None
-            training = self._training(*self._data(X, y, sample_weight, settings), settings)
+            X, targets = self._data(X, y, sample_weight, settings)
+            training = self._training(as_matrix(X), targets, settings)
             if guess is not None and not settings.fit_intercept:
                 guess[-1] = 0.0
             self._solve(training, self._alpha(training), guess, settings, watch)
@@ -260,7 +264,7 @@ class Regressor(RegressorMixin, LinearModel):
 
     def _keep(self, w: Array) -> None:
         super()._keep(w)
-        if vars(self).pop("_flat"):
+        if self._flat:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
 
     def predict(self, X: Any) -> Array:

@@ -4,12 +4,15 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from thalweg import losses
 from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
 from thalweg.estimators.base import Classifier, LinearModel, Regressor, Settings, named_loss, remember
-from thalweg.estimators.training import Training
+from thalweg.estimators.path import Path, PathBuilder, alpha_grid
+from thalweg.estimators.training import Training, conclude
+from thalweg.matrices import as_matrix
 from thalweg.regularizers.constraints import Constraint
 
 
@@ -26,10 +29,31 @@ class General(LinearModel):
 
     def _settings(self) -> Settings:
         inputs.check_choice("solver", self.solver, ["auto"])
-        given = {
-            field.name: getattr(self, field.name) for field in fields(Settings) if hasattr(self, field.name)
+        given: dict[str, Any] = {
+            f.name: getattr(self, f.name) for f in fields(Settings) if hasattr(self, f.name)
         }
-        return Settings(**given | {"loss": self._loss()})
+        given["loss"] = self._loss()
+        return Settings(**given)
+
+
+class _AtOneAlpha(General):
+    alpha: Any
+
+    def path(self, X: Any, y: Any, alphas: Any = 100, sample_weight: Any = None) -> Path:
+        """Fit at many values of `alpha`, each from the last. The estimator itself stays as it is.
+
+        `alphas` is the values, or how many; their range then comes from the data.
+        """
+        model = clone(self)
+        with model._fitting() as (settings, watch):
+            X, targets = model._data(X, y, sample_weight, settings)
+            training = model._training(as_matrix(X), targets, settings)
+            alphas = alpha_grid(alphas, training, settings.l1_ratio).alphas
+            training.expect(len(alphas))
+            path = PathBuilder()
+            for w, solutions in training.follow(settings.regularizers(alphas), None, settings.tol, watch):
+                path.add(w, conclude(solutions))
+        return path.finish(alphas)
 
     def _default_alpha(self, training: Training) -> Array:
         if not (training.targets.loss.grows_linearly and isinstance(self, Regressor)):
@@ -44,7 +68,7 @@ class General(LinearModel):
         return self.alpha
 
 
-class LinearClassifier(General, Classifier):
+class LinearClassifier(_AtOneAlpha, Classifier):
     """A linear classifier, fitted to a proven accuracy with nothing to tune.
 
     With sample weights s, S = Σs and scores z = x·w + b, it minimises
@@ -116,7 +140,7 @@ class LinearClassifier(General, Classifier):
         remember(self, locals())
 
 
-class LinearRegressor(General, Regressor):
+class LinearRegressor(_AtOneAlpha, Regressor):
     """A linear regressor, fitted to a proven accuracy with nothing to tune.
 
     The objective and the other parameters are those of `LinearClassifier`.

@@ -1,7 +1,9 @@
 """Validated data as the convex problems that one fit solves."""
 
+import inspect
+import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -107,13 +109,37 @@ class Training:
             return solution._replace(w=problem.origin.outward(solution.w))
 
         solutions = self.each(solve_part, range(len(self.parts)))
-        return np.hstack([solution.w for solution in solutions]), solutions
+        return solutions[0].w if len(solutions) == 1 else np.hstack([s.w for s in solutions]), solutions
+
+    def expect(self, fits: int) -> None:
+        """Say how many fits will follow, so that routes can weigh preparation against speed."""
+        self.problems = [replace(problem, uses=fits) for problem in self.problems]
+
+    def follow(
+        self, regularizers: Sequence[Regularizer], w: Array | None, tol: float | None, watch: Watch
+    ) -> Iterator[tuple[Array, list[Solution]]]:
+        """Solve for each regularizer in turn, from the last solution."""
+        for regularizer in regularizers:
+            w, solutions = self.solve([regularizer] * self.targets.y.shape[1], w, tol, watch)
+            yield w, solutions
 
 
-def conclude(solutions: Sequence[Solution]) -> Certificate:
-    """The certificate, with a warning if the fit fell short."""
+def conclude(solutions: Sequence[Solution], also: Sequence[Solution] = ()) -> Certificate:
+    """The certificate, with a warning if the fit fell short, or any that led to it."""
     proof = certificate(solutions)
-    for shortfall in dict.fromkeys(solution.shortfall for solution in solutions if solution.shortfall):
-        message = f"The fit stopped at a relative gap of {proof.relative_gap:.1e}: {shortfall.value}."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    for shortfall in dict.fromkeys(s.shortfall for s in (*solutions, *also) if s.shortfall):
+        fit = (
+            "Cross-validation stopped short"
+            if proof.converged
+            else f"The fit stopped at a relative gap of {proof.relative_gap:.1e}"
+        )
+        warnings.warn(f"{fit}: {shortfall.value}.", ConvergenceWarning, stacklevel=_outside_level())
     return proof
+
+
+def _outside_level() -> int:
+    """The caller's `stacklevel` for the nearest frame that is not Thalweg's."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    return next((level for level, name in enumerate(modules) if not name.startswith("thalweg.")), 1)

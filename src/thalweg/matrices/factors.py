@@ -1,10 +1,13 @@
 """Factorisations of positive semi-definite matrices, on the host or on a GPU."""
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, lapack, qr
 
-from thalweg._runtime.arrays import EPSILON, Array, beside, namespace, on_device, to_host
+from thalweg._runtime.arrays import Array, beside, namespace, on_device, to_host
 
+_RANK_CUT = 1e-13  # exact dependence leaves about 1e-15
 JITTER = 1e-13  # just above the rounding in a Gram matrix with a unit diagonal
 
 
@@ -73,7 +76,27 @@ class Triangle:
     def __add__(self, other: "Triangle") -> "Triangle":
         return Triangle(np.vstack([self.upper, other.upper]))
 
-    def factor(self) -> Factor:
+    def factor(self) -> "PartialFactor":
         scale = _positive(np.linalg.norm(self.upper, axis=0))
-        jitter = 1e3 * EPSILON * np.eye(len(scale))
-        return Factor(Triangle(np.vstack([self.upper / scale, jitter])).upper, scale)
+        upper, order = revealing_rank(self.upper / scale)
+        kept = order[: len(upper)]
+        return PartialFactor(Factor(upper[:, : len(kept)], scale[kept]), kept)
+
+
+class PartialFactor(NamedTuple):
+    """Solves for the coordinates that are `kept`. The others depend on them, and stay 0."""
+
+    factor: Factor
+    kept: Array
+
+    def solve(self, g: Array) -> Array:
+        x = np.zeros_like(g)
+        if len(self.kept):
+            x[self.kept] = self.factor.solve(g[self.kept])
+        return x
+
+
+def revealing_rank(columns: Array) -> tuple[Array, Array]:
+    """The rows of R that stand above rounding in a pivoted QR of unit columns, and the columns' order."""
+    upper, order = qr(columns, mode="r", pivoting=True, check_finite=False)
+    return upper[: np.count_nonzero(np.abs(upper.diagonal()) > _RANK_CUT)], order

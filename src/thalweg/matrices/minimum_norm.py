@@ -5,10 +5,9 @@ import scipy.linalg
 from scipy.linalg import lapack
 
 from thalweg._runtime.arrays import EPSILON, Array
-from thalweg.matrices.factors import Triangle
+from thalweg.matrices.factors import Triangle, revealing_rank
 
-_QR_RANK_CUT = 1e-13  # of a unit column; exact dependence leaves about 1e-15
-_GRAM_RANK_CUT = 1e-13  # of its square
+_GRAM_RANK_CUT = 1e-13  # of a unit column's square
 _GRAM_TRUSTED = 1e-9  # between the two, a Gram matrix cannot tell the rank
 
 
@@ -70,10 +69,7 @@ class MinimumNorm:
         total = ones @ ones
         means = ones @ columns / (total or 1.0)
         scale = _scale((columns**2).sum(axis=0))
-        upper, order = scipy.linalg.qr((columns - np.outer(ones, means)) / scale, mode="r", pivoting=True)
-        return cls(
-            upper[: np.count_nonzero(np.abs(upper.diagonal()) > _QR_RANK_CUT)], order, scale, means, total
-        )
+        return cls(*revealing_rank((columns - np.outer(ones, means)) / scale), scale, means, total)
 
     def solve(self, g: Array) -> Array:
         centred = (g[:-1] - self.means * g[-1]) / self.scale

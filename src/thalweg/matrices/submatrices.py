@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from thalweg._runtime.arrays import Array
-from thalweg.matrices.factors import JITTER, cholesky
+from thalweg.matrices.factors import JITTER, Factor, PartialFactor, cholesky
 
 _WORTH_EXTENDING = 48  # smaller factors are quicker to make anew
 
@@ -33,16 +33,9 @@ class Submatrices:
             if ridge is not None:
                 np.fill_diagonal(block, block.diagonal() + ridge[order])
             self.order, self.factor = order, cholesky(block)
-        order, factor = self.order, self.factor
+        solve = PartialFactor(self.factor, self.order).solve
         if ridge is not None:
-            self.order = order[:0]
-
-        def solve(b: Array) -> Array:
-            x = np.zeros_like(b)
-            if len(order):
-                x[order] = factor.solve(b[order])
-            return x
-
+            self.order = self.order[:0]
         return solve
 
     def _extend(self, free: Array, firmness: Array) -> bool:
@@ -68,7 +61,7 @@ class Submatrices:
                 )
                 if failed:
                     return False
-            self.order, self.factor = order, type(self.factor)(upper, scale)
+            self.order, self.factor = order, Factor(upper, scale)
         return True
 
 

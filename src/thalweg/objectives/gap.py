@@ -120,5 +120,7 @@ def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
     plain += allowance(abs(objective) + abs(baseline.saturated), slope_square)
     repaired = bool(shrink > 0 and gap < plain)
     duals = [pair.dual for pair in pairs]
-    gap = float(gap if repaired else plain)
+    gap = float(gap if repaired else plain) * (
+        1 + 1e-12
+    )  # far from the optimum, rounding enters in proportion
     return Bound(w, objective, gap, repaired, lambda: [(shrink or 1.0) * dual for dual in duals])

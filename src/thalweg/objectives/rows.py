@@ -124,7 +124,7 @@ class Rows:
     def scatter(self, values: Array) -> State:
         return [values[cut] for cut in self.cuts]
 
-    def _remembered(self, name: str, compute: Callable[[], Any]) -> Any:
+    def remembered(self, name: str, compute: Callable[[], Any]) -> Any:
         with self._lock:  # one-vs-rest fits share the memo across threads
             if name not in self._memo:
                 self._memo[name] = compute()
@@ -133,28 +133,28 @@ class Rows:
     @property
     def moments(self) -> tuple[Array, Array]:
         """Each column's weighted mean and mean square."""
-        return self._remembered("moments", lambda: tuple(part[:, 0] for part in self.total(_moments)))
+        return self.remembered("moments", lambda: tuple(part[:, 0] for part in self.total(_moments)))
 
     @property
     def squared_lengths(self) -> State:
-        return self._remembered("lengths", lambda: self.run(_squared_lengths))[0]
+        return self.remembered("lengths", lambda: self.run(_squared_lengths))[0]
 
     @property
     def mean_square(self) -> float:
         """The weighted mean of ‖x‖². It is far cheaper than `moments` on wide sparse rows."""
         if "moments" in self._memo:
             return self.moments[1].sum()
-        return self._remembered("lengths", lambda: self.run(_squared_lengths))[1][0]
+        return self.remembered("lengths", lambda: self.run(_squared_lengths))[1][0]
 
     @property
     def gram(self) -> Array:
         """`Block.gram` at unit curvature, over all rows; not to be written to."""
-        return self._remembered("gram", lambda: self.run_in_place(_gram)[1][0])
+        return self.remembered("gram", lambda: self.run_in_place(_gram)[1][0])
 
     @property
     def rounded(self) -> "Rows":
         """The same rows, with faster and rougher products."""
-        rows = self.with_matrix(self._remembered("rounded", self.X.rounded))
+        rows = self.with_matrix(self.remembered("rounded", self.X.rounded))
         rows._memo["moments"] = self.moments
         return rows
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array
+from thalweg._runtime.arrays import Array, to_host
 from thalweg.losses import Loss
 from thalweg.objectives.problem import Problem
 from thalweg.objectives.rows import Block, Rows, State
@@ -49,6 +49,17 @@ def _evaluate(block: Block, offsets: Array | None, loss: Loss, w: Array) -> tupl
     scores = block.scores(w) if offsets is None else block.scores(w) + offsets
     values, slopes, curvature = loss.expand(block.y, scores)
     return Local(scores, slopes, curvature), (block.mean(values), *block.gradient(slopes))
+
+
+def _evaluate_precisely(block: Block, loss: Loss, w: Array) -> tuple[Local, tuple[Array, ...]]:
+    y, weights, w = to_host(block.y), to_host(block.weights), w.astype(np.longdouble)
+    scores, gradient = np.empty(y.shape, np.longdouble), np.zeros_like(w)
+    for span, tile in block.X.tiles():
+        tile = np.column_stack([to_host(tile), np.ones(len(tile), np.longdouble)])
+        scores[span] = tile @ w
+        gradient += tile.T @ (loss.slope(y[span], scores[span]) * weights[span])
+    values, *local = (block.X.here(part.astype(np.float64)) for part in (*loss.expand(y, scores), scores))
+    return Local(local[2], local[0], local[1]), (block.mean(values), gradient[:-1], gradient[-1])
 
 
 def _gradient(block: Block, local: Local) -> tuple[None, tuple[Array, Array]]:
@@ -105,6 +116,11 @@ class Smooth:
 
     def at(self, w: Array) -> Point:
         state, (value, *sums) = self.rows.run(_evaluate, self.offsets, loss=self.loss, w=w)
+        return Point(w, value + self.regularizer.value(w[:-1]), self._joined(w, sums), state)
+
+    def precisely_at(self, w: Array) -> Point:
+        """`at`, in the platform's extended precision. It is slow, and for quadratic losses only."""
+        state, (value, *sums) = self.rows.run(_evaluate_precisely, loss=self.loss, w=w)
         return Point(w, value + self.regularizer.value(w[:-1]), self._joined(w, sums), state)
 
     def first_slope(self, point: Point, direction: Array) -> float:

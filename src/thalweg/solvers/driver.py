@@ -60,6 +60,10 @@ class Watch:
     def deadline(self) -> float:
         return math.inf if self.max_time is None else self.began + self.max_time
 
+    @property
+    def expired(self) -> bool:
+        return time.perf_counter() > self.deadline
+
 
 class Solution(NamedTuple):
     w: Array
@@ -81,7 +85,10 @@ def _better(old: Bound | None, new: Bound) -> Bound:
 
 
 class _Run:
-    def __init__(self, problem: Problem, start: Array, tol: float, polish: bool, watch: Watch) -> None:
+    def __init__(
+        self, problem: Problem, start: Array, tol: float, polish: bool, watch: Watch, trusting: bool = False
+    ) -> None:
+        self.trusting = trusting  # of the routes' estimates
         self.problem, self.tol, self.watch = problem, tol, watch
         self.aim = min(tol, _ROUNDING_ACCURACY) if polish else tol
         self.latest = Progress(start, math.inf, math.inf, lambda: None)
@@ -125,7 +132,7 @@ class _Run:
                 if self.escapes(previous):
                     return Shortfall.NO_MINIMISER
                 if progress.gap <= caution * self.goal(progress.objective):
-                    if self.proved():
+                    if self.trusting or self.proved():
                         return None
                     caution *= 0.5  # proofs cost passes, and this route's estimates run low
             if self.history and self.proved():
@@ -155,7 +162,7 @@ def solve(
         shortfall = shortfall if shortfall is Shortfall.NO_MINIMISER else None
     elif (
         shortfall is Shortfall.ROUNDING
-        and _unprovable(problem, best)
+        and _needs_exact_slopes(problem)
         and run.within_tol(run.latest.error, best.objective)
     ):
         gap, proven, shortfall = run.latest.error, False, None
@@ -167,19 +174,18 @@ def solve(
 
 
 def approach(problem: Problem, routes: Sequence[Route], start: Array, goal: Goal, rough: float) -> Bound:
-    """Solve a part of a larger problem: to that one's goal, or only to a `rough` relative gap."""
+    """Solve a part of a larger problem: to that one's goal, or to a `rough` estimated gap."""
     objective = problem.baseline.saturated + 1.0  # a goal is proportional to the scale, so any will do
-    run = _Run(
-        problem, start, max(rough, 0.9 * goal(objective) / problem.baseline.scale(objective)), False, Watch()
-    )
+    tol = max(rough, 0.9 * goal(objective) / problem.baseline.scale(objective))
+    run = _Run(problem, start, tol, False, Watch(), trusting=rough > 0)
     run.follow(routes)
     run.prove()
     return run.newest
 
 
-def _unprovable(problem: Problem, best: Bound) -> bool:
-    """Whether only an exact solve, which was out of reach, could have made the slopes feasible."""
-    return not best.repaired and problem.regularizer.reach(np.ones((problem.rows.width, 2)) * [1, -1]) == 0
+def _needs_exact_slopes(problem: Problem) -> bool:
+    """Whether nothing but an exact solve, which may be out of reach, can make slopes feasible."""
+    return problem.regularizer.reach(np.ones((problem.rows.width, 2)) * [1, -1]) == 0
 
 
 def _ratio(gap: float, scale: float) -> float:

@@ -54,6 +54,20 @@ def _epochs(problem: Problem, start: Array, goal: Goal, least_gain: float) -> It
     dual, fresh, scores = np.zeros((3, len(y)))
     w = _on_huge_pages(rows.width + 1)[:, None]
     multiplier = intercept = float(start[-1, 0])
+    if start[:-1].any():  # resume from slopes that give coefficients no longer than the start's
+        dual[:] = (
+            problem.memory["slopes"]
+            if "slopes" in problem.memory
+            else loss.slope(y, X.times(start[:-1])[:, 0] + intercept)
+        )
+        w[:-1] = X.transposed_times(-(reach * dual)[:, None])
+        share = (
+            min(1.0, float(np.linalg.norm(start[:-1]) / (np.linalg.norm(w) + TINY))) if loss.smooth else 1.0
+        )
+        w *= share
+        dual *= share
+        fresh[:] = dual
+    problem.memory["slopes"] = fresh
     generator = np.random.default_rng(0)
     pieces = int(2 * X.product_cost() / _NANOSECONDS_BETWEEN_CHECKPOINTS)
 

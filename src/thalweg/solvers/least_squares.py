@@ -1,7 +1,9 @@
-"""Unpenalised least squares: the direct solution of least norm, refined on its own residuals."""
+"""Unpenalised least squares: the direct solution of least norm, refined on its own residuals.
 
-from collections.abc import Iterator
-from contextlib import suppress
+Every step lies in the span of the rows, so starting from 0 gives the least norm.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -13,41 +15,39 @@ from thalweg.objectives.hessians import hessian_root, loss_hessian
 from thalweg.objectives.smooth import Point, Smooth
 from thalweg.solvers.descent import smooth_descent
 from thalweg.solvers.driver import Goal, Progress
-from thalweg.solvers.newton import ExactModel
 from thalweg.solvers.newton_cg import TruncatedModel
 
-
-def _from_gram(objective: Smooth, point: Point) -> MinimumNorm:
-    return MinimumNorm.from_gram(to_host(loss_hessian(objective, point)))
+_WELL_CONDITIONED = 0.05  # the smallest pivot at which float64 residuals lose next to nothing
 
 
-def _from_root(objective: Smooth, point: Point) -> MinimumNorm:
-    return MinimumNorm.from_root(hessian_root(objective, point))
-
-
-def _refined(steps: Iterator[Progress]) -> Iterator[Progress]:
-    """Report the start, then only the end of refinement: a small gap alone leaves few digits in `w`."""
-    yield (last := next(steps))._replace(gap=np.inf)
-    for progress in steps:
-        settled = not progress.gap < 0.01 * last.gap or progress.gap <= 1e-26 * progress.objective
-        last = progress
-        if settled:
-            break
-    yield last
+def _refine(objective: Smooth, point: Point, factor: MinimumNorm, at: Callable[[Array], Point]) -> Progress:
+    """Go on until rounding stops it: a small gap alone would leave few digits in `w`."""
+    last = np.inf
+    while True:
+        direction = factor.solve(-point.gradient)
+        decrement = abs(np.vdot(direction, point.gradient)) / 2
+        if not 1e-26 * point.value < decrement < 0.01 * last:
+            dual = partial(objective.slopes_after, point, direction, point)
+            return Progress(point.w + direction, point.value, decrement, dual, decrement)
+        point, last = at(point.w + direction), decrement
 
 
 def by_normal_equations(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
-    # Every step lies in the span of the rows, so from 0 the solution has the least norm.
-    with suppress(IllConditioned):
-        yield from _refined(
-            smooth_descent(problem, problem.start(), goal, partial(ExactModel, factorise=_from_gram))
-        )
+    objective = Smooth.of(problem)
+    point = objective.at(problem.start())
+    try:
+        factor = MinimumNorm.from_gram(to_host(loss_hessian(objective, point)))
+    except IllConditioned:
+        return
+    yield _refine(objective, point, factor, objective.at)
 
 
 def by_orthogonal_factors(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
-    yield from _refined(
-        smooth_descent(problem, problem.start(), goal, partial(ExactModel, factorise=_from_root))
-    )
+    objective = Smooth.of(problem)
+    point = objective.at(problem.start())
+    factor = MinimumNorm.from_root(hessian_root(objective, point))
+    easy = np.abs(factor.upper.diagonal()).min(initial=1.0) >= _WELL_CONDITIONED
+    yield _refine(objective, point, factor, objective.at if easy else objective.precisely_at)
 
 
 def by_products(problem: Problem, w: Array, goal: Goal, budget: float) -> Iterator[Progress]:

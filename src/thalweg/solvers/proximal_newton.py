@@ -16,6 +16,7 @@ from thalweg.solvers.newton_cg import TruncatedModel, conjugate_gradients
 
 EXACT_ROUNDS = 2000  # a limit that only cycling on rounding errors could reach
 _ROUGH_ROUNDS = 12
+_SHARE = 1e-2  # of the squared violation that a rough direction may leave
 
 
 def _direction(
@@ -56,9 +57,7 @@ class TruncatedProximalModel(TruncatedModel):
             self.preconditioner = diagonal(objective, point)
         self.diagonal = self.preconditioner.diagonal.T.ravel()
         self.last_free = None
-        return _direction(
-            self.method, self, objective, point, share=1e-4 if objective.loss.quadratic else 1e-2
-        )
+        return _direction(self.method, self, objective, point, _SHARE)
 
     def gap(self, objective: Smooth, point: Point, decrement: float) -> float:
         return 2 * decrement

@@ -13,25 +13,29 @@ from thalweg.solvers.driver import Goal, Progress, Route
 def in_row_space(
     problem: Problem, w: Array, goal: Goal, stable: bool, routes_for: Callable[[Problem], Sequence[Route]]
 ) -> Iterator[Progress]:
-    rows = problem.rows
+    rows, key = problem.rows, f"span, stable={stable}"
     # With the mean row taken out, the intercept is no part of the norm that least squares minimises.
     centre = rows.moments[0] * problem.fit_intercept
-    span = Span(rows.X, centre, stable)
-    small = problem.on(rows.with_matrix(span.coordinates), problem.regularizer)
-    u = small.start()
+    span = rows.remembered(key, lambda: Span(rows.X, centre, stable))
+    if key not in problem.memory:
+        problem.memory[key] = problem.on(rows.with_matrix(span.coordinates), problem.regularizer)
+    small = problem.memory[key].with_regularizer(problem.regularizer)
+
+    def lifted(progress: Progress) -> Progress:
+        coefficients = span.lift(progress.w[:-1])
+        w = np.vstack([coefficients, progress.w[-1] - centre @ coefficients])
+        return progress._replace(w=w, bound=None)
+
+    u = small.memory.get("last", small.start())
     for route in routes_for(small):
         pending = None
         for progress in route(small, u, goal):
-            u, pending = progress.w, progress
+            small.memory["last"] = u = progress.w
+            pending = progress
             if progress.gap <= goal(progress.objective):  # lifting costs a product, so do it only when needed
-                yield _lifted(progress, span, centre)
+                yield lifted(progress)
                 pending = None
         if pending is not None:
-            yield _lifted(pending, span, centre)
-        if not stable:
-            return
-
-
-def _lifted(progress: Progress, span: Span, centre: Array) -> Progress:
-    coefficients = span.lift(progress.w[:-1])
-    return progress._replace(w=np.vstack([coefficients, progress.w[-1] - centre @ coefficients]))
+            yield lifted(pending)
+            if not stable:
+                return
