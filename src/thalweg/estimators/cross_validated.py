@@ -1,45 +1,77 @@
 """Estimators that choose `alpha` by cross-validation along a path."""
 
 import copy
-import numbers
-import warnings
-from typing import Any, Self
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 
 from thalweg import losses
 from thalweg._runtime.arrays import Array, to_host
+from thalweg.estimators import inputs
+from thalweg.estimators.alphas import Grid, alpha_grid
 from thalweg.estimators.base import Classifier, Regressor, Settings, remember
+from thalweg.estimators.folds import Fold, make_folds
 from thalweg.estimators.linear import General
-from thalweg.estimators.path import PathBuilder, alpha_grid
-from thalweg.estimators.training import Targets, conclude
+from thalweg.estimators.path import PathBuilder, spread
+from thalweg.estimators.training import Targets, Training, conclude
 from thalweg.matrices import Matrix, Sparse, as_matrix
 from thalweg.regularizers.constraints import Constraint
 from thalweg.solvers.driver import Shortfall, Solution, Watch, certificate
+from thalweg.solvers.routes import default_tolerance
 
 _STAGE = 5  # alphas between looks at the scores. Each look costs a new copy of every fold's rows
 _PATIENCE = 3  # alphas past the best one after which the rest of the path, its dearest part, is skipped
 _FOLD_BYTES = 5e7  # larger dense folds take turns, so that only one copy exists at a time
+_FACTORED = 2000  # least squares on fewer columns spends its time on the Gram matrix, not on the alphas
 
 
-class _Fold:
-    def __init__(self, train: Array, test: Array, targets: Targets) -> None:
-        train, test = (np.arange(len(targets.y))[which] for which in (train, test))
-        # A class, or a count above 0, that only held-out rows have would leave the fit with no minimiser.
-        y, weights = targets.y, targets.weights
-        if not (targets.loss.of_residual or not len(train)):
-            seen = y[train[weights[train] > 0]]
-            for k in np.flatnonzero((seen == seen[:1]).all(axis=0)):
-                other = np.flatnonzero((weights > 0) & (y[:, k] != seen[:1, k]))[:1]
-                train, test = np.append(train, other), test[~np.isin(test, other)]
-        self.train, self.test = train, test[weights[test] > 0]
-        self.weight = weights[self.test].sum() if weights[train].any() else 0.0
-        self.w: Array | None = None
-        self.scores: list[float] = []
-        self.solutions: list[Solution] = []
+class _Job(NamedTuple):
+    """What the folds of one fit share."""
+
+    X: Any  # as scorers take it
+    matrix: Matrix
+    y: Array  # as it was given
+    sample_weight: Array | None  # without the classes' weights
+    targets: Targets
+    settings: Settings
+    watch: Watch
+
+
+def _scores_of(folds: list[Fold]) -> Array:
+    return np.array([fold.scores for fold in folds], dtype=np.float64).T
+
+
+def _defined(scores: Array) -> Array:
+    """Without the folds that have no score, as for the area under the ROC curve where a class is absent."""
+    scores = scores[:, ~np.isnan(scores).all(axis=0)]
+    if not scores.size:
+        raise ValueError("The score is NaN in every fold. Use fewer folds, or another scoring.")
+    return np.where(np.isnan(scores), -np.inf, scores)
+
+
+def _best(scores: Array) -> int:
+    """The point with the highest mean score; among equals, the strongest alpha."""
+    means = _defined(scores).mean(axis=1)
+    return int(np.argmax(means >= means.max() - 1e-10 * abs(means.max())))
+
+
+def _has_peaked(scores: Array) -> bool:
+    """Whether the last few points all fall short of the best, by more than the folds' disagreement."""
+    falls = _defined(scores)[_best(scores)] - _defined(scores)[-_PATIENCE:]
+    errors = falls.std(axis=1) / np.sqrt(max(falls.shape[1] - 1, 1))
+    return bool((falls.mean(axis=1) > errors).all())
+
+
+def _stages(grid: Grid, job: _Job) -> list[Array]:
+    height, width = job.matrix.shape
+    size = min(height, width) if job.targets.together else width if width <= height else np.inf
+    if not grid.free_below or (job.targets.loss.quadratic and size <= _FACTORED):
+        return [grid.alphas]
+    return np.split(grid.alphas, range(_STAGE, len(grid.alphas), _STAGE))
 
 
 class _CrossValidated(General):
@@ -48,120 +80,85 @@ class _CrossValidated(General):
     scoring: Any
     random_state: Any
 
-    def _splits(self, X: Array, y: Array, groups: Any) -> list[tuple[Array, Array]]:
-        splitter, classifies = self.cv, isinstance(self, Classifier)
-        if (
-            isinstance(splitter, numbers.Integral) and groups is None
-        ):  # shuffled, since files are often sorted
-            most = np.unique(y, return_counts=True)[1].max() if classifies else 1
-            kind = StratifiedKFold if most >= splitter else KFold
-            seed = 0 if self.random_state is None else self.random_state
-            splitter = kind(min(int(splitter), max(2, len(y))), shuffle=True, random_state=seed)
-        elif isinstance(splitter, numbers.Integral):
-            splitter = GroupKFold(int(splitter))
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The least populated class")
-            return list(
-                check_cv(splitter, y, classifier=classifies).split(np.empty((len(y), 0)), y, to_host(groups))
-            )
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose `alpha`, and fit all rows with it. Rows that share a value in `groups` stay in one fold."""
+        with self._fitting() as (settings, watch):
+            job = self._job(X, y, sample_weight, settings, watch)
+            whole = self._training(job.matrix, job.targets, settings)
+            grid = alpha_grid(self.alphas, whole, settings)
+            stratify = isinstance(self, Classifier)
+            folds = make_folds(self.cv, job.y, job.targets, groups, stratify, self.random_state)
+            builder, fits = self._search(job, whole, grid, folds)
 
-    def _scorer(self, X: Array, y: Array, targets: Targets, fold: _Fold, weighted: bool) -> Any:
-        """A function from parameters to the fold's held-out score, where higher is better."""
-        X, y, wanted, weights = X[fold.test], y[fold.test], targets.y[fold.test], targets.weights[fold.test]
+            self.cv_scores_ = _scores_of(folds)
+            best = _best(self.cv_scores_)
+            late = [fits[best][0]._replace(shortfall=Shortfall.TIME)] if watch.expired else []
+            self.alpha_, self.certificate_ = float(grid.alphas[best]), conclude(fits[best], also=late)
+            self._report(fits[best])
+            self._keep(builder.parameters(best))
+            path = builder.finish(grid.alphas)
+            self.alphas_, self.intercept_path_ = path.alphas, path.intercepts
+            self._used, self._used_coefs = path.used, path.used_coefs
+        return self
+
+    @property
+    def coef_path_(self) -> Array:
+        return spread(self._used, self._used_coefs)
+
+    def _job(self, X: Any, y: Any, sample_weight: Any, settings: Settings, watch: Watch) -> _Job:
+        X, targets = self._data(X, y, sample_weight, settings)
+        X = X.tocsr() if scipy.sparse.issparse(X) else X
+        y = np.asarray(to_host(y)).reshape(X.shape[0], -1)
+        weights = None if sample_weight is None else inputs.row_weights(sample_weight, len(y))
+        return _Job(X, as_matrix(X), y[:, 0] if y.shape[1] == 1 else y, weights, targets, settings, watch)
+
+    def _search(
+        self, job: _Job, whole: Training, grid: Grid, folds: list[Fold]
+    ) -> tuple[PathBuilder, list[list[Solution]]]:
+        """Take all rows and each fold down the path together, until the scores have peaked."""
+        builder, fits, last = PathBuilder(), [], None
+        settings, side_by_side = job.settings, isinstance(job.matrix, Sparse) or job.X.nbytes < _FOLD_BYTES
+        whole.expect(len(grid.alphas))
+        for alphas in _stages(grid, job):
+            for w, solutions in whole.follow(settings.regularizers(alphas), last, settings.tol, job.watch):
+                builder.add(last := w, certificate(solutions))
+                fits.append([solution._replace(w=None) for solution in solutions])
+            for batch in [folds] if side_by_side else [[fold] for fold in folds]:
+                whole.each(partial(self._advance, job, alphas), batch)
+            free = alphas[-_PATIENCE:][0] < grid.free_below
+            if job.watch.expired or (free and _has_peaked(_scores_of(folds))):
+                break
+        return builder, fits
+
+    def _advance(self, job: _Job, alphas: Array, fold: Fold) -> None:
+        targets, settings, score = job.targets, job.settings, self._scorer(job, fold.test)
+        part = targets._replace(y=targets.y[fold.train], weights=targets.weights[fold.train])
+        training = self._training(job.matrix.rows(fold.train), part, settings)
+        training.expect(len(alphas))
+        # Finishing a kink to rounding accuracy is dear, and would change no score.
+        tol = settings.tol or (None if targets.loss.smooth else default_tolerance(training.problems[0]))
+        for w, _ in training.follow(settings.regularizers(alphas), fold.w, tol, job.watch):
+            fold.w = w
+            fold.scores.append(score(w))
+
+    def _scorer(self, job: _Job, rows: Array) -> Callable[[Array], float]:
+        """A function from parameters to their score on these rows, where higher is better."""
+        X, y, wanted, weights = job.X[rows], job.y[rows], job.targets.y[rows], job.targets.weights[rows]
         model = copy.copy(self)
         vars(model).pop("feature_names_in_", None)
         scorer = None if self.scoring is None else check_scoring(self, self.scoring)
+        options = {} if job.sample_weight is None else {"sample_weight": job.sample_weight[rows]}
 
         def score(w: Array) -> float:
             model._keep(w)
             if scorer is not None:
-                return scorer(model, X, y, **({"sample_weight": weights} if weighted else {}))
+                return scorer(model, X, y, **options)
             if isinstance(model, Classifier) and not model._is_logistic():
                 return np.average(to_host(model.predict(X)) == y, weights=weights)
-            return -np.average(
-                targets.loss.value(wanted, to_host(model._scores(X))).sum(axis=1), weights=weights
-            )
+            values = job.targets.loss.value(wanted, to_host(model._scores(X)))
+            return -np.average(values.sum(axis=1), weights=weights)
 
         return score
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose `alpha`, and fit all rows with it. Rows that share a value in `groups` stay in one fold."""
-        with self._fitting() as (settings, watch):
-            X, targets = self._data(X, y, sample_weight, settings)
-            y = np.asarray(to_host(y)).reshape(X.shape[0], -1)
-            y = y[:, 0] if y.shape[1] == 1 else y
-            X = X.tocsr() if scipy.sparse.issparse(X) else X
-            matrix = as_matrix(X)
-            whole = self._training(matrix, targets, settings)
-            grid = alpha_grid(self.alphas, whole, settings.l1_ratio)
-            whole.expect(len(grid.alphas))
-            folds = [fold for split in self._splits(X, y, groups) if (fold := _Fold(*split, targets)).weight]
-            if not folds:
-                raise ValueError("Cross-validation needs more rows: no fold has any to fit and any to score.")
-            weighted = sample_weight is not None or settings.class_weight is not None
-
-            fits: list[tuple[Array, list[Solution]]] = []
-            stage = len(grid.alphas) if targets.together and targets.loss.quadratic else _STAGE
-            while len(fits) < len(grid.alphas):
-                done = len(fits)
-                alphas = grid.alphas[done : done + stage]
-                fits += whole.follow(
-                    settings.regularizers(alphas), fits[-1][0] if fits else None, settings.tol, watch
-                )
-
-                def validate(fold: _Fold, alphas: Array = alphas) -> None:
-                    score = self._scorer(X, y, targets, fold, weighted)
-                    self._advance(fold, matrix, targets, alphas, score, settings, watch)
-
-                if isinstance(matrix, Sparse) or X.nbytes < _FOLD_BYTES:
-                    whole.each(validate, folds)
-                else:
-                    for fold in folds:
-                        validate(fold)
-                scores = np.array([fold.scores for fold in folds]).T
-                means = np.nan_to_num(
-                    np.average(scores, axis=1, weights=[f.weight for f in folds]), nan=-np.inf
-                )
-                best = int(
-                    np.argmax(means >= means.max() - 1e-10 * abs(means.max()))
-                )  # the strongest of equals
-                worsening = (means[-_PATIENCE:] < means[best]).all() and best < len(means) - _PATIENCE
-                if (worsening and alphas[-1] < grid.middle) or watch.expired:
-                    break
-
-            path = PathBuilder()
-            for w, solutions in fits:
-                path.add(w, certificate(solutions))
-            w, solutions = fits[best]
-            self.certificate_ = conclude(solutions, also=[s for fold in folds for s in fold.solutions])
-            finished = path.finish(grid.alphas[: len(fits)])
-            self.alphas_, self.coef_path_, self.intercept_path_ = (
-                finished.alphas,
-                finished.coefs,
-                finished.intercepts,
-            )
-            self.alpha_, self.cv_scores_ = float(self.alphas_[best]), scores
-            self._report(solutions)
-            self._keep(w)
-        return self
-
-    def _advance(
-        self,
-        fold: _Fold,
-        matrix: Matrix,
-        targets: Targets,
-        alphas: Array,
-        score: Any,
-        settings: Settings,
-        watch: Watch,
-    ) -> None:
-        part = targets._replace(y=targets.y[fold.train], weights=targets.weights[fold.train])
-        training = self._training(matrix.rows(fold.train), part, settings)
-        training.expect(len(alphas))
-        for w, solutions in training.follow(settings.regularizers(alphas), fold.w, settings.tol, watch):
-            fold.w = w
-            fold.scores.append(score(w))
-            fold.solutions += [s._replace(w=None) for s in solutions if s.shortfall is Shortfall.TIME]
 
 
 class LinearClassifierCV(_CrossValidated, Classifier):
@@ -176,7 +173,7 @@ class LinearClassifierCV(_CrossValidated, Classifier):
         A number means that many shuffled folds, stratified for a classifier.
     scoring : str or callable, optional
         Any scikit-learn scorer. By default minus the held-out loss; for a classifier without probabilities,
-        the accuracy.
+        the accuracy. `class_weight` weighs the rows in the default score, and in no other.
     random_state : int, optional
         Shuffles the folds. None means 0, so that fits repeat.
 

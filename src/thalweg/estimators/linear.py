@@ -9,8 +9,9 @@ from sklearn.base import clone
 from thalweg import losses
 from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
+from thalweg.estimators.alphas import alpha_grid
 from thalweg.estimators.base import Classifier, LinearModel, Regressor, Settings, named_loss, remember
-from thalweg.estimators.path import Path, PathBuilder, alpha_grid
+from thalweg.estimators.path import Path, PathBuilder
 from thalweg.estimators.training import Training, conclude
 from thalweg.matrices import as_matrix
 from thalweg.regularizers.constraints import Constraint
@@ -48,7 +49,7 @@ class _AtOneAlpha(General):
         with model._fitting() as (settings, watch):
             X, targets = model._data(X, y, sample_weight, settings)
             training = model._training(as_matrix(X), targets, settings)
-            alphas = alpha_grid(alphas, training, settings.l1_ratio).alphas
+            alphas = alpha_grid(alphas, training, settings).alphas
             training.expect(len(alphas))
             path = PathBuilder()
             for w, solutions in training.follow(settings.regularizers(alphas), None, settings.tol, watch):

@@ -1,0 +1,93 @@
+"""The values of `alpha` that a path visits."""
+
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array
+from thalweg.estimators.base import Settings
+from thalweg.estimators.training import Training
+from thalweg.losses import Loss
+from thalweg.objectives import Problem
+from thalweg.objectives.rows import Block
+
+_LEAST_SPAN = 100.0  # the first alpha over the last
+_BALANCED = 1e-10  # a sum of slopes this small, beside their size, is rounding
+_HALVINGS = 32
+
+
+class Grid(NamedTuple):
+    alphas: Array
+    free_below: float = 0.0  # the alpha below which even columns in small units are free to act
+
+
+def alpha_grid(alphas: Any, training: Training, settings: Settings) -> Grid:
+    """The given alphas, falling; or that many, from a flat model down to next to no penalty."""
+    if isinstance(alphas, numbers.Integral) and int(alphas) >= 1:
+        top, free_below, bottom = _landmarks(training, settings)
+        return Grid(np.geomspace(top, min(bottom, top / _LEAST_SPAN), int(alphas)), free_below)
+    given = np.asarray(alphas)
+    numeric = given.ndim == 1 and given.size and given.dtype.kind in "fiu"
+    if not (numeric and (np.isfinite(given) & (given >= 0)).all()):
+        raise ValueError(f"alphas must be a count, or a list of numbers of 0 or more; not {alphas!r}.")
+    return Grid(np.unique(given)[::-1].astype(np.float64))
+
+
+def _landmarks(training: Training, settings: Settings) -> Array:
+    """The alphas at which the model is flat, every column may act, and the penalty no longer matters."""
+    problems, weight, l1_ratio = training.problems, training.total_weight, settings.l1_ratio
+    mean, square = problems[0].rows.moments
+    varying = problems[0].deviations[square - settings.fit_intercept * mean * mean > 1e-9 * square]
+    small = np.quantile(varying, 0.05, method="lower") if len(varying) else 1.0
+    reach = np.mean([problem.baseline.reach for problem in problems])
+    # An L2 term matters where it is comparable to the loss's curvature along a column.
+    for_l2 = np.array([10 * (varying @ varying) or 1.0, small**2, 0.01 * small**2 / weight]) / reach
+    if not l1_ratio:
+        return for_l2
+
+    # An L1 term holds a coefficient at 0 until it falls below that column's gradient.
+    lower, upper = settings.regularizer(1.0).region.bounds()
+    gradients = (_flat_gradient(problem).T for problem in problems)
+    steepest = max(np.maximum(g * (lower < 0), -g * (upper > 0)).max() for g in gradients)
+    if not 0 < steepest < np.inf:
+        return for_l2
+    margin = 1e-6 if settings.loss.smooth else 1e-2  # at the threshold itself, a kink has many minimisers
+    slope = np.sqrt(max(problem.baseline.excess for problem in problems) / reach)
+    noise = slope / np.sqrt(weight)  # the gradient of a unit column that has no effect
+    marks = np.array([steepest * (1 + margin), small * slope, 0.03 * small * noise]) / l1_ratio
+    if l1_ratio < 1:
+        marks[1:] = np.minimum(marks[1:], for_l2[1:] / (1 - l1_ratio))
+    return marks
+
+
+def _mean_slope(block: Block, loss: Loss, intercept: Array) -> tuple[None, tuple[Array]]:
+    return None, (block.mean(loss.slope(block.y, block.constant(intercept))),)
+
+
+def _gradient(block: Block, loss: Loss, intercept: Array) -> tuple[None, tuple[Array]]:
+    return None, (block.gradient(loss.expand(block.y, block.constant(intercept))[1])[0],)
+
+
+def _flat_gradient(problem: Problem) -> Array:
+    """The loss's gradient in the coefficients, at the best model that has only an intercept."""
+    rows, loss, baseline = problem.rows, problem.loss, problem.baseline
+
+    def slope(shift: float) -> float:
+        return rows.total(_mean_slope, loss=loss, intercept=baseline.intercept + shift)[0]
+
+    def gradient(shift: float) -> Array:
+        return rows.total(_gradient, loss=loss, intercept=baseline.intercept + shift)[0]
+
+    settled = not problem.fit_intercept or loss.coupled or loss.quadratic
+    if settled or not abs(first := slope(0.0)) > _BALANCED * np.sqrt(baseline.excess / baseline.reach):
+        return gradient(0.0)
+    near, far = 0.0, -np.copysign(1.0, first)
+    while np.isfinite(far) and slope(far) * first > 0:
+        near, far = far, 4 * far
+    for _ in range(_HALVINGS):
+        middle = (near + far) / 2
+        near, far = (middle, far) if slope(middle) * first > 0 else (near, middle)
+    # The slopes may jump in between. Mix those of the two sides so that they sum to 0.
+    share = 1 / (1 - slope(far) / slope(near))
+    return (1 - share) * gradient(near) + share * gradient(far)
