@@ -21,5 +21,5 @@ def fit(problem: Problem, data: Data, solver: str, tol: float) -> Solution:
     estimator = thalweg.LinearClassifier if loss in ("logistic", "hinge") else thalweg.LinearRegressor
     if problem.task == "path":
         path = estimator(**options).path(*data, alphas=alphas)
-        return Solution(path.coefs, path.intercepts)
+        return Solution(path.sparse_coefs, path.intercepts)
     return fitted(estimator(alpha=problem.alpha, **options), data)

@@ -1,5 +1,6 @@
 """Checks and conversions of what users pass in. Nothing here copies or changes their features."""
 
+import math
 import numbers
 from typing import Any
 
@@ -18,7 +19,7 @@ def check_number(
     name: str, value: Any, low: float = 0.0, high: float = np.inf, *, strict: bool = False
 ) -> None:
     """A finite number from `low` to `high`; if `strict`, above `low`."""
-    fits = isinstance(value, numbers.Real) and np.isfinite(value) and low <= float(value) <= high
+    fits = isinstance(value, numbers.Real) and math.isfinite(value) and low <= float(value) <= high
     if not fits or (strict and value == low):
         wanted = (
             f"from {low:g} to {high:g}"

@@ -22,7 +22,8 @@ def smoothed(
     bend = curvature(loss, y, nearest)
     bend = bend / (1.0 + width * bend)
     # Only a kink holds the prox still. Nudge away from slope 0, near which tiny multipliers crowd.
-    at_kink = prox(loss, y, z + np.copysign(_NUDGE * width, slope), width) == nearest
+    nudged = z + np.copysign(_NUDGE * width, slope)
+    at_kink = (prox(loss, y, nudged, width) == nearest) & (nudged != z)
     return (
         value(loss, y, nearest) + (0.5 * width) * slope * slope,
         slope,

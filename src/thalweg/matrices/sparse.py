@@ -41,6 +41,8 @@ class Sparse(Matrix):
 
     @classmethod
     def from_scipy(cls, matrix: scipy.sparse.sparray) -> "Sparse":
+        if matrix.format == "csc":
+            return cls.from_scipy(matrix.T).transposed()
         csr = matrix.tocsr()
         values = csr.data if csr.dtype == np.float32 else csr.data.astype(np.float64, copy=False)
         indices = csr.indices.astype(np.int32, copy=False).view(np.uint32)
@@ -105,6 +107,23 @@ class Sparse(Matrix):
     def squared_lengths(self) -> Array:
         return _loops().row_squares(*self.arrays)
 
+    def transposed(self) -> "Sparse":
+        """By a counting sort, in which each thread has its own run of places in every column."""
+        chunks = spans(self.shape[0], 2 if self.shape[1] > self.entries / 100 else _CHUNKS)
+        counts = np.array(
+            each(lambda span: _loops().count_columns(*self.rows(span).arrays, self.shape[1]), chunks)
+        )
+        stops = counts.sum(axis=0).cumsum()
+        places = stops - counts[::-1].cumsum(axis=0)[::-1]
+        starts = places[0].copy()
+        values, indices = np.empty(self.entries, self.values.dtype), np.empty(self.entries, np.uint32)
+
+        def distribute(k: int) -> None:
+            _loops().distribute(*self.rows(chunks[k]).arrays, chunks[k].start, places[k], values, indices)
+
+        each(distribute, range(len(chunks)))
+        return Sparse(values, indices, starts, stops, self.shape[0])
+
     def to_scipy(self) -> scipy.sparse.csr_array:
         ends = np.concatenate([[0], np.cumsum(self.counts)])
         values, indices = np.empty(self.entries, self.values.dtype), np.empty(self.entries, np.uint32)
@@ -139,7 +158,7 @@ class Sparse(Matrix):
         return min(self._pairs_cost, super().gram_cost())
 
     def outer_cost(self) -> float:
-        counts = np.bincount(self.to_scipy().indices)
+        counts = _loops().count_columns(*self.arrays, self.shape[1])
         return 3.0 * float(counts @ counts) + 10.0 * self.shape[0] ** 2
 
     def gram(self, weights: Array) -> Array:

@@ -121,6 +121,33 @@ def compact(
 
 
 @compiled
+def count_columns(values: Array, indices: Array, starts: Array, stops: Array, width: int) -> Array:
+    counts = np.zeros(width, np.uint64)
+    for i in range(len(starts)):
+        for k in range(starts[i], stops[i]):
+            counts[indices[k]] += ONE
+    return counts
+
+
+@compiled
+def distribute(
+    values: Array,
+    indices: Array,
+    starts: Array,
+    stops: Array,
+    top: int,
+    places: Array,
+    new_values: Array,
+    new_indices: Array,
+) -> None:
+    for i in range(len(starts)):
+        for k in range(starts[i], stops[i]):
+            place = places[indices[k]]
+            new_values[place], new_indices[place] = values[k], top + i
+            places[indices[k]] = place + ONE
+
+
+@compiled
 def repeats_columns(values: Array, indices: Array, starts: Array, stops: Array, width: int) -> bool:
     seen = np.zeros(width // 64 + 1, np.uint64)
     for i in range(len(starts)):
@@ -160,7 +187,7 @@ def pick_columns(
             new_values[end], new_indices[end] = values[k], place  # overwritten unless kept: no branch
             end += np.uint64(place >= 0)
         new_stops[i] = end
-    return end < limit
+    return True
 
 
 @inlined

@@ -11,6 +11,12 @@ from thalweg.matrices.factors import JITTER, Factor, PartialFactor, cholesky
 _WORTH_EXTENDING = 48  # smaller factors are quicker to make anew
 
 
+def times_mostly_zero(symmetric: Array, v: Array) -> Array:
+    if v.size == len(v) > 200 and len(nonzero := np.flatnonzero(v)) < len(v) // 4:
+        return symmetric[nonzero].T @ v[nonzero]
+    return symmetric @ v
+
+
 class Submatrices:
     """The last factor is kept up to its first coordinate that has gone, and extended from there."""
 
@@ -22,9 +28,7 @@ class Submatrices:
         self.order = np.zeros(0, np.intp)
 
     def times(self, v: Array) -> Array:
-        if len(v) > 200 and len(moving := np.flatnonzero(v)) < len(v) // 4:
-            return v[moving] @ self.matrix[moving]
-        return blas.dsymv(1.0, self.matrix.T, v)
+        return times_mostly_zero(self.matrix, v)
 
     def solver(self, free: Array, ridge: Array | None, firmness: Array) -> Callable[[Array], Array]:
         if ridge is not None or not self._extend(free, firmness):

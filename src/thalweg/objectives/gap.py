@@ -27,7 +27,7 @@ class Bound(NamedTuple):
     objective: float
     gap: float
     repaired: bool  # False if the gap rests on θ = 0 alone, which is valid but seldom small
-    dual: Callable[[], State]  # the slopes that were tried
+    dual: Callable[[], State]  # the slopes that were tried, before any scaling
 
 
 class _Pair(NamedTuple):
@@ -123,4 +123,4 @@ def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
     gap = float(gap if repaired else plain) * (
         1 + 1e-12
     )  # far from the optimum, rounding enters in proportion
-    return Bound(w, objective, gap, repaired, lambda: [(shrink or 1.0) * dual for dual in duals])
+    return Bound(w, objective, gap, repaired, lambda: duals)

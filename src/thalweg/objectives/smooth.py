@@ -66,16 +66,22 @@ def _gradient(block: Block, local: Local) -> tuple[None, tuple[Array, Array]]:
     return None, block.gradient(local.slopes)
 
 
-def _change(block: Block, direction: Array) -> tuple[Array, tuple[()]]:
-    return block.scores(direction), ()
+def _change(block: Block, direction: Array) -> tuple[tuple[Array, Array], tuple[()]]:
+    change = block.scores(direction)
+    return (change, change * block.weights), ()
+
+
+def _inner(a: Array, b: Array) -> Array:
+    return a.ravel("F").dot(b.ravel("F"))
 
 
 def _along(
-    block: Block, local: Local, change: Array, loss: Loss, step: float
+    block: Block, local: Local, changes: tuple[Array, Array], loss: Loss, step: float
 ) -> tuple[Local, tuple[Array, ...]]:
-    scores = local.scores + step * change
+    change, weighted = changes
+    scores = local.scores + (change if step == 1 else step * change)
     values, slopes, curvature = loss.expand(block.y, scores)
-    sums = block.mean(values), block.mean(slopes * change), block.mean(loss.curve(curvature, change) * change)
+    sums = block.mean(values), _inner(slopes, weighted), _inner(loss.curve(curvature, change), weighted)
     return Local(scores, slopes, curvature), sums
 
 

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from thalweg._runtime.arrays import Array, to_host
+from thalweg.matrices.submatrices import times_mostly_zero
 from thalweg.objectives.gap import SUM_ERROR, Bound, penalty_bracket
 from thalweg.objectives.problem import Problem
 from thalweg.objectives.rows import Block, State
@@ -41,7 +42,7 @@ class Squares:
     def certify(self, problem: Problem, w: Array) -> Bound | None:
         """The gap for the residuals less their mean, or None if these sums are too blunt for it."""
         w = problem.origin.inward(problem.origin.outward(w))
-        gradient = self.gram @ w - self.pull
+        gradient = times_mostly_zero(self.gram, w) - self.pull
         mean_loss = 0.5 * np.vdot(w, gradient - self.pull) + self.constant
         objective = float(mean_loss + problem.regularizer.value(w[:-1]))
         size = np.linalg.norm(self.norms @ np.abs(w)) + np.sqrt(2 * self.constant)
@@ -53,7 +54,7 @@ class Squares:
         slack, shrink, _ = penalty_bracket(problem, w, pull, size * np.sqrt(self.curvature), objective)
         gap = slack + (1 - shrink) ** 2 * mean_loss + 0.5 * self.curvature * (drift @ drift) + blur
         balanced = np.vstack([w[:-1], w[-1] - drift])
-        return Bound(w, objective, float(gap), shrink > 0, partial(self._dual, problem, balanced, shrink))
+        return Bound(w, objective, float(gap), shrink > 0, partial(self._dual, problem, balanced))
 
-    def _dual(self, problem: Problem, w: Array, shrink: float) -> State:
-        return problem.rows.run(_slopes, w=w, factor=self.curvature * shrink)[0]
+    def _dual(self, problem: Problem, w: Array) -> State:
+        return problem.rows.run(_slopes, w=w, factor=self.curvature)[0]

@@ -63,13 +63,20 @@ class ActiveSet:
             self.members = np.eye(outputs).repeat(side, axis=0) * self.penalised[:, None]
 
     def minimise(
-        self, quadratic: Quadratic, origin: Array, gradient: Array, share: float, rounds: int
+        self,
+        quadratic: Quadratic,
+        origin: Array,
+        gradient: Array,
+        share: float,
+        rounds: int,
+        guess: Array | None = None,
     ) -> Array:
         """The move from a feasible `origin` that cuts the optimality conditions' violation to `share`."""
         self.quadratic, self.origin = quadratic, origin
         self.lower, self.upper = self.bounds - origin
         self.spreads = np.sqrt(quadratic.diagonal)
         here, first = _Iterate(np.zeros_like(origin), gradient), 0.0
+        here = here if guess is None else self._at(here, guess)
         batch, settled = len(origin), False
         for _ in range(rounds):
             checkpoint()
@@ -83,7 +90,7 @@ class ActiveSet:
             if (settled and not len(entering)) or pull @ pull < share * first:
                 break
             first = first or pull @ pull
-            most = min(batch, max(_FEWEST_ENTERING, np.count_nonzero(inside))) if quadratic.exact else batch
+            most = min(batch, max(_FEWEST_ENTERING, int(inside.sum()))) if quadratic.exact else batch
             entering = entering[np.argsort(-pull[entering])[:most]]
 
             found, bold = self._descend(here, self._face(here, inside, entering, up > down))

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from thalweg._runtime.arrays import Array
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import State
@@ -37,6 +39,7 @@ class Model(Protocol):
 
 class Step(NamedTuple):
     point: Point
+    direction: Array
     decrement: float  # the fall that the model predicts
     dual: Callable[[], State]
 
@@ -83,7 +86,7 @@ def descend(objective: Smooth, point: Point, model: Model) -> Iterator[Step]:
         if not math.isfinite(slope):
             return
         decrement = abs(slope) / 2
-        yield Step(point, decrement, partial(model.dual, objective, point, direction))
+        yield Step(point, direction, decrement, partial(model.dual, objective, point, direction))
         if idle >= _PATIENCE or not direction.any() or slope > _VALUE_NOISE * abs(point.value):
             return
         line = objective.line(point, direction)
@@ -102,7 +105,8 @@ def smooth_descent(
 ) -> Iterator[Progress]:
     """The route for a smooth loss."""
     objective, model = Smooth.of(problem), new_model(goal)
-    for point, decrement, dual in descend(objective, objective.at(w), model):
-        yield Progress(point.w, point.value, model.gap(objective, point, decrement), dual, decrement)
+    for point, direction, decrement, dual in descend(objective, objective.at(w), model):
+        gap, ahead = model.gap(objective, point, decrement), partial(np.add, point.w, direction)
+        yield Progress(point.w, point.value, gap, dual, decrement, ahead)
         if model.spent(decrement, goal(point.value)):
             return

@@ -29,6 +29,7 @@ class Progress(NamedTuple):
     gap: float  # what the route expects the proof to give
     dual: Callable[[], State | None]  # a guess at the optimal slopes, computed only on demand
     error: float = math.inf  # its best guess at the true error, for when no proof can be had
+    ahead: Callable[[], Array] | None = None  # a feasible point that is probably better, but untested
     bound: Bound | None = None  # the proof, if the route came by it more cheaply than `certify` would
 
 
@@ -179,6 +180,10 @@ def approach(problem: Problem, routes: Sequence[Route], start: Array, goal: Goal
     tol = max(rough, 0.9 * goal(objective) / problem.baseline.scale(objective))
     run = _Run(problem, start, tol, False, Watch(), trusting=rough > 0)
     run.follow(routes)
+    if rough and run.latest.ahead:
+        bound = certify(problem, run.latest.ahead(), run.latest.dual())
+        if bound.objective <= run.latest.objective:
+            return bound
     run.prove()
     return run.newest
 

@@ -19,6 +19,7 @@ from thalweg.solvers.descent import Model, descend
 from thalweg.solvers.driver import Goal, Progress
 
 _NEARLY_KINKED = 10.0  # a smooth loss whose curved zone is this much narrower than the residuals
+_FIRST_WIDTH = 1.01  # of the typical distance to the kink; at exactly 1 a hinge would start with no curvature
 _TIGHTEN = 3.0
 _FAST = 0.03  # a round that cuts the gap to this share needs no tighter envelope, which would only be harder
 _TIGHTEST = 1e-8  # beyond this, rounding in the scores swamps the slopes
@@ -57,7 +58,10 @@ def lagrangian(
 ) -> Iterator[Progress]:
     rows, model = problem.rows, new_model(goal)
     offsets: State | None = None
-    width, inexactness = problem.baseline.reach, _INEXACTNESS
+    width, inexactness = _FIRST_WIDTH * problem.baseline.reach, _INEXACTNESS
+    if "multipliers" in problem.memory:  # from the last point of a path
+        width /= _TIGHTEN**2
+        offsets, _ = rows.run(_offsets, problem.memory["multipliers"], step=width)
     lowest, last_gap, idle = np.inf, 0.0, 0
     while idle < _PATIENCE:
         objective = replace(Smooth.of(problem), loss=Envelope(problem.loss, width), offsets=offsets)
@@ -68,7 +72,7 @@ def lagrangian(
                 break
         if step is None:
             return
-        w = step.point.w
+        w, problem.memory["multipliers"] = step.point.w, step.point.state
         value, slack = rows.total(_slack, step.point.state, offsets, problem=problem)
         value, gap = value + problem.regularizer.value(w[:-1]), max(slack, 0.0) + step.decrement
         yield Progress(w, value, gap, step.dual, gap)

@@ -9,6 +9,7 @@ from thalweg.matrices.submatrices import Submatrices
 from thalweg.objectives.hessians import hessian
 from thalweg.objectives.preconditioners import diagonal
 from thalweg.objectives.smooth import Point, Smooth
+from thalweg.solvers import coordinate_descent
 from thalweg.solvers.active_set import ActiveSet, Quadratic
 from thalweg.solvers.driver import Goal
 from thalweg.solvers.newton import ExactModel
@@ -20,11 +21,12 @@ _SHARE = 1e-2  # of the squared violation that a rough direction may leave
 
 
 def _direction(
-    method: ActiveSet, quadratic: Quadratic, objective: Smooth, point: Point, share: float
+    method: ActiveSet, quadratic: Quadratic, objective: Smooth, point: Point, guess: Array | None = None
 ) -> Array:
-    x = point.w.T.ravel()
-    rounds = EXACT_ROUNDS if quadratic.exact else _ROUGH_ROUNDS
-    move = method.minimise(quadratic, x, point.gradient.T.ravel(), share, rounds)
+    share, rounds = (
+        (0.0, EXACT_ROUNDS) if quadratic.exact else (_SHARE, _ROUGH_ROUNDS if guess is None else 1)
+    )
+    move = method.minimise(quadratic, point.w.T.ravel(), point.gradient.T.ravel(), share, rounds, guess)
     return objective.centred(move.reshape(point.w.T.shape).T.copy())
 
 
@@ -38,7 +40,7 @@ class ExactProximalModel(ExactModel):
 
     def _solve(self, objective: Smooth, point: Point) -> Array:
         self.method = self.method or ActiveSet(objective.regularizer, point.w.shape, objective.fit_intercept)
-        return _direction(self.method, self.quadratic, objective, point, share=0.0)
+        return _direction(self.method, self.quadratic, objective, point)
 
 
 class TruncatedProximalModel(TruncatedModel):
@@ -56,11 +58,18 @@ class TruncatedProximalModel(TruncatedModel):
         if self.preconditioner is None or not objective.loss.quadratic:
             self.preconditioner = diagonal(objective, point)
         self.diagonal = self.preconditioner.diagonal.T.ravel()
-        self.last_free = None
-        return _direction(self.method, self, objective, point, _SHARE)
+        self.last_free: Array | None = None
+        if not coordinate_descent.applies(objective):
+            return _direction(self.method, self, objective, point)
+        direction, go_on = coordinate_descent.coordinate_descent(
+            objective, point, self.preconditioner, self.method.bounds
+        )
+        self.products += 5
+        self.last_free = (point.w + direction)[:, 0] != 0
+        return _direction(self.method, self, objective, point, direction[:, 0]) if go_on else direction
 
     def gap(self, objective: Smooth, point: Point, decrement: float) -> float:
-        return 2 * decrement
+        return decrement
 
     def _shaped(self, v: Array) -> Array:
         return v.reshape(self.point.w.T.shape).T

@@ -24,7 +24,7 @@ def in_row_space(
     def lifted(progress: Progress) -> Progress:
         coefficients = span.lift(progress.w[:-1])
         w = np.vstack([coefficients, progress.w[-1] - centre @ coefficients])
-        return progress._replace(w=w, bound=None)
+        return progress._replace(w=w, ahead=None, bound=None)
 
     u = small.memory.get("last", small.start())
     for route in routes_for(small):

@@ -11,7 +11,7 @@ from thalweg.solvers.driver import Goal, Progress, Route, approach
 
 _FEWEST = 200
 _LARGEST_SHARE = 0.6  # of all columns; beyond it a working set saves nothing
-_ROUGHNESS = 0.05  # while columns are still missing, solve to this share of their violation
+_ROUGH = 0.02  # the relative gap that will do while many columns are still missing
 
 
 def suits(problem: Problem) -> bool:
@@ -22,6 +22,10 @@ def suits(problem: Problem) -> bool:
     return bool(
         problem.rows.width * _LARGEST_SHARE > _FEWEST and held and np.all((lower <= 0) & (upper >= 0))
     )
+
+
+def _slopes(block: Block, problem: Problem, w: Array) -> tuple[Array, tuple[()]]:
+    return problem.loss.slope(block.y, block.scores(w)), ()
 
 
 def _pull(block: Block, dual: Array) -> tuple[None, tuple[Array]]:
@@ -37,13 +41,14 @@ def _pressures(problem: Problem, dual: State) -> Array:
     return np.maximum(np.where(upper > 0, -gradient.T, -np.inf), np.where(lower < 0, gradient.T, -np.inf)).T
 
 
-def _chosen(problem: Problem, excess: Array, support: Array, size: int) -> Array:
+def _chosen(problem: Problem, pressures: Array, level: Array, support: Array, size: int) -> Array:
     """The support, then the columns with most to gain, then those nearest to gaining."""
-    merit = excess.max(axis=1) / problem.deviations
+    excess = (pressures - level).max(axis=1)
+    merit = np.where(
+        excess > 0, excess / problem.deviations, excess / (problem.deviations if np.any(level <= 0) else 1.0)
+    )
     merit[support] = np.inf
-    if size >= len(merit):
-        return np.arange(len(merit))
-    return np.sort(np.argpartition(merit, -size)[-size:])
+    return np.sort(np.argpartition(merit, -size)[-size:]) if size < len(merit) else np.arange(len(merit))
 
 
 def working_set(
@@ -52,13 +57,13 @@ def working_set(
     rows, regularizer, memory = problem.rows, problem.regularizer, problem.memory
     budget = regularizer.region.budget
     columns, part = memory.get("working set", (None, None))  # a path keeps it from one point to the next
-    support, tol = np.flatnonzero(w[:-1, 0] if rows.outputs == 1 else w[:-1].any(axis=1)), 0.0
+    support, rough = np.unique(np.flatnonzero(w[:-1] != 0) // rows.outputs), 0.0
     if columns is None or not np.isin(support, columns).all():
-        slopes = rows.run(_slopes, problem=problem, w=w)[0]
+        pressures = _pressures(problem, rows.run(_slopes, problem=problem, w=w)[0])
         columns = _chosen(
-            problem, _pressures(problem, slopes) - regularizer.l1, support, max(_FEWEST, 2 * len(support))
+            problem, pressures, np.float64(regularizer.l1), support, max(_FEWEST, 2 * len(support))
         )
-        part, tol = None, _ROUGHNESS
+        part, rough = None, _ROUGH
 
     while len(columns) <= _LARGEST_SHARE * rows.width:
         restricted = regularizer.restricted(columns)
@@ -66,38 +71,30 @@ def working_set(
             part.with_regularizer(restricted) if part else problem.on(rows.with_columns(columns), restricted)
         )
         memory["working set"] = columns, part
-        bound = approach(part, routes_for(part), w[np.append(columns, -1)], goal, tol)
+        bound = approach(part, routes_for(part), w[np.append(columns, -1)], goal, rough)
         w = np.zeros_like(w)
         w[columns], w[-1] = bound.w[:-1], bound.w[-1]
+        support = columns[bound.w[:-1].any(axis=1)]
 
-        dual = bound.dual()
-        pressures = _pressures(problem, dual)
-        level = pressures[columns].max(axis=0) if budget and budget.power == 1 else regularizer.l1
+        pressures = _pressures(problem, bound.dual())
+        inside = pressures[columns]
+        level = inside.max(axis=0) if budget and budget.power == 1 else np.float64(regularizer.l1)
         pressures[columns] = -np.inf
         highest = pressures.max(axis=0)
         if (highest <= level).all():
             # No column outside adds to the conjugate, so the part's proof is the whole problem's.
-            whole = bound._replace(w=w) if highest.max() <= regularizer.l1 and not budget else None
-            yield Progress(
-                w, bound.objective, bound.gap, bound.dual, bound=None if problem.origin.shifts else whole
-            )
-            if tol == 0:
+            whole = None if budget or problem.origin.shifts else bound._replace(w=w)
+            yield Progress(w, bound.objective, bound.gap, bound.dual, bound=whole)
+            if not rough:
                 return
-            tol = 0.0
+            rough = 0.0
             continue
 
-        violation = float(np.max((highest - level) / (np.abs(highest) + np.abs(level))))
-        yield Progress(
-            w, bound.objective, np.inf if not regularizer.l1 else violation * bound.objective, bound.dual
-        )
-        support = columns[bound.w[:-1].any(axis=1)]
-        missing = np.count_nonzero((pressures > level).any(axis=1))
-        pressures[columns] = level  # those that are in already stay, unless the room is needed
-        size = max(len(columns), min(len(support) + 2 * missing, 4 * len(support)), len(support) * 3 // 2 + 1)
-        size += size // 10 * (len(support) + missing > size or tol == 0)  # growth rules out cycles
-        columns, part = _chosen(problem, pressures - level, support, size), None
-        tol = 0.0 if missing < 0.1 * len(support) else min(tol or np.inf, _ROUGHNESS * violation)
-
-
-def _slopes(block: Block, problem: Problem, w: Array) -> tuple[Array, tuple[()]]:
-    return problem.loss.slope(block.y, block.scores(w)), ()
+        yield Progress(w, bound.objective, np.inf, bound.dual)
+        missing = int((pressures > level).any(axis=1).sum())
+        pressures[columns] = inside
+        size = max(len(columns), min(len(support) + 2 * missing, 4 * len(support)), len(support) * 3 // 2)
+        if size == len(columns) and (not rough or missing > 0.1 * len(support)):
+            size += size // 10  # growth rules out cycles
+        columns, part = _chosen(problem, pressures, level, support, size), None
+        rough = rough if missing > 0.1 * len(support) else 0.0
