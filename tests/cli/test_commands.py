@@ -70,6 +70,39 @@ def test_regression_answers_in_the_targets_units(thalweg, loss):
     assert "RMSE" in thalweg("evaluate m penguins.csv").out
 
 
+@pytest.mark.parametrize(
+    ("line", "source", "words"),
+    [
+        ("penguins.csv", "cross-validation", "chosen by cross-validation"),
+        ("penguins.csv --alpha 0.5 --l1-ratio 0.2", "given", "(L1 ratio 0.2), alpha 0.5, as given"),
+        ("few.csv", "default", "too few rows to cross-validate"),
+    ],
+)
+def test_alpha_is_reported_with_its_source(thalweg, line, source, words):
+    pl.read_csv("penguins.csv").head(10).write_csv("few.csv")
+    fit = json.loads(thalweg(f"fit {line} --target body_mass_g --model m --json").out)
+    assert (fit["alpha"], fit["alpha_source"]) == (tw.load("m").estimator.alpha_, source)
+    assert words in thalweg("show m").out
+
+
+def test_l1_counts_the_features_that_it_keeps(thalweg):
+    out = thalweg("fit penguins.csv --target species --l1-ratio 1 --model m").out
+    kept = tw.load("m").estimator.coef_.any(axis=0).sum()
+    assert 0 < kept < 15
+    assert f"15 from 7 columns, {kept} non-zero" in out
+
+
+@pytest.mark.parametrize(
+    ("estimator", "words"),
+    [(tw.Lasso(), "L1, alpha 1\n"), (tw.LinearRegressor(tw.losses.Huber(2.0)), "Huber(delta=2.0)")],
+)
+def test_show_describes_any_estimator(thalweg, estimator, words):
+    X = pd.read_csv("penguins.csv")
+    y = X.pop("year")
+    tw.save(make_pipeline(tw.TableEncoder(), estimator).fit(X, y), "m")
+    assert words in thalweg("show m").out
+
+
 def test_a_model_carries_over_between_file_forms(thalweg):
     thalweg("fit penguins.csv --target species --model m")
     expected = thalweg("predict m penguins.csv --proba").out

@@ -20,6 +20,7 @@ GOOD = "x,y\n1,2\n2,4.5\n3,5\n4,9\n"
         (GOOD, "fit d.csv --target y --loss hubber", "Did you mean 'huber'?"),
         (GOOD, "fit d.csv --target y --loss huber --task classify", "no loss 'huber' for --task classify"),
         (GOOD, "fit d.csv --target y --alpha nan", "--alpha must be"),
+        (GOOD, "fit d.csv --target y --l1-ratio 2", "--l1-ratio must be from 0 to 1"),
         (GOOD, "fit d.csv --target y --model ./d.csv", "is also an input"),
         (GOOD, "fit d.csv --target y --model nowhere/m", "no folder nowhere"),
         ("x,y\n1,a\n2,A\n", "fit d.csv --target y", "'y' has a single class"),
@@ -77,11 +78,11 @@ def test_version(thalweg):
 
 @pytest.mark.usefixtures("thalweg")
 @pytest.mark.parametrize(
-    ("line", "slow"), [("--help", "numpy"), ("fit penguins.csv --target species", "numba")]
+    ("line", "slow"), [("--help", {"numpy"}), ("fit penguins.csv --target species", {"numba", "pandas.core"})]
 )
 def test_slow_imports_are_avoided(line, slow):
     command = [sys.executable, "-X", "importtime", "-m", "thalweg", *line.split()]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {row.rpartition("|")[2].strip() for row in log.splitlines()}
     assert "typer" in imported
-    assert slow not in imported
+    assert not slow & imported

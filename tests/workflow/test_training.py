@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
+from thalweg import LinearRegressor, LinearRegressorCV
 from thalweg.tables import Table, read_table
 from thalweg.workflow import Options, evaluate, pose, strongest_effects, train
 from thalweg.workflow.calibration import fit_temperature
@@ -63,9 +64,40 @@ def test_task_and_classes_on_tiny_tables(y, options, classes):
 def test_copies_of_a_row_do_not_inflate_the_score():
     random = np.random.default_rng(0)
     table = table_of(x=[f"v{i}" for i in range(200)] * 4, y=np.tile(random.normal(size=200), 4))
-    model = trained(table)
+    model = trained(table, alpha=1e-3)
     assert evaluate(model, table)["r2"] > 0.9
     assert model.validation["model"]["r2"] < 0.05
+
+
+def test_copies_of_a_row_do_not_weaken_the_penalty():
+    random = np.random.default_rng(0)
+    table = table_of(x=[f"v{i}" for i in range(200)] * 4, y=np.tile(random.normal(size=200), 4))
+    assert evaluate(trained(table), table)["r2"] < 0.1
+
+
+@pytest.mark.parametrize(("rows", "folds"), [(100, 5), (2000, 1)])
+def test_alpha_is_chosen_without_the_rows_that_score_it(monkeypatch, rows, folds):
+    searched, chosen, fit = [], [], LinearRegressorCV.fit
+
+    def spy(self, X, y, **weights):
+        searched.append(len(y))
+        chosen.append(fit(self, X, y, **weights).alpha_)
+
+    monkeypatch.setattr(LinearRegressorCV, "fit", spy)
+    x, noise = np.random.default_rng(0).normal(size=(2, rows))
+    model = trained(table_of(x=x, y=x + noise))
+    assert searched == [rows * 4 // 5] * folds
+    assert model.validation["rows"] == folds * rows // 5
+    assert type(model.estimator) is LinearRegressor
+    assert (model.estimator.alpha, model.alpha_source) == (np.median(chosen), "cross-validation")
+
+
+def test_the_chosen_alpha_follows_the_noise():
+    random = np.random.default_rng(0)
+    X, noise = random.normal(size=(30, 100)), random.normal(size=100)
+    columns = {f"x{j}": column for j, column in enumerate(X)}
+    clean, noisy = (trained(table_of(**columns, y=X.sum(axis=0) + size * noise)) for size in (0.01, 30))
+    assert clean.estimator.alpha < 0.01 < 1 < noisy.estimator.alpha
 
 
 def test_rows_that_merely_coincide_are_split():
@@ -76,7 +108,7 @@ def test_rows_that_merely_coincide_are_split():
 
 def test_every_class_stays_in_training():
     y = np.array([0] * 50 + [1, 1, 2])
-    folds = assign_folds(pl.DataFrame({"x": np.arange(53)}), y, stratify=True)
+    folds = assign_folds(pl.DataFrame({"x": np.arange(53)}), y, 5, stratify=True)
     assert np.bincount(folds[:50]).tolist() == [10] * 5
     assert folds[50] != folds[51]
     assert folds[52] == NEVER

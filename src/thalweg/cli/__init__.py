@@ -1,11 +1,11 @@
 """The `thalweg` command."""
 
-import atexit
-import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+
+from thalweg.cli.startup import trim_startup
 
 _INTERRUPTED = 130  # what a shell reports for SIGINT
 
@@ -13,9 +13,7 @@ _INTERRUPTED = 130  # what a shell reports for SIGINT
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. Bad input ends in one plain message and status 1."""
     if arguments is None:  # the process is ours
-        # The collector's passes over the libraries, on import and on exit, take a fifth of a short run.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        trim_startup()
     try:
         _run(arguments)
     except KeyboardInterrupt:

@@ -59,8 +59,12 @@ def fit(
         str | None, Option(metavar="NAME", help="Such as huber or poisson. Default: logistic or squared.")
     ] = None,
     alpha: Annotated[
-        float | None, Option(metavar="NUMBER", help="Strength of the penalty. Default: 1 / rows.")
+        float | None, Option(metavar="NUMBER", help="Strength of the penalty. Default: cross-validated.")
     ] = None,
+    l1_ratio: Annotated[
+        float,
+        Option(metavar="NUMBER", help="The penalty's mix, from 0 (L2) to 1 (L1, which drops features)."),
+    ] = 0.0,
     drop: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A column to leave out. Repeat for more.")
     ] = None,
@@ -75,7 +79,14 @@ def fit(
 
     table = tables.read_table(data)
     options = workflow.Options(
-        target, task=task, loss=loss, alpha=alpha, drop=drop or (), weight=weight, verbose=sys.stderr.isatty()
+        target,
+        task=task,
+        loss=loss,
+        alpha=alpha,
+        l1_ratio=l1_ratio,
+        drop=drop or (),
+        weight=weight,
+        verbose=sys.stderr.isatty(),
     )
     problem = workflow.pose(table, options)
     tell(*table.notes)

@@ -15,9 +15,14 @@ from rich.text import Text
 from thalweg.cli.text import printable
 from thalweg.tables import TableModel
 from thalweg.tables.messages import counted
-from thalweg.workflow import strongest_effects
+from thalweg.workflow import describe, strongest_effects
 
 _SCORE_NAMES = {"log_loss": "log loss", "auc": "AUC", "r2": "R²", "rmse": "RMSE", "mae": "MAE"}
+_ALPHA_SOURCES: dict[str | None, str] = {
+    "cross-validation": ", chosen by cross-validation",
+    "given": ", as given",
+    "default": ", the default (too few rows to cross-validate)",
+}
 _FEATURES_IN_BRIEF, _FEATURES_IN_FULL = 8, 25
 _WIDTH_OF_A_PIPE = 200  # Rich would otherwise wrap redirected output at 80
 
@@ -30,8 +35,8 @@ def summary(model: TableModel) -> dict[str, Any]:
         "rows": model.rows,
         "features": len(model.encoder.features()),
         "left_out": model.encoder.left_out_,
-        "loss": model.estimator.loss,
-        "alpha": float(model.estimator.alpha_),
+        **describe(model)._asdict(),
+        "alpha_source": model.alpha_source,
         **{name: float(getattr(certificate, name)) for name in ("objective", "gap", "relative_gap")},
         **{name: bool(getattr(certificate, name)) for name in ("converged", "proven")},
         "held_out_rows": validation.get("rows", 0),
@@ -72,8 +77,12 @@ def _overview(model: TableModel) -> tuple[str, RenderableType]:
     if model.rows is not None:
         facts.append(("rows", f"{model.rows:,}" + (f", weighted by {model.weight}" if model.weight else "")))
     columns = counted(len(model.encoder.columns_), "column")
-    facts.append(("features", f"{len(model.encoder.features()):,} from {columns}"))
-    facts.append(("loss", f"{model.estimator.loss}, alpha {model.estimator.alpha_:.3g}"))
+    loss, alpha, l1_ratio, nonzero = describe(model)
+    kept = f", {nonzero:,} non-zero" if l1_ratio else ""
+    facts.append(("features", f"{len(model.encoder.features()):,} from {columns}{kept}"))
+    facts.append(("loss", loss))
+    penalty = {0.0: "L2", 1.0: "L1"}.get(l1_ratio, f"elastic net (L1 ratio {l1_ratio:g})")
+    facts.append(("penalty", f"{penalty}, alpha {alpha:.3g}{_ALPHA_SOURCES.get(model.alpha_source, '')}"))
     return task + (f" of {model.target}" if model.target else ""), _grid((), facts)
 
 
@@ -105,8 +114,8 @@ def _effects(model: TableModel, count: int) -> tuple[str, RenderableType]:
     effects = strongest_effects(model, count)
     if not effects:
         return "Strongest features", Text("None: every coefficient is 0.")
-    loss = model.estimator.loss
-    is_factor = "poisson" in (loss, type(loss).__name__.lower())
+    loss = describe(model).loss
+    is_factor = loss == "poisson"
     scores = "log-odds" if loss == "logistic" else "score"
     subject = (model.target or "prediction") if model.classes_ is None else scores
     rows = [

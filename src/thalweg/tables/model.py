@@ -22,6 +22,7 @@ class TableModel:
     offset: float = 0.0  # the estimator predicts (target - offset) / scale
     scale: float = 1.0
     rows: int | None = None  # in training
+    alpha_source: str | None = None  # "cross-validation", "given" or "default"
     validation: dict[str, Any] = field(default_factory=dict)  # "rows", "folds", "model", "baseline"
 
     def predict(self, X: Any) -> np.ndarray:

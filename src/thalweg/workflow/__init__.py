@@ -1,6 +1,7 @@
 """From a table to a validated model, and from a model to predictions and scores. Nothing here prints."""
 
 from thalweg.workflow.applying import evaluate, load_model, predict
+from thalweg.workflow.description import describe
 from thalweg.workflow.effects import Effect, strongest_effects
 from thalweg.workflow.problem import Options, Problem, pose
 from thalweg.workflow.training import train
@@ -9,6 +10,7 @@ __all__ = [
     "Effect",
     "Options",
     "Problem",
+    "describe",
     "evaluate",
     "load_model",
     "pose",

@@ -3,11 +3,20 @@
 import numpy as np
 import polars as pl
 
-FOLDS = 5
+from thalweg.workflow.problem import Problem
+
 NEVER = -1  # the fold of a row that is always trained on
 
 
-def assign_folds(inputs: pl.DataFrame, y: np.ndarray, stratify: bool) -> np.ndarray:
+def turns(problem: Problem, count: int, plenty: int) -> list[np.ndarray]:
+    """A mask of the rows in each of `count` folds; with `plenty` of rows, for the first fold only."""
+    used = problem.inputs.select(problem.inputs[column.name] for column in problem.encoder.columns_)
+    folds = assign_folds(used, problem.y, count, stratify=problem.classes is not None)
+    masks = (folds == fold for fold in range(count if len(folds) < plenty else 1))
+    return [held for held in masks if held.any()]
+
+
+def assign_folds(inputs: pl.DataFrame, y: np.ndarray, count: int, stratify: bool) -> np.ndarray:
     """A fold for each row, the same for all copies of a row.
 
     With `stratify`, each class is dealt evenly and is present whichever fold is held out.
@@ -20,7 +29,7 @@ def assign_folds(inputs: pl.DataFrame, y: np.ndarray, stratify: bool) -> np.ndar
     order = random.permutation(len(strata))
     order = order[np.argsort(strata[order], kind="stable")]
     folds = np.empty(len(strata), dtype=np.int64)
-    folds[order] = np.arange(len(order)) % FOLDS
+    folds[order] = np.arange(len(order)) % count
     folds[np.bincount(strata)[strata] == 1] = NEVER
     return folds[groups]
 

@@ -25,6 +25,7 @@ class Options:
     task: str | None = None  # "classify" or "regress"
     loss: str | None = None
     alpha: float | None = None
+    l1_ratio: float = 0.0
     drop: Sequence[str] = ()
     weight: str | None = None
     verbose: bool = False
@@ -85,6 +86,8 @@ def pose(table: Table, options: Options) -> Problem:
 def _check_options(options: Options) -> None:
     if options.alpha is not None and not 0 <= options.alpha < math.inf:
         raise ValueError(f"--alpha must be 0 or more, and finite, not {options.alpha}.")
+    if not 0 <= options.l1_ratio <= 1:
+        raise ValueError(f"--l1-ratio must be from 0 to 1, not {options.l1_ratio}.")
     tasks = [options.task] if options.task else list(_LOSSES)
     names = list(dict.fromkeys(name for task in tasks for name in _LOSSES[task]))
     if options.loss is not None and options.loss not in names:

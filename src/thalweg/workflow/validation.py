@@ -1,37 +1,38 @@
 """Scoring a method on rows that it has not seen."""
 
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from thalweg.tables import TableModel
 from thalweg.workflow.calibration import calibrate_apart, fit_temperature
-from thalweg.workflow.folds import FOLDS, assign_folds
+from thalweg.workflow.folds import turns
 from thalweg.workflow.metrics import classification_scores, regression_scores
 from thalweg.workflow.problem import Problem
 
+_FOLDS = 5
 _ONE_FOLD_SUFFICES = 2000  # rows; in a smaller table one fifth gives a noisy score, so all five take a turn
 
 
-def validate(problem: Problem, fit: Callable[[Problem], TableModel]) -> tuple[dict[str, Any], float | None]:
-    """Held-out scores of `fit` and of a baseline ({} if there are too few rows), and a temperature.
+class Validation(NamedTuple):
+    scores: dict[str, Any]  # of the method and of a baseline; {} if there are too few rows
+    temperature: float | None
+    models: Sequence[TableModel]  # one for each fold
 
-    The encoder, the target's scale and the baseline are learnt anew without the held-out rows.
-    """
+
+def validate(problem: Problem, fit: Callable[[Problem], TableModel]) -> Validation:
+    """Score `fit`. The encoder, the target's scale and the baseline are learnt without the held-out rows."""
     classify = problem.classes is not None
-    used = problem.inputs.select(problem.inputs[column.name] for column in problem.encoder.columns_)
-    folds = assign_folds(used, problem.y, stratify=classify)
-    parts = []
-    for fold in range(FOLDS if len(folds) < _ONE_FOLD_SUFFICES else 1):
-        if part := _hold_out(problem, folds == fold, fit):
-            parts.append(part)
+    masks = turns(problem, _FOLDS, _ONE_FOLD_SUFFICES)
+    parts = [part for held in masks if (part := _hold_out(problem, held, fit))]
     if not parts:
-        return {}, 1.0 if classify else None
+        return Validation({}, 1.0 if classify else None, [])
 
-    rows, outputs, baseline = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    models, *arrays = zip(*parts, strict=True)
+    rows, outputs, baseline = map(np.concatenate, arrays)
     y = problem.y[rows]
     weights = None if problem.weights is None else problem.weights[rows]
     temperature = None
@@ -42,15 +43,14 @@ def validate(problem: Problem, fit: Callable[[Problem], TableModel]) -> tuple[di
     ours, trivial = score(y, outputs, weights), score(y, baseline, weights)
     if trivial.get("auc") is not None:
         trivial["auc"] = 0.5  # the baseline ranks nothing, though its constant differs from fold to fold
-    return {"rows": len(rows), "folds": len(parts), "model": ours, "baseline": trivial}, temperature
+    scores = {"rows": len(rows), "folds": len(parts), "model": ours, "baseline": trivial}
+    return Validation(scores, temperature, models)
 
 
 def _hold_out(
     problem: Problem, held: np.ndarray, fit: Callable[[Problem], TableModel]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """The held-out rows with the model's and the baseline's outputs; None if too few rows remain."""
-    if not held.any():
-        return None
+) -> tuple[TableModel, np.ndarray, np.ndarray, np.ndarray] | None:
+    """The model, the held-out rows, and its and the baseline's outputs; None if too few rows remain."""
     try:
         rest = problem.rows(~held)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the final fit warns
@@ -64,4 +64,4 @@ def _hold_out(
     else:
         outputs = model.class_scores(features)
         baseline = np.log(np.bincount(rest.y, rest.weights))
-    return np.flatnonzero(held), outputs, np.broadcast_to(baseline, outputs.shape)
+    return model, np.flatnonzero(held), outputs, np.broadcast_to(baseline, outputs.shape)
