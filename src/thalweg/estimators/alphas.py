@@ -22,11 +22,13 @@ class Grid(NamedTuple):
     free_below: float = 0.0  # the alpha below which even columns in small units are free to act
 
 
-def alpha_grid(alphas: Any, training: Training, settings: Settings) -> Grid:
+def alpha_grid(alphas: Any, training: Training, settings: Settings, headroom: float = 1.0) -> Grid:
     """The given alphas, falling; or that many, from a flat model down to next to no penalty."""
     if isinstance(alphas, numbers.Integral) and int(alphas) >= 1:
         top, free_below, bottom = _landmarks(training, settings)
-        return Grid(np.geomspace(top, min(bottom, top / _LEAST_SPAN), int(alphas)), free_below)
+        values = np.geomspace(top, min(bottom, top / _LEAST_SPAN), int(alphas))
+        values[0] *= headroom
+        return Grid(values, free_below)
     given = np.asarray(alphas)
     numeric = given.ndim == 1 and given.size and given.dtype.kind in "fiu"
     if not (numeric and (np.isfinite(given) & (given >= 0)).all()):

@@ -25,6 +25,7 @@ from thalweg.solvers.routes import default_tolerance
 
 _STAGE = 5  # alphas between looks at the scores. Each look costs a new copy of every fold's rows
 _PATIENCE = 3  # alphas past the best one after which the rest of the path, its dearest part, is skipped
+_HEADROOM = 2.0  # a fold has fewer rows, so noise can pull its coefficients from 0 at a higher alpha
 _FOLD_BYTES = 5e7  # larger dense folds take turns, so that only one copy exists at a time
 _FACTORED = 2000  # least squares on fewer columns spends its time on the Gram matrix, not on the alphas
 
@@ -85,7 +86,7 @@ class _CrossValidated(General):
         with self._fitting() as (settings, watch):
             job = self._job(X, y, sample_weight, settings, watch)
             whole = self._training(job.matrix, job.targets, settings)
-            grid = alpha_grid(self.alphas, whole, settings)
+            grid = alpha_grid(self.alphas, whole, settings, _HEADROOM)
             stratify = isinstance(self, Classifier)
             folds = make_folds(self.cv, job.y, job.targets, groups, stratify, self.random_state)
             builder, fits = self._search(job, whole, grid, folds)
@@ -98,12 +99,12 @@ class _CrossValidated(General):
             self._keep(builder.parameters(best))
             path = builder.finish(grid.alphas)
             self.alphas_, self.intercept_path_ = path.alphas, path.intercepts
-            self._used, self._used_coefs = path.used, path.used_coefs
+            self.used_, self.used_coef_path_ = path.used, path.used_coefs
         return self
 
     @property
     def coef_path_(self) -> Array:
-        return spread(self._used, self._used_coefs)
+        return spread(self.used_, self.used_coef_path_)
 
     def _job(self, X: Any, y: Any, sample_weight: Any, settings: Settings, watch: Watch) -> _Job:
         X, targets = self._data(X, y, sample_weight, settings)
@@ -117,7 +118,10 @@ class _CrossValidated(General):
     ) -> tuple[PathBuilder, list[list[Solution]]]:
         """Take all rows and each fold down the path together, until the scores have peaked."""
         builder, fits, last = PathBuilder(), [], None
-        settings, side_by_side = job.settings, isinstance(job.matrix, Sparse) or job.X.nbytes < _FOLD_BYTES
+        settings, side_by_side = (
+            job.settings,
+            isinstance(job.matrix, Sparse) or job.matrix.values.nbytes < _FOLD_BYTES,
+        )
         whole.expect(len(grid.alphas))
         for alphas in _stages(grid, job):
             for w, solutions in whole.follow(settings.regularizers(alphas), last, settings.tol, job.watch):
@@ -183,6 +187,7 @@ class LinearClassifierCV(_CrossValidated, Classifier):
     alphas_ : (points,), falling
     cv_scores_ : (points, folds)
     coef_path_, intercept_path_ : the fits to all rows at `alphas_`, shaped as in `Path`
+    used_, used_coef_path_ : the features that the path ever uses, and `coef_path_[..., used_]`, as stored
     """
 
     def __init__(
