@@ -30,6 +30,11 @@ class Options:
     weight: str | None = None
     verbose: bool = False
 
+    @property
+    def kinked(self) -> bool:
+        """Whether the loss has a kink, once the task and the loss are filled in."""
+        return not _LOSSES[str(self.task)][str(self.loss)].smooth
+
 
 @dataclass(frozen=True)
 class Problem:

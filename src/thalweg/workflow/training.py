@@ -16,7 +16,7 @@ from thalweg.workflow.validation import validate
 _FEWEST_ROWS = 15  # to choose alpha from; with fewer, the choice is noise
 _SEARCH_FOLDS = 3
 _ONE_SEARCH_FOLD_SUFFICES = 10_000  # rows
-_SEARCH = {"alphas": 12, "tol": 1e-3}  # held-out scores are flat near their peak, and need few digits
+_SEARCH: dict[str, Any] = {"alphas": 12, "tol": 1e-3}  # held-out scores are flat near their peak
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
@@ -50,7 +50,8 @@ def train(problem: Problem) -> TableModel:
 def _search_splits(problem: Problem) -> Splits:
     if problem.options.alpha is not None or len(problem.y) < _FEWEST_ROWS:
         return []
-    masks = turns(problem, _SEARCH_FOLDS, _ONE_SEARCH_FOLD_SUFFICES)
+    # Each fit of a kink costs as much as several smooth ones, so it gets one fold at any size.
+    masks = turns(problem, _SEARCH_FOLDS, 0 if problem.options.kinked else _ONE_SEARCH_FOLD_SUFFICES)
     return [(np.flatnonzero(~held), np.flatnonzero(held)) for held in masks]
 
 
