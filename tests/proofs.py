@@ -14,7 +14,7 @@ def centred_objective(model, kind, X, y, weights):
     far, coefficients = np.flatnonzero(centre), np.atleast_2d(model.coef_)
     intercept = rational(coefficients[:, far]) @ rational(centre[far]) + rational(model.intercept_)
     return objective(
-        kind, X - centre, y, coefficients, intercept.astype(float), model.alpha_, weights=weights
+        kind, X - centre, y, coefficients, intercept.astype(float), model.alpha_, model.l1_ratio, weights
     )
 
 

@@ -99,6 +99,20 @@ def _inside(constraint, w):
     return []
 
 
+def _pulled_inside(constraint, w):
+    """CVXPY strays just outside the set, where the objective may be below the optimum."""
+    match constraint:
+        case tw.constraints.Ball():
+            return w / max(np.linalg.norm(w) / constraint.radius, 1)
+        case tw.constraints.L1Ball():
+            return w / max(np.abs(w).sum() / constraint.radius, 1)
+        case tw.constraints.Simplex():
+            return np.maximum(w, 0) / np.maximum(w, 0).sum()
+        case tw.constraints.Box():
+            return np.clip(w, constraint.lower, constraint.upper)
+    return w
+
+
 def violation(constraint, coefficients):
     worst = [
         np.max(c.violation())
@@ -108,16 +122,22 @@ def violation(constraint, coefficients):
     return max(worst, default=0.0)
 
 
-def optimum(kind, X, y, alpha, l1_ratio=0.0, constraint=None, fit_intercept=True, weights=None):
-    """The objective at CVXPY's solution. It is given standardised columns, without which it fails."""
+def optimum(*problem, **options):
+    return solution(*problem, **options)[1]
+
+
+def solution(kind, X, y, alpha, l1_ratio=0.0, constraint=None, fit_intercept=True, weights=None):
+    """CVXPY's coefficients and their objective. It is given standardised columns, without which it fails."""
     X = X.toarray() if scipy.sparse.issparse(X) else X
     weights = np.ones(len(y)) if weights is None else weights
-    centre = X.mean(axis=0) * fit_intercept
-    scale = np.sqrt(((X - centre) ** 2).mean(axis=0) + (alpha or 1e-300))
+    centre = X.mean(axis=0) * fit_intercept * ((X != 0).mean(axis=0) > 0.5)  # sparse columns stay sparse
+    scale = np.sqrt(((X - centre) ** 2).mean(axis=0) + alpha)
+    scale[scale == 0] = 1.0
     outputs = y.max() + 1 if kind == "softmax" else 1
     scaled, intercept = cp.Variable((X.shape[1], outputs)), cp.Variable((1, outputs))
     w = cp.multiply(scaled, np.tile(1 / scale[:, None], outputs))
-    z = (X - centre) / scale @ scaled + np.full((len(y), 1), float(fit_intercept)) @ intercept
+    standard = scipy.sparse.csc_array((X - centre) / scale)
+    z = standard @ scaled + np.full((len(y), 1), float(fit_intercept)) @ intercept
     total = weights / weights.sum() @ _losses(kind, y, z, symbolic=True)
     total += alpha * l1_ratio * cp.sum(cp.abs(w)) if alpha * l1_ratio else 0
     total += alpha * (1 - l1_ratio) / 2 * cp.sum_squares(w) if alpha * (1 - l1_ratio) else 0
@@ -131,4 +151,5 @@ def optimum(kind, X, y, alpha, l1_ratio=0.0, constraint=None, fit_intercept=True
         except cp.SolverError:
             problem.solve(cp.CLARABEL, max_step_fraction=0.8)
     b = intercept.value[0] * fit_intercept
-    return objective(kind, X - centre, y, w.value.T, b, alpha, l1_ratio, weights)
+    coefficients = np.array([_pulled_inside(constraint, row) for row in w.value.T])
+    return coefficients, objective(kind, X - centre, y, coefficients, b, alpha, l1_ratio, weights)

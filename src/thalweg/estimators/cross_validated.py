@@ -139,7 +139,7 @@ class _CrossValidated(General):
         part = targets._replace(y=targets.y[fold.train], weights=targets.weights[fold.train])
         training = self._training(job.matrix.rows(fold.train), part, settings)
         training.expect(len(alphas))
-        # Finishing a kink to rounding accuracy is dear, and would change no score.
+        # Finishing a kink to rounding accuracy is dear, and moves a score far less than its noise.
         tol = settings.tol or (None if targets.loss.smooth else default_tolerance(training.problems[0]))
         for w, _ in training.follow(settings.regularizers(alphas), fold.w, tol, job.watch):
             fold.w = w

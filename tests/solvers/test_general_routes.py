@@ -1,0 +1,127 @@
+"""The routes for kinks, L1 terms and constraints on large problems, with an honest gap at each step."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+import scipy.sparse
+from proofs import assert_bounds_error, assert_honest
+from reference import KINKED, estimator, make_data, objective, optimum, violation
+
+from thalweg.constraints import Ball, Box, L1Ball, NonNegative, Simplex
+from thalweg.losses import REGRESSION, Hinge, envelope
+from thalweg.matrices import Sparse
+from thalweg.objectives.gap import certify
+from thalweg.solvers import routes, working_set
+from thalweg.solvers.descent import smooth_descent
+from thalweg.solvers.dual_descent import dual_descent
+from thalweg.solvers.lagrangian import lagrangian
+from thalweg.solvers.newton_cg import TruncatedModel
+from thalweg.solvers.proximal_newton import TruncatedProximalModel
+from thalweg.solvers.row_space import in_row_space
+
+SPARSE_SOLUTIONS = {
+    "L1": {"alpha": 0.03, "l1_ratio": 1.0},
+    "elastic net": {"alpha": 0.06, "l1_ratio": 0.5},
+    "L1Ball": {"alpha": 0.0, "constraint": L1Ball(1.0)},
+    "Simplex": {"alpha": 0.0, "constraint": Simplex()},
+    "NonNegative": {"alpha": 0.03, "l1_ratio": 0.9, "constraint": NonNegative()},
+}
+SETTINGS = {
+    **SPARSE_SOLUTIONS,
+    "Ball": {"alpha": 0.0, "constraint": Ball(0.5)},
+    "Box": {"alpha": 0.01, "constraint": Box(-0.05, 0.1)},
+}
+
+
+def check_route(route, kind, shape, alpha, l1_ratio=0.0, constraint=None, fit_intercept=True):
+    X, y = make_data(kind, *shape, density=0.6)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    best = optimum(kind, X, y, alpha, l1_ratio, constraint, fit_intercept, weights)
+    model = estimator(kind, l1_ratio=l1_ratio, constraint=constraint, fit_intercept=fit_intercept)
+    settings, goal = model._settings(), 1e-5 if kind in KINKED else 1e-7
+    targets = model._data(X, y, weights, settings)[1]
+    training = model._training(Sparse.from_scipy(scipy.sparse.csr_array(X)), targets, settings)
+    problem = replace(training.problems[0], regularizer=settings.regularizer(alpha))
+    bound = None
+    with np.errstate(all="ignore"):
+        for progress in route(problem, problem.start(), lambda value: 0.1 * goal * value):
+            bound = progress.bound or certify(problem, progress.w, progress.dual())
+            w = problem.origin.outward(bound.w)
+            value = objective(kind, X, y, w[:-1].T, w[-1], alpha, l1_ratio, weights)
+            assert_bounds_error(bound.gap, value, best)
+            assert violation(constraint, w[:-1].T) <= 1e-14
+            if bound.gap <= goal:
+                break
+    assert bound is not None, "the route stepped aside"
+    assert bound.gap <= goal
+
+
+@pytest.mark.parametrize("name", SPARSE_SOLUTIONS)
+@pytest.mark.parametrize("kind", ["squared", "logistic", "softmax", "hinge"])
+def test_working_sets(monkeypatch, kind, name):
+    monkeypatch.setattr(working_set, "_FEWEST", 5)
+    route = partial(working_set.working_set, routes_for=routes._routes_on_all_columns)
+    check_route(route, kind, (20, 120), **SPARSE_SOLUTIONS[name])
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+@pytest.mark.parametrize("kind", ["squared", "poisson", "softmax", "absolute"])
+def test_truncated_proximal_newton(kind, name):
+    model = partial(TruncatedProximalModel, budget=50_000)
+    route = partial(lagrangian if kind in KINKED else smooth_descent, new_model=model)
+    check_route(route, kind, (40, 15), **SETTINGS[name], fit_intercept=kind != "poisson")
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        partial(dual_descent, least_gain=1e-3),
+        partial(lagrangian, new_model=partial(TruncatedModel, budget=50_000)),
+        partial(in_row_space, stable=False, routes_for=routes.routes_for),
+        partial(in_row_space, stable=True, routes_for=routes.routes_for),
+    ],
+    ids=["dual descent", "multipliers", "row space", "stable row space"],
+)
+@pytest.mark.parametrize("kind", KINKED)
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_kinks_under_an_l2_penalty(route, kind, fit_intercept):
+    check_route(route, kind, (20, 40), 0.3, fit_intercept=fit_intercept)
+
+
+@pytest.mark.parametrize("loss", [Hinge(0.5), *(k() for k in REGRESSION.values() if k().has_prox)], ids=repr)
+def test_the_compiled_envelope_equals_numpys(monkeypatch, loss):
+    z = np.random.default_rng(0).normal(size=(envelope._WORTH_COMPILING, 1))
+    y, smooth = np.sign(z[::-1]), envelope.Envelope(loss, 0.3)
+    compiled = smooth.expand(y, z)
+    assert smooth.loop is not None
+    monkeypatch.setattr(envelope, "_WORTH_COMPILING", np.inf)
+    np.testing.assert_allclose(compiled, smooth.expand(y, z), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "shape", "density", "params"),
+    [
+        ("working_set", "squared", (300, 1500), 0.01, {"alpha": 0.002, "l1_ratio": 1.0}),
+        ("working_set", "softmax", (200, 500), 0.02, {"alpha": 0.01, "l1_ratio": 0.5}),
+        ("working_set", "logistic", (300, 1500), 0.01, {"alpha": 0.0, "constraint": L1Ball(10.0)}),
+        ("working_set", "squared", (300, 1500), 0.01, {"alpha": 0.0, "constraint": Simplex()}),
+        ("working_set", "absolute", (200, 800), 0.01, {"alpha": 0.005, "l1_ratio": 1.0}),
+        ("TruncatedProximalModel", "logistic", (300, 1500), 0.01, {"constraint": Box(-0.1, 0.2)}),
+        ("TruncatedProximalModel", "squared", (300, 1500), 0.01, {"constraint": Ball(1.0)}),
+        ("dual_descent", "hinge", (1500, 3000), 0.001, {}),
+        ("in_row_space", "epsilon_insensitive", (40, 600), 1.0, {}),
+    ],
+)
+def test_auto_at_sizes_that_select_each_route(monkeypatch, name, kind, shape, density, params):
+    home = working_set if name == "working_set" else routes
+    calls, route = [], getattr(home, name)
+    monkeypatch.setattr(home, name, lambda *args, **kwargs: calls.append(name) or route(*args, **kwargs))
+    X, y = make_data(kind, *shape, density=density)
+    model = estimator(kind, **params).fit(X if density == 1 else scipy.sparse.csr_array(X), y)
+    assert calls
+    assert model.certificate_.converged
+    best = optimum(kind, scipy.sparse.csr_array(X), y, model.alpha_, model.l1_ratio, model.constraint)
+    assert_honest(model, kind, X, y, best)
+    assert violation(model.constraint, model.coef_) <= 1e-13
