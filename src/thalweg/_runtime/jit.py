@@ -65,27 +65,32 @@ def _rebound(function: Any, names: Mapping[str, Any]) -> Any:
     return types.FunctionType(function.__code__, {**function.__globals__, **names}, function.__name__)
 
 
-def _scalar_version(function: Any) -> tuple[Any, bytes]:
-    """`function` compiled along with the plain functions that it calls, and a key that changes with them."""
-    code = function.__code__
+def _callees(function: Any) -> dict[str, Any]:
+    names = {name: function.__globals__.get(name) for name in function.__code__.co_names}
+    return {name: f for name, f in names.items() if isinstance(f, types.FunctionType) and f is not function}
+
+
+def _fingerprint(function: Any) -> bytes:
+    """Changes with the function's code, and with every function and number that it reads."""
+    code, callees = function.__code__, _callees(function)
     if (
         code.co_freevars
         or function.__defaults__
         or any(isinstance(c, types.CodeType) for c in code.co_consts)
     ):
         raise NotCompilable
-    key = code.co_code + repr((code.co_consts, code.co_names)).encode()
-    callees = {}
-    for name in code.co_names:
-        value = function.__globals__.get(name)
-        if isinstance(value, types.FunctionType) and value is not function:
-            callees[name], callee_key = _scalar_version(value)
-            key += callee_key
-        elif isinstance(value, int | float | np.ufunc | types.BuiltinFunctionType | types.ModuleType | None):
-            key += repr(value).encode()
-        else:
-            raise NotCompilable
-    return inlined(_rebound(function, callees)), key
+    others = [function.__globals__.get(name) for name in code.co_names if name not in callees]
+    if not all(
+        isinstance(v, int | float | np.ufunc | types.BuiltinFunctionType | types.ModuleType | None)
+        for v in others
+    ):
+        raise NotCompilable
+    own = code.co_code + repr((code.co_consts, code.co_names, others)).encode()
+    return own + b"".join(map(_fingerprint, callees.values()))
+
+
+def _scalar_version(function: Any) -> Any:
+    return inlined(_rebound(function, {name: _scalar_version(f) for name, f in _callees(function).items()}))
 
 
 _specialised: dict[tuple[Any, bytes], Any] = {}
@@ -97,10 +102,11 @@ def specialised(loop: Any, formulas: object, methods: list[str]) -> Callable[...
     Functions passed as arguments would miss Numba's disk cache in every process. Here the methods' code
     is part of the cache key instead, and `self` travels as a record of the object's numeric attributes.
     """
-    versions = {name: _scalar_version(getattr(type(formulas), name)) for name in methods}
-    key = repr(methods).encode() + b"".join(code for _, code in versions.values())
+    functions = {name: getattr(type(formulas), name) for name in methods}
+    key = repr(methods).encode() + b"".join(map(_fingerprint, functions.values()))
     if (loop, key) not in _specialised:
-        _specialised[loop, key] = compiled(_rebound(loop, {n: v[0] for n, v in versions.items()}), key)
+        versions = {name: _scalar_version(function) for name, function in functions.items()}
+        _specialised[loop, key] = compiled(_rebound(loop, versions), key)
     numbers = {n: v for n, v in vars(formulas).items() if isinstance(v, int | float | np.number)}
     numbers = numbers or {"unused": 0.0}
     record = np.array([tuple(numbers.values())], dtype=[(name, np.float64) for name in numbers])[0]

@@ -62,6 +62,11 @@ class Matrix(ABC):
         height, width = self.shape
         return height * width * (1.0 + height / FLOPS_PER_NANOSECOND)
 
+    def gram_times(self, weights: Array, w: Array, shift: Array) -> tuple[Array, Array]:
+        """Xᵀ r and Σ r, for r = weights × (X w + shift)."""
+        r = (self.times(w) + self.here(shift)) * weights
+        return self.transposed_times(r), r.sum(axis=0)
+
     def rounded(self) -> "Matrix":
         """A twin whose products are faster and may be only as accurate as float32."""
         return self

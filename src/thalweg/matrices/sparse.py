@@ -11,6 +11,7 @@ from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import checkpoint, each, spans
 from thalweg.matrices.base import Matrix
 
+_CACHED_COLUMNS = 30_000  # up to here, two vectors of coefficients stay in the second-level cache together
 _CHUNKS = 8  # pieces in which threads build a matrix
 _NANOSECONDS_BETWEEN_CHECKPOINTS = 1e8
 
@@ -42,7 +43,7 @@ class Sparse(Matrix):
     @classmethod
     def from_scipy(cls, matrix: scipy.sparse.sparray) -> "Sparse":
         if matrix.format == "csc":
-            return cls.from_scipy(matrix.T).transposed()
+            return cls.from_scipy(matrix.T)._with_rows()
         csr = matrix.tocsr()
         values = csr.data if csr.dtype == np.float32 else csr.data.astype(np.float64, copy=False)
         indices = csr.indices.astype(np.int32, copy=False).view(np.uint32)
@@ -80,7 +81,7 @@ class Sparse(Matrix):
     ) -> "Sparse | None":
         """Let threads fill runs of rows. Room that stays untouched costs no memory."""
         chunks = spans(shape[0], _CHUNKS)
-        edges = np.cumsum([0, *map(room, chunks)])
+        edges = np.cumsum([0, *each(room, chunks)])
         values, indices = np.empty(edges[-1], dtype), np.empty(edges[-1], np.uint32)
         starts, stops = np.empty((2, shape[0]), np.uint64)
 
@@ -107,7 +108,18 @@ class Sparse(Matrix):
     def squared_lengths(self) -> Array:
         return _loops().row_squares(*self.arrays)
 
-    def transposed(self) -> "Sparse":
+    def _with_rows(self) -> "Sparse":
+        """The transpose, which keeps these as its columns."""
+        rows = self._transposed()
+        rows.by_columns = self
+        return rows
+
+    @cached_property
+    def by_columns(self) -> "Sparse":
+        """The transpose, whose rows are these columns."""
+        return self._transposed()
+
+    def _transposed(self) -> "Sparse":
         """By a counting sort, in which each thread has its own run of places in every column."""
         chunks = spans(self.shape[0], 2 if self.shape[1] > self.entries / 100 else _CHUNKS)
         counts = np.array(
@@ -144,6 +156,13 @@ class Sparse(Matrix):
             _loops().add_rows_to_outputs(*self.arrays, _frozen(r), total)
         return total
 
+    def gram_times(self, weights: Array, w: Array, shift: Array) -> tuple[Array, Array]:
+        if w.shape[1] > 1 or self.shape[1] > _CACHED_COLUMNS:
+            return super().gram_times(weights, w, shift)
+        product = np.zeros(w.shape)
+        vectors = _frozen(weights[:, 0]), _frozen(w[:, 0])
+        return product, np.array([_loops().add_gram_product(*self.arrays, *vectors, shift[0], product[:, 0])])
+
     def moments(self, weights: Array) -> tuple[Array, Array]:
         total = np.zeros((self.shape[1], weights.shape[1], 2))
         _loops().add_moments(*self.arrays, _frozen(weights), total)
@@ -176,12 +195,14 @@ class Sparse(Matrix):
         return Sparse(self.values, self.indices, self.starts[which], self.stops[which], self.shape[1])
 
     def columns(self, which: Array) -> "Sparse":
+        if "by_columns" in vars(self):
+            return self.by_columns.rows(which)._with_rows()
         places = np.full(self.shape[1], -1, np.int32)
         places[which] = np.arange(len(which))
         chosen = self._build(
             (self.shape[0], len(which)),
             self.values.dtype,
-            room=lambda span: int(np.minimum(self.counts[span], len(which)).sum()) + 1,
+            room=lambda span: _loops().count_placed(*self.rows(span).arrays, places) + 1,
             fill=lambda span, *out: _loops().pick_columns(*self.rows(span).arrays, places, *out),
         )
         assert chosen is not None

@@ -68,6 +68,27 @@ def add_rows_to_outputs(
 
 
 @compiled
+def add_gram_product(
+    values: Array,
+    indices: Array,
+    starts: Array,
+    stops: Array,
+    weights: Array,
+    w: Array,
+    shift: float,
+    out: Array,
+) -> float:
+    """Both products while the row is in cache. Rows of weight 0 are never read."""
+    total = 0.0
+    for i in range(len(starts)):
+        if weights[i] != 0.0:
+            r = weights[i] * (dot(values, indices, starts[i], stops[i], w) + shift)
+            add(values, indices, starts[i], stops[i], r, out)
+            total += r
+    return total
+
+
+@compiled
 def add_moments(values: Array, indices: Array, starts: Array, stops: Array, r: Array, out: Array) -> None:
     for i in range(len(starts)):
         for c in range(r.shape[1]):
@@ -163,6 +184,15 @@ def repeats_columns(values: Array, indices: Array, starts: Array, stops: Array, 
             for k in range(starts[i], stops[i]):
                 seen[indices[k] // WORD] = 0
     return False
+
+
+@compiled
+def count_placed(values: Array, indices: Array, starts: Array, stops: Array, places: Array) -> int:
+    count = 0
+    for i in range(len(starts)):
+        for k in range(starts[i], stops[i]):
+            count += places[indices[k]] >= 0
+    return count
 
 
 @compiled

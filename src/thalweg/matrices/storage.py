@@ -25,8 +25,10 @@ def as_matrix(X: Array) -> Matrix:
     packable = X.dtype in (np.float32, np.float64) and (X.flags.c_contiguous or X.flags.f_contiguous)
     if packable and X.size >= _WORTH_PACKING and not on_device(X):
         sample = X[_spread(height, width)]
-        if np.count_nonzero(sample) <= _SPARSE_DENSITY * sample.size:
-            return Sparse.from_dense(X, _MOST_DENSITY) or Dense(X)
+        if (density := np.count_nonzero(sample) / sample.size) <= _SPARSE_DENSITY:
+            return (
+                Sparse.from_dense(X, 1.3 * density + 0.01) or Sparse.from_dense(X, _MOST_DENSITY) or Dense(X)
+            )
     return Dense(X)
 
 

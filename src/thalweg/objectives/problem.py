@@ -63,6 +63,10 @@ class Problem:
         if guess is None:
             guess = np.zeros((self.rows.width + 1, self.rows.outputs))
             guess[-1] = self.baseline.intercept
+            if (
+                budget := self.regularizer.region.budget
+            ) and budget.spent:  # a corner, since most will stay 0
+                guess[self.deviations.argmin()] = budget.radius
         elif self.loss.coupled and self.regularizer.smooth:
             guess = guess - guess.mean(axis=1, keepdims=True)  # as at the optimum; steps keep it so
         if self.regularizer.constraint is None:

@@ -86,7 +86,9 @@ def _along(
 
 
 def _product(block: Block, local: Local, loss: Loss, direction: Array) -> tuple[None, tuple[Array, Array]]:
-    return None, block.gradient(loss.curve(local.curvature, block.scores(direction)))
+    if loss.coupled:
+        return None, block.gradient(loss.curve(local.curvature, block.scores(direction)))
+    return None, block.X.gram_times(local.curvature * block.weights, direction[:-1], direction[-1])
 
 
 def _extrapolate(

@@ -52,9 +52,12 @@ class Regularizer:
         return np.column_stack([self.region.prox(column, metric, 0.0) for column in w.T])
 
     def snapped(self, w: Array) -> Array:
-        """Coefficients with intercepts below them, put back on the bounds that rounding took them past."""
+        """Coefficients with intercepts below them, put back in the set if rounding took them out."""
         if self.constraint is not None:
             np.clip(w[:-1].T, *self.constraint.bounds(), out=w[:-1].T)
+            if budget := self.constraint.budget:
+                used = np.linalg.norm(w[:-1], budget.power, axis=0) / budget.radius
+                w[:-1] /= used if budget.spent else np.maximum(used, 1.0)
         return w
 
     def unhindered(self, direction: Array) -> Array:

@@ -101,6 +101,7 @@ class ActiveSet:
             if found is None and not settled:
                 found, _ = self._descend(here, self._face(here, inside, entering[:0], up > down))
             here, settled = found or here, quadratic.exact
+        del self.quadratic  # it may hold this object, and a cycle would keep the rows alive
         return here.move
 
     def _violations(self, here: _Iterate) -> tuple[Array, Array, Array]:

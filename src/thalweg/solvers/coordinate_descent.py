@@ -27,7 +27,7 @@ def coordinate_descent(
 
     rows, regularizer, X = objective.rows, objective.regularizer, objective.rows.X
     assert isinstance(X, Sparse)
-    columns, weights = rows.remembered("columns", X.transposed), rows.weights[:, 0]
+    columns, weights = X.by_columns, rows.weights[:, 0]
     slopes = gather([local.slopes for local in point.state])[:, 0] * weights
     curvature = gather([local.curvature for local in point.state])[:, 0] * weights
     means, entries, total = (

@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from enum import Enum
 from typing import NamedTuple
 
@@ -85,23 +86,23 @@ def _better(old: Bound | None, new: Bound) -> Bound:
     return old
 
 
+def _goal(problem: Problem, aim: float, objective: float) -> float:
+    if problem.loss.steep:  # the intercept-only model is so bad that a share of it means nothing
+        return aim * max(objective - problem.baseline.saturated, 0.0)
+    return aim * problem.baseline.scale(objective)
+
+
 class _Run:
     def __init__(
         self, problem: Problem, start: Array, tol: float, polish: bool, watch: Watch, trusting: bool = False
     ) -> None:
         self.trusting = trusting  # of the routes' estimates
         self.problem, self.tol, self.watch = problem, tol, watch
-        self.aim = min(tol, _ROUNDING_ACCURACY) if polish else tol
+        self.goal = partial(_goal, problem, min(tol, _ROUNDING_ACCURACY) if polish else tol)
         self.latest = Progress(start, math.inf, math.inf, lambda: None)
         self.certified: Progress | None = None
         self.best: Bound | None = None
         self.history: list[tuple[float, float, float]] = []
-
-    def goal(self, objective: float) -> float:
-        baseline = self.problem.baseline
-        if self.problem.loss.steep:  # the intercept-only model is so bad that a share of it means nothing
-            return self.aim * max(objective - baseline.saturated, 0.0)
-        return self.aim * baseline.scale(objective)
 
     def within_tol(self, gap: float, objective: float) -> bool:
         return math.isfinite(objective) and gap <= self.tol * self.problem.baseline.scale(objective)

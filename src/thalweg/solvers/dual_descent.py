@@ -16,10 +16,10 @@ from thalweg.objectives import Problem
 from thalweg.objectives.rows import gather
 from thalweg.solvers.driver import Goal, Progress
 
-_COUPLING = 0.02  # of the mean ‖x‖²: enough to move the intercept, too little to slow the rows
+_COUPLING = 0.01  # of the mean ‖x‖²: enough to move the intercept, too little to slow the rows
 _WINDOW = 6  # full epochs over which progress is judged
 _SHRINK_BELOW = 0.7  # share of rows still moving
-_SHRUNK_WORK = 1.0  # full epochs' worth of visits spent on them
+_SHRUNK_WORK = 1.5  # full epochs' worth of visits spent on them
 _SWEEP_COST = 100  # the Python around an epoch, in visits
 _NANOSECONDS_BETWEEN_CHECKPOINTS = 5e7
 
@@ -106,14 +106,15 @@ def _epochs(problem: Problem, start: Array, goal: Goal, least_gain: float) -> It
         objective = float(weights @ values) + problem.regularizer.value(w[:-1])
         if not np.isfinite(objective):
             return
-        expected = gap * min(1.0, 2.5 * gap / last_gap) if count > 1 else np.inf
+        expected = gap * min(1.0, (2.5 if loss.smooth else 1.0) * gap / last_gap) if count > 1 else np.inf
         last_gap = max(gap, TINY)
 
         # Rows at an end of their range mostly stay there, so the rest get several epochs to themselves.
         if loss.has_prox and len(moving) < _SHRINK_BELOW * len(y):
-            work = 0
+            work, typical = 0, moving[: max(300, len(moving) // 20)]
             while len(moving) and (work := work + len(moving) + _SWEEP_COST) < _SHRUNK_WORK * len(y):
                 moving = sweep(moving)
+            sweep(typical)  # the last few rows have pulled all scores their own way
         yield Progress(w.copy(), objective, expected, partial(rows.scatter, fresh[:, None].copy()))
 
         if count % _WINDOW == 0:

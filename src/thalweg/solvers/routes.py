@@ -11,7 +11,8 @@ from thalweg.matrices import Sparse
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 from thalweg.objectives import Problem
 from thalweg.objectives.hessians import coupled_outputs, hessian_cost, iteration_cost
-from thalweg.solvers import working_set
+from thalweg.objectives.smooth import Smooth
+from thalweg.solvers import coordinate_descent, working_set
 from thalweg.solvers.descent import Model, smooth_descent
 from thalweg.solvers.driver import Goal, Route, Solution, Watch, solve
 from thalweg.solvers.dual_descent import dual_descent
@@ -64,10 +65,12 @@ def _in_iterations(problem: Problem, step_cost: float) -> float:
 def _routes_on_all_columns(problem: Problem) -> list[Route]:
     exact, step_cost = _exact_routes(problem)
     iterations = _in_iterations(problem, step_cost)
-    patience = 40 if needs_envelope(problem) else 4 * (problem.uses if problem.loss.quadratic else 1)
+    # Without the Hessian, a face takes many products to find, unless coordinate descent can do it.
+    patience = 40 if needs_envelope(problem) else 1 if coordinate_descent.applies(Smooth.of(problem)) else 4
+    patience *= problem.uses if problem.loss.quadratic else 1
     if iterations <= patience * _PLAIN_STEPS:
         return exact
-    return [_using(problem, TruncatedProximalModel, budget=min(iterations, _MOST_PRODUCTS)), *exact]
+    return [_using(problem, TruncatedProximalModel, budget=min(3 * iterations + 100, _MOST_PRODUCTS)), *exact]
 
 
 def _routes_for_l2(problem: Problem) -> list[Route]:

@@ -11,7 +11,7 @@ from thalweg.solvers.driver import Goal, Progress, Route, approach
 
 _FEWEST = 200
 _LARGEST_SHARE = 0.6  # of all columns; beyond it a working set saves nothing
-_ROUGH = 0.02  # the relative gap that will do while many columns are still missing
+_ROUGH = 0.05  # the relative gap that will do while many columns are still missing
 
 
 def suits(problem: Problem) -> bool:
@@ -61,12 +61,17 @@ def working_set(
     if columns is None or not np.isin(support, columns).all():
         pressures = _pressures(problem, rows.run(_slopes, problem=problem, w=w)[0])
         columns = _chosen(
-            problem, pressures, np.float64(regularizer.l1), support, max(_FEWEST, 2 * len(support))
+            problem,
+            pressures,
+            np.float64(regularizer.l1),
+            support,
+            max(_FEWEST, min(int(rows.width**0.5), rows.height // 10), 2 * len(support)),
         )
         part, rough = None, _ROUGH
 
     while len(columns) <= _LARGEST_SHARE * rows.width:
         restricted = regularizer.restricted(columns)
+        memory.pop("working set", None)  # frees the old columns before the new are copied
         part = (
             part.with_regularizer(restricted) if part else problem.on(rows.with_columns(columns), restricted)
         )
