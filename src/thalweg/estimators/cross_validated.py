@@ -149,7 +149,7 @@ class _CrossValidated(General):
         """A function from parameters to their score on these rows, where higher is better."""
         X, y, wanted, weights = job.X[rows], job.y[rows], job.targets.y[rows], job.targets.weights[rows]
         model = copy.copy(self)
-        vars(model).pop("feature_names_in_", None)
+        model.__dict__.pop("feature_names_in_", None)
         scorer = None if self.scoring is None else check_scoring(self, self.scoring)
         options = {} if job.sample_weight is None else {"sample_weight": job.sample_weight[rows]}
 
