@@ -40,7 +40,7 @@ def compiled(function: Any, key: bytes = b"") -> Any:
 
 
 def inlined(function: Callable[..., Any], early: bool = False) -> Any:
-    """A helper of compiled loops, cached as part of them. One that takes functions must be inlined `early`."""
+    """A helper of compiled loops, cached with them. One that takes functions must be inlined `early`."""
     return numba.njit(forceinline=True, inline="always" if early else "never", **_OPTIONS)(function)
 
 

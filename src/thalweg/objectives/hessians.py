@@ -21,12 +21,14 @@ def iteration_cost(rows: Rows) -> float:
     return 2 * rows.X.product_cost(rows.outputs) + 2 * ROW_COST * rows.y.size + 10 * CALL_COST
 
 
-def hessian_cost(rows: Rows, loss: Loss) -> float:
-    """Nanoseconds to form and factor the Hessian."""
+def factor_cost(size: int) -> float:
+    return size**2 * (size / 100 + 8)
+
+
+def forming_cost(rows: Rows, loss: Loss) -> float:
     outputs = coupled_outputs(rows, loss)
-    size = outputs * (rows.width + 1)
     grams = max(1, outputs * (outputs - 1) // 2)
-    return grams * (rows.X.gram_cost() + CALL_COST) + size**2 * (size / 100 + 2 * len(rows.blocks))
+    return grams * (rows.X.gram_cost() + CALL_COST + 2 * len(rows.blocks) * rows.width**2)
 
 
 def _grams(block: Block, local: Local) -> tuple[None, tuple[Array]]:
@@ -62,7 +64,9 @@ def loss_hessian(objective: Smooth, point: Point) -> Array:
 def _extra_diagonal(objective: Smooth, diagonal: Array) -> Array:
     """The L2 term, and a trace of curvature, in the column's own units, wherever there would be none."""
     side = objective.rows.width + 1
-    extra = objective.regularizer.l2 * (np.arange(len(diagonal)) % side < side - 1)
+    extra = np.zeros((len(diagonal) // side, side))
+    extra[:, :-1] = np.transpose(objective.ridge)
+    extra = extra.ravel()
     if (flat := diagonal + extra <= 0).any() and not objective.loss.quadratic:
         squares = np.tile(np.append(objective.rows.moments[1], 1.0), len(diagonal) // side)
         extra += flat * squares * 1e-8 * (diagonal.sum() / squares.sum() or 1.0)

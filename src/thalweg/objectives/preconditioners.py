@@ -71,10 +71,7 @@ def diagonal(objective: Smooth, point: Point, scaled: bool = True) -> Diagonal:
         first, second, totals = rows.total(_moments, point.state, loss=loss)
         totals = np.where(totals > 0, totals, 1.0)
     means = first / totals * objective.fit_intercept
-    entries = (
-        np.maximum(second - means * first, 1e-10 * totals * rows.moments[1][:, None])
-        + objective.regularizer.l2
-    )
+    entries = np.maximum(second - means * first, 1e-10 * totals * rows.moments[1][:, None]) + objective.ridge
     entries = entries + (entries == 0) if scaled else np.full_like(entries, entries.mean() or 1.0)
     return Diagonal(objective, means, totals, entries)
 

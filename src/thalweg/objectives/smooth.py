@@ -20,6 +20,19 @@ class Local(NamedTuple):
     curvature: Array
 
 
+class Tether(NamedTuple):
+    """½ Σ stiffness (w − anchor)², which gives curvature to directions that the rows leave flat."""
+
+    anchor: Array
+    stiffness: Array
+
+    def gradient(self, w: Array) -> Array:
+        return self.stiffness * (w[:-1] - self.anchor[:-1])
+
+    def value(self, w: Array) -> float:
+        return 0.5 * np.vdot(self.gradient(w), w[:-1] - self.anchor[:-1])
+
+
 class Point(NamedTuple):
     w: Array
     value: float
@@ -103,33 +116,46 @@ def _intercept_curvature(block: Block, local: Local, loss: Loss) -> tuple[None, 
 
 @dataclass(frozen=True)
 class Smooth:
-    """Σ s loss(y, z + offsets) + penalty(w). The L1 term counts in values and along lines, not in gradients."""
+    """Σ s loss(y, z + offsets) + penalty(w). The L1 term counts in values and lines, not in gradients."""
 
     rows: Rows
     loss: Loss
     regularizer: Regularizer
     fit_intercept: bool
     offsets: State | None = None
+    tether: Tether | None = None
 
     @classmethod
     def of(cls, problem: Problem) -> "Smooth":
         return cls(problem.rows, problem.loss, problem.regularizer, problem.fit_intercept)
 
-    def _joined(self, w: Array, sums: list[Array]) -> Array:
-        """A gradient from its parts, plus the L2 term's at `w`."""
-        joined = self.regularizer.l2 * w
-        joined[:-1] += sums[0]
+    @property
+    def ridge(self) -> Array:
+        """The penalty's curvature: a number, or a column with one for each feature."""
+        return self.regularizer.l2 + (0.0 if self.tether is None else self.tether.stiffness)
+
+    def _penalty(self, w: Array) -> float:
+        return self.regularizer.value(w[:-1]) + (0.0 if self.tether is None else self.tether.value(w))
+
+    def _joined(self, penalty: Array, sums: list[Array]) -> Array:
+        """A gradient from the penalty's part and the rows' parts."""
+        joined = np.empty((len(penalty) + 1, penalty.shape[1]))
+        np.add(penalty, sums[0], out=joined[:-1])
         joined[-1] = sums[1] if self.fit_intercept else 0.0
         return joined
 
+    def _point(self, w: Array, value: float, sums: list[Array], state: State) -> Point:
+        penalty = self.regularizer.l2 * w[:-1] + (0.0 if self.tether is None else self.tether.gradient(w))
+        return Point(w, value, self._joined(penalty, sums), state)
+
     def at(self, w: Array) -> Point:
         state, (value, *sums) = self.rows.run(_evaluate, self.offsets, loss=self.loss, w=w)
-        return Point(w, value + self.regularizer.value(w[:-1]), self._joined(w, sums), state)
+        return self._point(w, value + self._penalty(w), sums, state)
 
     def precisely_at(self, w: Array) -> Point:
         """`at`, in the platform's extended precision. It is slow, and for quadratic losses only."""
         state, (value, *sums) = self.rows.run(_evaluate_precisely, loss=self.loss, w=w)
-        return Point(w, value + self.regularizer.value(w[:-1]), self._joined(w, sums), state)
+        return self._point(w, value + self._penalty(w), sums, state)
 
     def first_slope(self, point: Point, direction: Array) -> float:
         """The slope along a direction, with the L1 term's mean slope over a full step."""
@@ -152,17 +178,18 @@ class Smooth:
         slope += np.vdot(regularizer.gradient(w[:-1]), move)
         if regularizer.l1:
             slope -= regularizer.l1 * np.abs(move[w[:-1] == 0]).sum()  # the slope on arrival at a kink
-        curvature += regularizer.l2 * np.vdot(move, move)
-        return Trial(w, value + regularizer.value(w[:-1]), slope, curvature, state)
+        if self.tether is not None:
+            slope += np.vdot(self.tether.gradient(w), move)
+        return Trial(w, value + self._penalty(w), slope, curvature + np.vdot(self.ridge * move, move), state)
 
     def accept(self, trial: Trial) -> Point:
-        w = self.regularizer.snapped(trial.w)
-        return Point(w, trial.value, self._joined(w, self.rows.total(_gradient, trial.state)), trial.state)
+        sums = self.rows.total(_gradient, trial.state)
+        return self._point(self.regularizer.snapped(trial.w), trial.value, sums, trial.state)
 
     def curve(self, point: Point, direction: Array) -> Array:
         """The Hessian times a direction."""
         sums = self.rows.total(_product, point.state, loss=self.loss, direction=direction)
-        return self._joined(direction, sums)
+        return self._joined(self.ridge * direction[:-1], sums)
 
     def centred(self, direction: Array) -> Array:
         """Drop what softmax cannot see: a shift common to all classes, which only adds to an L2 penalty."""

@@ -76,6 +76,8 @@ class ActiveSet:
         self.lower, self.upper = self.bounds - origin
         self.spreads = np.sqrt(quadratic.diagonal)
         here, first = _Iterate(np.zeros_like(origin), gradient), 0.0
+        if self.budget and self.budget.power == 2 and not quadratic.exact and not self.multipliers.any():
+            self.multipliers = np.sqrt(gradient**2 @ self.members) / self.budget.radius  # an upper bound
         here = here if guess is None else self._at(here, guess)
         batch, settled = len(origin), False
         for _ in range(rounds):
@@ -165,7 +167,7 @@ class ActiveSet:
         return None, False
 
     def _face_minimiser(self, here: _Iterate, free: Array, signs: Array) -> Array:
-        """The move to the minimiser over the free coordinates, within the budgets but regardless of bounds."""
+        """The move to the minimiser over the free coordinates, within the budgets but ignoring bounds."""
         x, force = self.origin + here.move, -(here.gradient + self.l1 * signs)
         room = np.minimum(here.move - self.lower, self.upper - here.move)
         firmness = np.minimum(room, np.where(self.kinked, np.abs(x), np.inf)) * self.spreads
@@ -188,6 +190,10 @@ class ActiveSet:
                 break
             responses = solve(normals)
             change = _multiplier_step(normals.T @ responses, excess, self.multipliers, signed=spent)
+            if (
+                power == 2 and not self.quadratic.exact
+            ):  # at 0 the system may be too ill-conditioned for products
+                change = np.maximum(change, -0.9 * self.multipliers)
             self.multipliers = self.multipliers + change
             correction = responses @ change
             step -= correction

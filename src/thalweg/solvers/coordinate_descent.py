@@ -1,4 +1,4 @@
-"""Coordinate descent on sparse columns, which finds the right face in far fewer passes than whole steps do."""
+"""Coordinate descent on sparse columns, which finds the right face in far fewer passes than whole steps."""
 
 import numpy as np
 
@@ -36,6 +36,8 @@ def coordinate_descent(
         float(diagonal.totals[0]),
     )
     w, generator = point.w[:-1, 0].copy(), np.random.default_rng(0)
+    ridge = np.zeros_like(w) + np.ravel(objective.ridge)
+    offsets = np.zeros_like(w) if objective.tether is None else objective.tether.gradient(0 * point.w)[:, 0]
     gained, go_on = 0.0, True
     for count in range(_MOST_SWEEPS):
         checkpoint()
@@ -50,7 +52,8 @@ def coordinate_descent(
             entries,
             bounds,
             regularizer.l1,
-            regularizer.l2,
+            ridge,
+            offsets,
             total,
             w,
         )

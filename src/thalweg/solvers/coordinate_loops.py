@@ -20,18 +20,25 @@ def sweep(
     diagonal: Array,
     bounds: Array,
     l1: float,
-    l2: float,
+    ridge: Array,
+    offsets: Array,
     total_curvature: float,
     w: Array,
 ) -> tuple[float, int]:
     """The sparse arrays are the columns. Returns the gain, and how many coordinates reached or left a kink.
 
-    `slopes` are the model's, times the rows' weights, and are kept up to date. Columns act as if centred on
-    `means`, which keeps the intercept at its best without touching every row.
+    The smooth penalty's gradient is `ridge · w + offsets`. `slopes` are the model's, times the rows' weights,
+    and are kept up to date. Columns act as if centred on `means`, which keeps the intercept at its best
+    without touching every row.
     """
     total_slope, gain, switches = slopes.sum(), 0.0, 0
     for j in order:
-        gradient = dot(values, indices, starts[j], stops[j], slopes) - means[j] * total_slope + l2 * w[j]
+        gradient = (
+            dot(values, indices, starts[j], stops[j], slopes)
+            - means[j] * total_slope
+            + ridge[j] * w[j]
+            + offsets[j]
+        )
         pull = w[j] * diagonal[j] - gradient
         new = min(max(np.sign(pull) * max(abs(pull) - l1, 0.0) / diagonal[j], bounds[0, j]), bounds[1, j])
         change = new - w[j]

@@ -55,9 +55,11 @@ def line_search(
     noise = _VALUE_NOISE * abs(value)
     for _ in range(_MOST_TRIALS):
         trial = trial_at(step)
-        if trial.value <= value + noise and (abs(trial.slope) <= flatness * -slope or -slope <= noise):
+        # A fall far short of the promised one means a step deep into a flat zone, with needlessly large w.
+        falls = trial.value <= value + 1e-4 * step * slope + noise
+        if falls and (abs(trial.slope) <= flatness * -slope or -slope <= noise):
             return trial
-        if trial.slope < 0 and math.isfinite(trial.value):
+        if falls and trial.slope < 0:
             low, best = step, trial
         else:
             high = step

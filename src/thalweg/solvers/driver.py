@@ -8,8 +8,8 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from enum import Enum
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -165,7 +165,7 @@ def solve(
     elif (
         shortfall is Shortfall.ROUNDING
         and _needs_exact_slopes(problem)
-        and run.within_tol(run.latest.error, best.objective)
+        and run.within_tol(run.latest.error + abs(best.objective - run.latest.objective), best.objective)
     ):
         gap, proven, shortfall = run.latest.error, False, None
     run.history[-1:] = []

@@ -1,7 +1,7 @@
 """The method of multipliers: a loss with a kink becomes a run of smooth problems.
 
 The loss is replaced by its Moreau envelope, shifted row by row by a multiplier. Newton's method solves that
-problem; its slopes become the next multipliers, and the envelope tightens. The multipliers are the dual point.
+problem; its slopes become the next multipliers, and the envelope tightens. They are also the dual point.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,12 +14,14 @@ from thalweg.losses.envelope import Envelope
 from thalweg.objectives import Problem
 from thalweg.objectives.gap import loss_slack
 from thalweg.objectives.rows import Block, State
-from thalweg.objectives.smooth import Local, Smooth
+from thalweg.objectives.smooth import Local, Smooth, Tether
 from thalweg.solvers.descent import Model, descend
 from thalweg.solvers.driver import Goal, Progress
 
 _NEARLY_KINKED = 10.0  # a smooth loss whose curved zone is this much narrower than the residuals
 _FIRST_WIDTH = 1.01  # of the typical distance to the kink; at exactly 1 a hinge would start with no curvature
+_TETHER = 0.1  # of a column's curvature at the start
+_LOOSEN = 3.0
 _TIGHTEN = 3.0
 _FAST = 0.03  # a round that cuts the gap to this share needs no tighter envelope, which would only be harder
 _TIGHTEST = 1e-8  # beyond this, rounding in the scores swamps the slopes
@@ -62,19 +64,32 @@ def lagrangian(
     if "multipliers" in problem.memory:  # from the last point of a path
         width /= _TIGHTEN**2
         offsets, _ = rows.run(_offsets, problem.memory["multipliers"], step=width)
+    # With few rows at their kinks, a large face would have a singular Hessian and no end of pivots.
+    looseness = _TETHER if not problem.regularizer.smooth else 0.0
     lowest, last_gap, idle = np.inf, 0.0, 0
     while idle < _PATIENCE:
-        objective = replace(Smooth.of(problem), loss=Envelope(problem.loss, width), offsets=offsets)
+        tether = (
+            Tether(w, (looseness / problem.baseline.reach * problem.deviations**2)[:, None])
+            if looseness
+            else None
+        )
+        objective = replace(
+            Smooth.of(problem), loss=Envelope(problem.loss, width), offsets=offsets, tether=tether
+        )
         step = None
         for count, step in enumerate(descend(objective, objective.at(w), model)):
             (movement,) = rows.total(_movement, step.point.state, offsets, step=width)
+            movement += tether.value(step.point.w) if tether else 0.0
             if (count and step.decrement <= inexactness * movement) or model.spent(np.inf, 0.0):
                 break
         if step is None:
             return
         w, problem.memory["multipliers"] = step.point.w, step.point.state
         value, slack = rows.total(_slack, step.point.state, offsets, problem=problem)
-        value, gap = value + problem.regularizer.value(w[:-1]), max(slack, 0.0) + step.decrement
+        value, gap = (
+            value + problem.regularizer.value(w[:-1]),
+            max(slack, 0.0) + step.decrement + (tether.value(w) if tether else 0.0),
+        )
         yield Progress(w, value, gap, step.dual, gap)
         if model.spent(gap, goal(value)):
             return
@@ -86,5 +101,5 @@ def lagrangian(
         idle, lowest = (0, gap) if gap < 0.7 * lowest else (idle + 1, lowest)
         if gap > _FAST * last_gap:
             width = max(width / _TIGHTEN, _TIGHTEST * problem.baseline.reach)
-        last_gap = gap
+        last_gap, looseness = gap, looseness / _LOOSEN * (gap > goal(value))
         offsets, _ = rows.run(_offsets, step.point.state, step=width)

@@ -10,7 +10,7 @@ from thalweg.losses import Squared
 from thalweg.matrices import Sparse
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 from thalweg.objectives import Problem
-from thalweg.objectives.hessians import coupled_outputs, hessian_cost, iteration_cost
+from thalweg.objectives.hessians import coupled_outputs, factor_cost, forming_cost, iteration_cost
 from thalweg.objectives.smooth import Smooth
 from thalweg.solvers import coordinate_descent, working_set
 from thalweg.solvers.descent import Model, smooth_descent
@@ -35,7 +35,10 @@ _MOST_PRODUCTS = 50_000  # no fit hangs
 
 def is_small(problem: Problem) -> bool:
     rows = problem.rows
-    return hessian_cost(rows, problem.loss) + iteration_cost(rows) < _SMALL
+    size = coupled_outputs(rows, problem.loss) * (rows.width + 1)
+    return (
+        size < 1000 and forming_cost(rows, problem.loss) + factor_cost(size) + iteration_cost(rows) < _SMALL
+    )
 
 
 def _using(problem: Problem, new_model: Callable[..., Model], **options: object) -> Route:
@@ -48,26 +51,16 @@ def routes_for(problem: Problem) -> list[Route]:
     if problem.regularizer.smooth:
         return _routes_for_l2(problem)
     routes = _routes_on_all_columns(problem)
-    gram_pays = (
-        problem.loss.quadratic
-        and _in_iterations(problem, _exact_routes(problem)[1]) < _PLAIN_STEPS * problem.uses
-    )
+    gram_pays = problem.loss.quadratic and _exact_routes(problem)[1] < _PLAIN_STEPS
     if working_set.suits(problem) and not gram_pays and not is_small(problem):
         return [partial(working_set.working_set, routes_for=_routes_on_all_columns), *routes]
     return routes
 
 
-def _in_iterations(problem: Problem, step_cost: float) -> float:
-    """What the exact routes cost, in steps of a method that has no Hessian."""
-    return (1 if problem.loss.quadratic else _NEWTON_STEPS) * step_cost / iteration_cost(problem.rows)
-
-
 def _routes_on_all_columns(problem: Problem) -> list[Route]:
-    exact, step_cost = _exact_routes(problem)
-    iterations = _in_iterations(problem, step_cost)
+    exact, iterations = _exact_routes(problem)
     # Without the Hessian, a face takes many products to find, unless coordinate descent can do it.
     patience = 40 if needs_envelope(problem) else 1 if coordinate_descent.applies(Smooth.of(problem)) else 4
-    patience *= problem.uses if problem.loss.quadratic else 1
     if iterations <= patience * _PLAIN_STEPS:
         return exact
     return [_using(problem, TruncatedProximalModel, budget=min(3 * iterations + 100, _MOST_PRODUCTS)), *exact]
@@ -75,8 +68,7 @@ def _routes_on_all_columns(problem: Problem) -> list[Route]:
 
 def _routes_for_l2(problem: Problem) -> list[Route]:
     rows, l2 = problem.rows, problem.regularizer.l2
-    exact, step_cost = _exact_routes(problem)
-    iterations = _in_iterations(problem, step_cost) / (problem.uses if problem.loss.quadratic else 1)
+    exact, iterations = _exact_routes(problem)
     kinked = needs_envelope(problem)
     if iterations <= _PLAIN_STEPS * (40 if kinked else 1) or (exact and is_small(problem)):
         return exact
@@ -98,7 +90,7 @@ def _routes_for_l2(problem: Problem) -> list[Route]:
 
 
 def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
-    """The routes that factor a matrix, if one fits in memory, and the cost of a step on them."""
+    """The routes that factor a matrix, if one fits in memory, and their cost in steps without a Hessian."""
     rows, loss, regularizer = problem.rows, problem.loss, problem.regularizer
     outputs = coupled_outputs(rows, loss)
     if regularizer.smooth and rows.width > 1.5 * rows.height + 50:
@@ -109,8 +101,9 @@ def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
         if rows.height * rows.width <= _MOST_COPIED:
             stable = partial(in_row_space, stable=True, routes_for=routes_for)
             routes = [stable] if is_small(problem) else [*routes, stable]
-        hessians = 1 if loss.quadratic else _NEWTON_STEPS
-        return routes, rows.X.outer_cost() / hessians + size**3 / FLOPS_PER_NANOSECOND
+        once = (rows.X.outer_cost() + 3 * factor_cost(rows.height)) / problem.uses
+        steps = factor_cost(size) * (1 if loss.quadratic else 3 * _NEWTON_STEPS)
+        return routes, (once + steps) / iteration_cost(rows)
     if outputs * (rows.width + 1) > _MOST_PARAMETERS:
         return [], np.inf
     if not regularizer.smooth:
@@ -123,7 +116,11 @@ def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
         routes = [_using(problem, ExactModel), _using(problem, ExactModel, factorise=by_qr)]
     if loss.quadratic and (regularizer.l2 or not regularizer.smooth):
         routes.insert(0, from_gram)
-    return routes, hessian_cost(rows, loss)
+    forming, factoring = forming_cost(rows, loss), factor_cost(outputs * (rows.width + 1))
+    if not loss.quadratic:
+        return routes, _NEWTON_STEPS * (forming + factoring) / iteration_cost(rows)
+    factoring /= 1 if regularizer.l2 else problem.uses  # a lasso path keeps its factor too
+    return routes, (forming / problem.uses + factoring) / iteration_cost(rows)
 
 
 def _sampling_pays(problem: Problem) -> bool:
