@@ -30,6 +30,9 @@ class Submatrices:
     def times(self, v: Array) -> Array:
         return times_mostly_zero(self.matrix, v)
 
+    def judge(self, overshot: bool) -> None:
+        pass
+
     def solver(self, free: Array, ridge: Array | None, firmness: Array) -> Callable[[Array], Array]:
         if ridge is not None or not self._extend(free, firmness):
             order = _firmest_first(free, firmness)

@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, beside, namespace, to_host
+from thalweg._runtime.arrays import Array, beside, namespace, on_device, to_host
+from thalweg._runtime.threads import spans
 from thalweg.losses import Loss
+from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 from thalweg.matrices.factors import Triangle
 from thalweg.objectives.rows import ROW_COST, Block, Rows
 from thalweg.objectives.smooth import Local, Point, Smooth
 
+_NARROW = 48  # columns
 CALL_COST = 2e4  # nanoseconds of Python around one product
 
 
@@ -27,6 +30,9 @@ def factor_cost(size: int) -> float:
 
 def forming_cost(rows: Rows, loss: Loss) -> float:
     outputs = coupled_outputs(rows, loss)
+    if outputs > 1 and rows.width < _NARROW:
+        size = outputs * (rows.width + 1)
+        return rows.height * size * (1 + size / FLOPS_PER_NANOSECOND) + 5 * CALL_COST
     grams = max(1, outputs * (outputs - 1) // 2)
     return grams * (rows.X.gram_cost() + CALL_COST + 2 * len(rows.blocks) * rows.width**2)
 
@@ -36,8 +42,19 @@ def _grams(block: Block, local: Local) -> tuple[None, tuple[Array]]:
     p = local.curvature
     if p.shape[1] == 1:
         return None, (block.gram(p),)
-    pairs = zip(*np.triu_indices(p.shape[1], 1), strict=True)
-    return None, (np.stack([block.gram(p[:, k, None] * p[:, m, None]) for k, m in pairs]),)
+    (first, second), side = np.triu_indices(p.shape[1], 1), block.X.shape[1] + 1
+    if side > _NARROW:
+        return None, (
+            np.stack([block.gram(p[:, k, None] * p[:, m, None]) for k, m in zip(first, second, strict=True)]),
+        )
+    # Narrow products waste BLAS, so make all pairs in one.
+    xp, roots = namespace(p), np.sqrt(block.weights[:, 0])
+    total = xp.zeros((p.shape[1] * side,) * 2)
+    for span in spans(len(p), -(-p.size * side // (2**26 if on_device(p) else 2**18))):
+        columns = xp.vstack([block.X.rows(span).dense().T * roots[span], roots[span]])
+        products = (p[span].T[:, None, :] * xp.ascontiguousarray(columns)).reshape(len(total), -1)
+        total += products @ products.T
+    return None, (total.reshape(p.shape[1], side, -1, side)[first, :, second],)
 
 
 def loss_hessian(objective: Smooth, point: Point) -> Array:

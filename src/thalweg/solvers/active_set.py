@@ -12,9 +12,11 @@ import numpy as np
 
 from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.threads import checkpoint
+from thalweg.matrices.factors import JITTER
 from thalweg.regularizers import Regularizer
 
 _FEWEST_ENTERING = 8
+_PATIENCE = 6  # rounds in a row that gain nothing but rounding
 _MOST_MULTIPLIER_STEPS = 40
 
 
@@ -23,6 +25,9 @@ class Quadratic(Protocol):
     diagonal: Array
 
     def times(self, v: Array) -> Array: ...
+
+    def judge(self, overshot: bool) -> None:
+        """Hear whether the last solution lay too far beyond the bounds to be of use."""
 
     def solver(self, free: Array, ridge: Array | None, firmness: Array) -> Callable[[Array], Array]:
         """Solves (H + diag(ridge)) x = b on the free coordinates, for a matrix b; x is 0 on the others.
@@ -79,15 +84,17 @@ class ActiveSet:
         if self.budget and self.budget.power == 2 and not quadratic.exact and not self.multipliers.any():
             self.multipliers = np.sqrt(gradient**2 @ self.members) / self.budget.radius  # an upper bound
         here = here if guess is None else self._at(here, guess)
-        batch, settled = len(origin), False
+        batch, settled, gained, idle = len(origin), False, 0.0, 0
         for _ in range(rounds):
             checkpoint()
             inside, up, down = self._violations(here)
             pull = np.maximum(np.maximum(up, down), 0.0) / self.spreads
             if quadratic.exact:  # rounding in the gradient is no reason to leave a bound
-                pull *= pull > 4 * EPSILON * (
-                    np.abs(here.move) @ self.spreads + np.abs(gradient) / self.spreads
+                noise = (
+                    10 * JITTER * (np.abs(here.move) @ self.spreads)
+                    + 4 * EPSILON * np.abs(gradient) / self.spreads
                 )
+                pull *= pull > noise
             entering = np.flatnonzero(pull * ~inside)
             if (settled and not len(entering)) or pull @ pull < share * first:
                 break
@@ -95,14 +102,22 @@ class ActiveSet:
             most = min(batch, max(_FEWEST_ENTERING, int(inside.sum()))) if quadratic.exact else batch
             entering = entering[np.argsort(-pull[entering])[:most]]
 
-            found, bold = self._descend(here, self._face(here, inside, entering, up > down))
+            face = self._face(here, inside, entering, up > down)
+            found, bold = self._descend(here, face)
+            gain = 0.0 if found is None else self._gain(here, found, face)
+            gained, idle = gained + gain, (idle + 1) * (gain <= 1e-12 * gained)
             batch = 2 * most if bold else max(1, len(entering) // 4)
+            if idle > _PATIENCE:
+                return self._finish(found or here)
             if found is None and (not quadratic.exact or (settled and len(entering) <= 1)):
                 break
             # After a failure, settle on the present face: from there one entering coordinate always gains.
             if found is None and not settled:
                 found, _ = self._descend(here, self._face(here, inside, entering[:0], up > down))
             here, settled = found or here, quadratic.exact
+        return self._finish(here)
+
+    def _finish(self, here: _Iterate) -> Array:
         del self.quadratic  # it may hold this object, and a cycle would keep the rows alive
         return here.move
 
@@ -132,8 +147,8 @@ class ActiveSet:
         change = move - start.move
         return _Iterate(move, start.gradient + self.quadratic.times(change)) if change.any() else start
 
-    def _gains(self, start: _Iterate, end: _Iterate, face: _Face) -> bool:
-        return (end.move - start.move) @ (0.5 * (start.gradient + end.gradient) + self.l1 * face.signs) < 0
+    def _gain(self, start: _Iterate, end: _Iterate, face: _Face) -> float:
+        return (start.move - end.move) @ (0.5 * (start.gradient + end.gradient) + self.l1 * face.signs)
 
     def _descend(self, start: _Iterate, face: _Face) -> tuple[_Iterate | None, bool]:
         """A lower point, which is the minimiser on its face if solves are exact; and whether boldness paid.
@@ -143,10 +158,13 @@ class ActiveSet:
         """
         first_target = self._face_minimiser(start, face.free, face.signs)
         if not self.quadratic.exact and not self.budget:  # rough solves are too dear to discard
-            for share in 1.0, 0.3, 0.1:
+            for share in 1.0, 0.3, 0.1, 0.01:
                 end = self._at(start, face.clip(start.move + share * (first_target - start.move)))
-                if self._gains(start, end, face):
-                    return end, True
+                if self._gain(start, end, face) > 0:
+                    break
+            self.quadratic.judge(overshot=share < 0.3)
+            if self._gain(start, end, face) > 0:
+                return end, True
         for bold in True, False:
             here, free, target = start, face.free.copy(), first_target
             while (over := free & ((clipped := face.clip(target)) != target)).any():
@@ -158,11 +176,11 @@ class ActiveSet:
                     move = face.clip(move + shares.min() * (target - move))
                 here = self._at(here, np.where(over, clipped, move))
                 free &= ~over
-                if not (bold or self.quadratic.exact) and self._gains(start, here, face):
+                if not (bold or self.quadratic.exact) and self._gain(start, here, face) > 0:
                     return here, False
                 target = self._face_minimiser(here, free, face.signs)
             end = self._at(here, face.clip(target))
-            if target is first_target or self._gains(start, end, face):
+            if target is first_target or self._gain(start, end, face) > 0:
                 return end, bold
         return None, False
 

@@ -56,7 +56,7 @@ def _epochs(problem: Problem, start: Array, goal: Goal, least_gain: float) -> It
     multiplier = intercept = float(start[-1, 0])
     if start[:-1].any():  # resume from slopes that give coefficients no longer than the start's
         dual[:] = (
-            problem.memory["slopes"]
+            gather(problem.memory["slopes"])[:, 0]
             if "slopes" in problem.memory
             else loss.slope(y, X.times(start[:-1])[:, 0] + intercept)
         )
@@ -67,7 +67,7 @@ def _epochs(problem: Problem, start: Array, goal: Goal, least_gain: float) -> It
         w *= share
         dual *= share
         fresh[:] = dual
-    problem.memory["slopes"] = fresh
+    problem.memory["slopes"] = rows.scatter(fresh[:, None])
     generator = np.random.default_rng(0)
     pieces = int(2 * X.product_cost() / _NANOSECONDS_BETWEEN_CHECKPOINTS)
 

@@ -34,8 +34,8 @@ def needs_envelope(problem: Problem) -> bool:
     return not loss.smooth or (loss.has_prox and problem.baseline.reach > _NEARLY_KINKED)
 
 
-def _offsets(block: Block, local: Local, step: float) -> tuple[Array, tuple[()]]:
-    return step * local.slopes, ()
+def _offsets(block: Block, slopes: Array, step: float) -> tuple[Array, tuple[()]]:
+    return step * slopes, ()
 
 
 def _movement(block: Block, local: Local, offsets: Array | None, step: float) -> tuple[None, tuple[Array]]:
@@ -61,9 +61,9 @@ def lagrangian(
     rows, model = problem.rows, new_model(goal)
     offsets: State | None = None
     width, inexactness = _FIRST_WIDTH * problem.baseline.reach, _INEXACTNESS
-    if "multipliers" in problem.memory:  # from the last point of a path
+    if "slopes" in problem.memory:  # from another route, working set or point of a path
         width /= _TIGHTEN**2
-        offsets, _ = rows.run(_offsets, problem.memory["multipliers"], step=width)
+        offsets, _ = rows.run(_offsets, problem.memory["slopes"], step=width)
     # With few rows at their kinks, a large face would have a singular Hessian and no end of pivots.
     looseness = _TETHER if not problem.regularizer.smooth else 0.0
     lowest, last_gap, idle = np.inf, 0.0, 0
@@ -84,7 +84,7 @@ def lagrangian(
                 break
         if step is None:
             return
-        w, problem.memory["multipliers"] = step.point.w, step.point.state
+        w, problem.memory["slopes"] = step.point.w, [local.slopes for local in step.point.state]
         value, slack = rows.total(_slack, step.point.state, offsets, problem=problem)
         value, gap = (
             value + problem.regularizer.value(w[:-1]),
@@ -102,4 +102,4 @@ def lagrangian(
         if gap > _FAST * last_gap:
             width = max(width / _TIGHTEN, _TIGHTEST * problem.baseline.reach)
         last_gap, looseness = gap, looseness / _LOOSEN * (gap > goal(value))
-        offsets, _ = rows.run(_offsets, step.point.state, step=width)
+        offsets, _ = rows.run(_offsets, problem.memory["slopes"], step=width)

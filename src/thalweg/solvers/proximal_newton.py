@@ -16,6 +16,7 @@ from thalweg.solvers.newton import ExactModel
 from thalweg.solvers.newton_cg import TruncatedModel, conjugate_gradients
 
 EXACT_ROUNDS = 2000  # a limit that only cycling on rounding errors could reach
+_FIRST_DAMPING = 1e-3  # of the diagonal
 _ROUGH_ROUNDS = 12
 _SHARE = 1e-2  # of the squared violation that a rough direction may leave
 
@@ -50,6 +51,7 @@ class TruncatedProximalModel(TruncatedModel):
 
     def __init__(self, goal: Goal, budget: float) -> None:
         super().__init__(goal, budget)
+        self.damping = _FIRST_DAMPING
         self.method: ActiveSet | None = None
 
     def direction(self, objective: Smooth, point: Point) -> Array:
@@ -71,6 +73,10 @@ class TruncatedProximalModel(TruncatedModel):
     def gap(self, objective: Smooth, point: Point, decrement: float) -> float:
         return decrement
 
+    def judge(self, overshot: bool) -> None:
+        """Dependent columns on a face send its solution far past the bounds. Levenberg's remedy."""
+        self.damping = min(max(10 * self.damping, 1e-4), 1.0) if overshot else 0.2 * self.damping
+
     def _shaped(self, v: Array) -> Array:
         return v.reshape(self.point.w.T.shape).T
 
@@ -80,7 +86,7 @@ class TruncatedProximalModel(TruncatedModel):
 
     def solver(self, free: Array, ridge: Array | None, firmness: Array) -> Callable[[Array], Array]:
         assert self.preconditioner is not None
-        extra = 0.0 if ridge is None else ridge
+        extra = self.damping * self.diagonal + (0.0 if ridge is None else ridge)
         preconditioner = self.preconditioner.restricted(
             self._shaped(free), None if ridge is None else self._shaped(ridge)
         )

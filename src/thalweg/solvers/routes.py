@@ -36,9 +36,8 @@ _MOST_PRODUCTS = 50_000  # no fit hangs
 def is_small(problem: Problem) -> bool:
     rows = problem.rows
     size = coupled_outputs(rows, problem.loss) * (rows.width + 1)
-    return (
-        size < 1000 and forming_cost(rows, problem.loss) + factor_cost(size) + iteration_cost(rows) < _SMALL
-    )
+    cost = factor_cost(size) + iteration_cost(rows)
+    return cost < _SMALL and cost + forming_cost(rows, problem.loss) < _SMALL
 
 
 def _using(problem: Problem, new_model: Callable[..., Model], **options: object) -> Route:

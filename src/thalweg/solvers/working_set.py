@@ -76,12 +76,15 @@ def working_set(
             part.with_regularizer(restricted) if part else problem.on(rows.with_columns(columns), restricted)
         )
         memory["working set"] = columns, part
+        if "slopes" in memory:
+            part.memory["slopes"] = memory["slopes"]
         bound = approach(part, routes_for(part), w[np.append(columns, -1)], goal, rough)
         w = np.zeros_like(w)
         w[columns], w[-1] = bound.w[:-1], bound.w[-1]
         support = columns[bound.w[:-1].any(axis=1)]
 
-        pressures = _pressures(problem, bound.dual())
+        memory["slopes"] = bound.dual()
+        pressures = _pressures(problem, memory["slopes"])
         inside = pressures[columns]
         level = inside.max(axis=0) if budget and budget.power == 1 else np.float64(regularizer.l1)
         pressures[columns] = -np.inf
