@@ -2,7 +2,7 @@
 
 import sys
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,10 +23,15 @@ def namespace(array: object) -> ModuleType:
     return sys.modules["cupy"] if on_device(array) else np
 
 
+def score_order(array: Array) -> Literal["C", "F"]:
+    """The layout of (rows, outputs) arrays. NumPy sums whole columns fastest; CuPy always writes rows."""
+    return "C" if on_device(array) else "F"
+
+
 def to_host(array: Array) -> Array:
     return array.get() if on_device(array) else array
 
 
 def beside(reference: Array, array: Array) -> Array:
     """`array`, moved to where `reference` lives."""
-    return namespace(reference).asarray(array)
+    return namespace(reference).asarray(array) if on_device(reference) else np.asarray(to_host(array))

@@ -132,9 +132,9 @@ class LinearModel(BaseEstimator):
 
     def _data(self, X: Any, y: Any, sample_weight: Any, settings: Settings) -> tuple[Any, Targets]:
         X = inputs.features(self, X, reset=True)
-        targets = self._targets(y, inputs.row_weights(sample_weight, X.shape[0]), settings)
+        targets = self._targets(y, inputs.row_weights(sample_weight, X), settings)
         if type(targets.loss).__module__.partition(".")[0] != "thalweg":
-            audit(targets.loss, targets.y)
+            audit(targets.loss, to_host(targets.y))
         if settings.constraint is not None:
             settings.constraint.check(X.shape[1])
         return X, targets
@@ -191,21 +191,22 @@ class LinearModel(BaseEstimator):
 class Classifier(ClassifierMixin, LinearModel):
     def _targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
         classes, codes = inputs.labels(self, y, len(weights))
-        totals = np.bincount(codes, weights)
+        codes = beside(weights, codes)
+        totals = to_host(np.bincount(codes, weights))
         if settings.class_weight is not None:
             factors = inputs.class_factors(settings.class_weight, classes, totals)
-            weights, totals = weights * factors[codes], totals * factors
+            weights, totals = weights * beside(codes, factors)[codes], totals * factors
         present = np.flatnonzero(totals)  # a class with no weight is as good as absent
         if len(present) < 2:
             found = f"only one class ({classes.tolist()[present[0]]!r})" if len(present) else "no class"
             weighted = " with any weight" if len(classes) > 1 else ""
             raise ValueError(f"A classifier needs at least two classes, but y has {found}{weighted}.")
         self.classes_ = classes[present]
-        members = (codes == present[1 if len(present) == 2 else 0 :, None]).T
+        members = (codes == beside(codes, present[1 if len(present) == 2 else 0 :, None])).T
         if len(present) > 2 and type(settings.loss) is losses.Logistic:
             return Targets(Softmax(), members, weights, together=True)
         together = settings.loss.quadratic and settings.regularizer(1.0).smooth
-        return Targets(settings.loss, 2 * members.view(np.int8) - 1, weights, together)
+        return Targets(settings.loss, 2 * members.astype(np.int8) - 1, weights, together)
 
     def decision_function(self, X: Any) -> Array:
         """A column of scores for each class; for two classes, a vector that is positive for `classes_[1]`."""
@@ -257,14 +258,15 @@ class Regressor(RegressorMixin, LinearModel):
         return tags
 
     def _targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
-        y = inputs.numeric_target(self, y, len(weights), self._multi_output)
-        self._flat = y.ndim == 1
+        y = beside(weights, inputs.numeric_target(self, y, len(weights), self._multi_output))
+        self.intercept_ = np.zeros(y.shape[1:])  # its shape tells `_keep` whether there are several targets
         together = settings.loss.quadratic and settings.regularizer(1.0).smooth
         return Targets(settings.loss, y.reshape(len(y), -1), weights, together)
 
     def _keep(self, w: Array) -> None:
+        flat = np.ndim(self.intercept_) == 0
         super()._keep(w)
-        if self._flat:
+        if flat:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
 
     def predict(self, X: Any) -> Array:

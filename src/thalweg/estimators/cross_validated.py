@@ -24,6 +24,7 @@ from thalweg.solvers.driver import Shortfall, Solution, Watch, certificate
 from thalweg.solvers.routes import default_tolerance
 
 _STAGE = 5  # alphas between looks at the scores. Each look costs a new copy of every fold's rows
+_LEVEL = 1e-4  # share of the path's whole gain below which further alphas change nothing
 _PATIENCE = 3  # alphas past the best one after which the rest of the path, its dearest part, is skipped
 _HEADROOM = 2.0  # a fold has fewer rows, so noise can pull its coefficients from 0 at a higher alpha
 _FOLD_BYTES = 5e7  # larger dense folds take turns, so that only one copy exists at a time
@@ -65,6 +66,12 @@ def _has_peaked(scores: Array) -> bool:
     falls = _defined(scores)[_best(scores)] - _defined(scores)[-_PATIENCE:]
     errors = falls.std(axis=1) / np.sqrt(max(falls.shape[1] - 1, 1))
     return bool((falls.mean(axis=1) > errors).all())
+
+
+def _has_levelled(scores: Array) -> bool:
+    """Whether the last few points differ by a mere fraction of what the path has gained."""
+    means = _defined(scores).mean(axis=1)
+    return bool(np.ptp(means[-_PATIENCE:]) < _LEVEL * min(means.max() - means[0], abs(means.max())))
 
 
 def _stages(grid: Grid, job: _Job) -> list[Array]:
@@ -110,7 +117,8 @@ class _CrossValidated(General):
         X, targets = self._data(X, y, sample_weight, settings)
         X = X.tocsr() if scipy.sparse.issparse(X) else X
         y = np.asarray(to_host(y)).reshape(X.shape[0], -1)
-        weights = None if sample_weight is None else inputs.row_weights(sample_weight, len(y))
+        weights = None if sample_weight is None else inputs.row_weights(sample_weight, y)
+        targets = targets._replace(y=to_host(targets.y), weights=to_host(targets.weights))
         return _Job(X, as_matrix(X), y[:, 0] if y.shape[1] == 1 else y, weights, targets, settings, watch)
 
     def _search(
@@ -130,7 +138,8 @@ class _CrossValidated(General):
             for batch in [folds] if side_by_side else [[fold] for fold in folds]:
                 whole.each(partial(self._advance, job, alphas), batch)
             free = alphas[-_PATIENCE:][0] < grid.free_below
-            if job.watch.expired or (free and _has_peaked(_scores_of(folds))):
+            scores = _scores_of(folds)
+            if job.watch.expired or (free and (_has_peaked(scores) or _has_levelled(scores))):
                 break
         return builder, fits
 
@@ -172,7 +181,7 @@ class LinearClassifierCV(_CrossValidated, Classifier):
     ----------
     alphas : int or list
         The values to try, or how many. Their range then comes from the data, and the path ends early once the
-        held-out score has peaked.
+        held-out score has peaked or levelled off.
     cv : int, splitter or list of splits
         A number means that many shuffled folds, stratified for a classifier.
     scoring : str or callable, optional

@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from thalweg._runtime.arrays import Array, on_device, to_host
+from thalweg._runtime.arrays import Array, beside, namespace, on_device, to_host
 
 LARGEST = 1e150  # the square of anything much larger overflows
 
@@ -70,9 +70,8 @@ def explain_bad_values(values: Array, where: str) -> ValueError:
 def _column(estimator: BaseEstimator, y: Any, height: int, several: bool) -> Array:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    y = to_host(y)
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
-        y = check_array(y, dtype=None, ensure_2d=False, ensure_all_finite=False, input_name="y")
+    if not ((type(y) is np.ndarray or on_device(y)) and y.ndim == 1 and y.dtype.kind != "c"):
+        y = check_array(to_host(y), dtype=None, ensure_2d=False, ensure_all_finite=False, input_name="y")
         y = y if several and y.ndim == 2 else column_or_1d(y, warn=True)
     if len(y) != height:
         raise ValueError(f"X and y have inconsistent numbers of samples: {height} and {len(y)}.")
@@ -94,13 +93,14 @@ def labels(estimator: BaseEstimator, y: Any, height: int) -> tuple[Array, Array]
     """The sorted classes, and each row's position among them."""
     y = _column(estimator, y, height, several=False)
     if y.dtype.kind in "biuf":
-        low, high = y.min(), y.max()
+        low, high = to_host(y.min())[()], to_host(y.max())[()]
         if not np.isfinite([low, high]).all():
             raise explain_bad_values(y, "y")
         two = low < high and ((codes := y == high) | (y == low)).all()  # the usual case, without a sort
         classes, codes = (
             (np.array([low, high]), codes.astype(np.intp)) if two else np.unique(y, return_inverse=True)
         )
+        classes = to_host(classes)
     else:
         try:
             classes = np.array(sorted(set(y)), dtype=object) if y.dtype == object else np.unique(y)
@@ -117,9 +117,11 @@ def labels(estimator: BaseEstimator, y: Any, height: int) -> tuple[Array, Array]
     return classes, codes
 
 
-def row_weights(sample_weight: Any, height: int) -> Array:
+def row_weights(sample_weight: Any, X: Array) -> Array:
+    """One for each row of X, and beside it."""
+    height = X.shape[0]
     if sample_weight is None:
-        return np.ones(height)
+        return namespace(X).ones(height)
     weights = np.asarray(to_host(sample_weight), dtype=np.float64)
     weights = np.full(height, weights) if weights.ndim == 0 else weights
     if weights.shape != (height,):
@@ -130,7 +132,7 @@ def row_weights(sample_weight: Any, height: int) -> Array:
         raise ValueError("Negative values in sample_weight make the problem non-convex.")
     if not weights.any():
         raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
-    return weights
+    return beside(X, weights)
 
 
 def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from thalweg import losses
-from thalweg._runtime.arrays import Array
+from thalweg._runtime.arrays import Array, to_host
 from thalweg.estimators import inputs
 from thalweg.estimators.alphas import alpha_grid
 from thalweg.estimators.base import Classifier, LinearModel, Regressor, Settings, named_loss, remember
@@ -60,7 +60,9 @@ class _AtOneAlpha(General):
         if not (training.targets.loss.grows_linearly and isinstance(self, Regressor)):
             return 1 / training.total_weight
         spreads, y = training.spreads, training.targets.y
-        return np.squeeze(1 / (training.total_weight * np.where(np.ptp(y, axis=0) > 0, spreads, 1.0)))
+        return np.squeeze(
+            1 / (training.total_weight * np.where(to_host((y != y[0]).any(axis=0)), spreads, 1.0))
+        )
 
     def _alpha(self, training: Training) -> Array:
         if self.alpha is None:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from thalweg._runtime.arrays import Array, to_host
+from thalweg._runtime.arrays import Array, score_order, to_host
 from thalweg._runtime.threads import each
 from thalweg.estimators.inputs import LARGEST, explain_bad_values
 from thalweg.losses import Loss
@@ -48,6 +48,7 @@ def check_values(X: Matrix, squares: Array, names: Array | None) -> None:
 class Training:
     def __init__(self, X: Matrix, targets: Targets, fit_intercept: bool, names: Array | None = None) -> None:
         loss, y, weights, together = targets
+        y, weights = X.here(y), X.here(weights)
         if not weights.all():
             dropped = X.rows(np.flatnonzero(weights == 0))
             check_values(
@@ -64,16 +65,16 @@ class Training:
         shifted = X.shifted(columns) if columns.any() else X
         levels = np.zeros(y.shape[1])
         if fit_intercept and loss.of_residual:
-            levels = np.where(np.abs(weights @ y) > 8 * self.spreads, y[0], 0.0)
-            y = y - levels if levels.any() else y
+            levels = np.where(np.abs(to_host(weights @ y)) > 8 * self.spreads, to_host(y[0]), 0.0)
+            y = y - X.here(levels) if levels.any() else y
         self.parts = [slice(None)] if together else [slice(k, k + 1) for k in range(y.shape[1])]
         self.problems: list[Problem] = []
         for part in self.parts:
-            target = X.here(np.asfortranarray(y[:, part], dtype=bool if loss.coupled else np.float64))
+            target = y[:, part].astype(bool if loss.coupled else np.float64, order=score_order(y), copy=False)
             if self.problems:
                 rows = self.problems[0].rows.with_target(target)
             else:
-                rows = Rows(shifted, target, X.here(weights[:, None]))
+                rows = Rows(shifted, target, weights[:, None])
                 if not rows.mean_square < LARGEST**2:
                     check_values(X, rows.moments[1], names)
             self.problems.append(
@@ -84,7 +85,7 @@ class Training:
     def spreads(self) -> Array:
         """Each target's weighted standard deviation."""
         _, y, weights, _ = self.targets
-        return np.sqrt(weights @ (y - weights @ y) ** 2)
+        return to_host(np.sqrt(weights @ (y - weights @ y) ** 2))
 
     def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Run separate fits on this data, side by side if they are large enough to gain from it."""

@@ -83,7 +83,7 @@ class Loss(Parameters):
 
     def total_curvature(self, curvature: Array, weights: Array) -> Array:
         """The Hessian in the intercepts."""
-        return np.diag((curvature * weights).sum(axis=0))
+        return np.diag(weights[:, 0] @ curvature)
 
     def root(self, curvature: Array) -> Array:
         """For each row a square matrix A whose AᵀA is its Hessian."""
@@ -95,8 +95,7 @@ class Loss(Parameters):
 
     def imbalance(self, y: Array, slopes: Array, weights: Array) -> Array:
         """The sums over rows that `balance` needs."""
-        weighted = slopes * weights
-        return np.stack([np.maximum(weighted, 0.0).sum(axis=0), np.maximum(-weighted, 0.0).sum(axis=0)])
+        return np.vstack([weights.T @ np.maximum(slopes, 0.0), -(weights.T @ np.minimum(slopes, 0.0))])
 
     def balance(self, y: Array, slopes: Array, imbalance: Array) -> Array:
         """Slopes whose weighted sum is 0. Shrinking the heavier sign cannot leave the domain."""

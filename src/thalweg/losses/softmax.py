@@ -7,7 +7,8 @@ from thalweg.losses.base import Loss, x_log_x
 
 
 def _across(array: Array) -> Array:
-    return array.sum(axis=1, keepdims=True)
+    """Each row's sum. A product is the fastest way to it, above all on a GPU."""
+    return array @ namespace(array).ones((array.shape[1], 1))
 
 
 def _slopes_from(y: Array, wrong: Array) -> Array:
@@ -67,7 +68,7 @@ class Softmax(Loss):
         return _slopes_from(y, wrong / np.maximum(_across(wrong), 1.0))
 
     def imbalance(self, y: Array, slopes: Array, weights: Array) -> Array:
-        return np.stack([(slopes * weights).sum(axis=0), ((slopes + y) * weights).sum(axis=0)])
+        return np.vstack([weights.T @ slopes, weights.T @ (slopes + y)])
 
     def balance(self, y: Array, slopes: Array, imbalance: Array) -> Array:
         """Move probability within each row, from the classes that have too much to those that lack it."""

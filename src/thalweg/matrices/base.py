@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, beside, on_device
+from thalweg._runtime.arrays import Array, beside, namespace, on_device
 from thalweg._runtime.threads import checkpoint, spans
 
 FLOPS_PER_NANOSECOND = 45.0  # one core's BLAS in float64; cost estimates need only be right within 2 or 3×
@@ -80,18 +80,22 @@ class Matrix(ABC):
             yield span, self.rows(span).dense()
 
     def gram(self, weights: Array) -> Array:
-        """Xᵀ diag(weights) X, for a vector of weights ≥ 0."""
-        matrix = self
+        """X̃ᵀ diag(weights) X̃ for a vector of weights ≥ 0, where X̃ is X with a last column of ones."""
+        matrix, width = self, self.shape[1]
         if np.count_nonzero(weights) < 0.7 * len(weights):
             which = np.flatnonzero(weights)
             matrix, weights = self.rows(which), weights[which]
-        roots = np.sqrt(weights)[:, None]
-        total = None
+        level = float(weights[0]) if len(weights) and (weights == weights[0]).all() else None
+        roots = np.sqrt(weights)
+        gram = namespace(weights).zeros((width + 1, width + 1))
         for span, tile in matrix.tiles(least_rows=2048):  # enough to outweigh adding up the results
-            scaled = tile * roots[span]
-            part = scaled.T @ scaled
-            total = part if total is None else np.add(total, part, out=total)
-        return total
+            scaled = tile if level else tile * roots[span, None]
+            gram[:-1, :-1] += scaled.T @ scaled
+            gram[-1, :-1] += (weights if level else roots)[span] @ scaled
+        if level:
+            gram[:-1, :-1] *= level
+        gram[:-1, -1], gram[-1, -1] = gram[-1, :-1], weights.sum()
+        return gram
 
     def here(self, array: Array) -> Array:
         """`array` on the device that holds this matrix."""

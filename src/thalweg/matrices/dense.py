@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, namespace, on_device
+from thalweg._runtime.arrays import Array, namespace, on_device, score_order
 from thalweg._runtime.threads import each, spans
 from thalweg.matrices.base import Matrix
 
@@ -26,12 +26,11 @@ class Dense(Matrix):
         return self.tiles()
 
     def times(self, w: Array) -> Array:
-        # Scores are kept column by column, which makes sums across a few outputs fast.
-        rows = self.here(w).T.astype(self.precision, copy=False)
-        scores = namespace(rows).empty((len(rows), self.shape[0]))
+        w = self.here(w).astype(self.precision, copy=False)
+        scores = namespace(w).empty((self.shape[0], w.shape[1]), order=score_order(w))
         for span, piece in self._pieces():
-            scores[:, span] = rows @ piece.T
-        return scores.T
+            scores[span] = piece @ w if on_device(w) else (w.T @ piece.T).T
+        return scores
 
     def transposed_times(self, r: Array) -> Array:
         total = namespace(r).zeros((r.shape[1], self.shape[1]))
@@ -48,8 +47,9 @@ class Dense(Matrix):
         return first.T, second.T
 
     def squared_lengths(self) -> Array:
-        if on_device(self.values):
-            return np.concatenate([np.square(tile).sum(axis=1) for _, tile in self.tiles()])
+        if on_device(self.values):  # where einsum and sums along rows are slow
+            ones = namespace(self.values).ones(self.shape[1])
+            return np.concatenate([np.square(tile) @ ones for _, tile in self.tiles()])
         return np.concatenate([np.einsum("ij,ij->i", tile, tile) for _, tile in self.tiles()])
 
     def rows(self, which: slice | Array) -> "Dense":

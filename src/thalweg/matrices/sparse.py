@@ -183,7 +183,7 @@ class Sparse(Matrix):
     def gram(self, weights: Array) -> Array:
         if self.gram_cost() < self._pairs_cost:
             return super().gram(weights)
-        half = np.zeros((self.shape[1], self.shape[1]))
+        half = np.zeros((self.shape[1] + 1,) * 2)
         for span in spans(self.shape[0], int(self._pairs_cost / _NANOSECONDS_BETWEEN_CHECKPOINTS)):
             checkpoint()
             _loops().add_pairs(*self.rows(span).arrays, _frozen(weights[span]), half)

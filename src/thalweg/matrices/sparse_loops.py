@@ -103,11 +103,14 @@ def add_moments(values: Array, indices: Array, starts: Array, stops: Array, r: A
 def add_pairs(
     values: Array, indices: Array, starts: Array, stops: Array, weights: Array, half: Array
 ) -> None:
-    """Add each pair of a row's entries to `half` once, on either side of the diagonal."""
+    """Add each pair of a row's entries, a last 1 among them, to one side of `half` or the other."""
+    last = len(half) - 1
     for i in range(len(starts)):
         if weights[i] != 0.0:
+            half[last, last] += weights[i]
             for k in range(starts[i], stops[i]):
                 factor, j = weights[i] * values[k], indices[k]
+                half[last, j] += factor
                 for other in range(k, stops[i]):
                     half[j, indices[other]] += factor * values[other]
 

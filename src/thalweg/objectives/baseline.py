@@ -13,7 +13,7 @@ _FLOOR = 1e-6  # of the intercept-only model's excess, so that a perfect fit sti
 
 def _targets(block: Block, loss: Loss) -> tuple[None, tuple[Array, Array]]:
     lowest = -loss.conjugate(block.y, block.constant(0.0))
-    return None, ((block.y * block.weights).sum(axis=0), block.mean(lowest))
+    return None, (block.weights[:, 0] @ block.y, block.mean(lowest))
 
 
 def _at_constant(block: Block, loss: Loss, intercept: Array) -> tuple[None, tuple[Array, Array]]:

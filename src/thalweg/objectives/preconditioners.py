@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg._runtime.arrays import TINY, Array, beside, namespace, on_device, to_host
+from thalweg._runtime.arrays import TINY, Array, namespace, on_device, to_host
 from thalweg._runtime.threads import each, spans
 from thalweg.losses import Loss
 from thalweg.matrices import Dense, Matrix
@@ -14,6 +14,7 @@ from thalweg.objectives.hessians import coupled_outputs
 from thalweg.objectives.rows import Block, gather
 from thalweg.objectives.smooth import Local, Point, Smooth
 
+_UNEVEN = 30.0  # the largest column's curvature over a typical one's
 _RARE = (
     0.25  # weight, in sampled rows, of an imagined row in each column: it stands in for the rare ones missed
 )
@@ -72,6 +73,9 @@ def diagonal(objective: Smooth, point: Point, scaled: bool = True) -> Diagonal:
         totals = np.where(totals > 0, totals, 1.0)
     means = first / totals * objective.fit_intercept
     entries = np.maximum(second - means * first, 1e-10 * totals * rows.moments[1][:, None]) + objective.ridge
+    if rows.width > rows.height and objective.regularizer.smooth:
+        # One scale keeps steps in the rows' span, outside which only the penalty gives curvature.
+        scaled &= entries.max() > _UNEVEN * np.median(entries)
     entries = entries + (entries == 0) if scaled else np.full_like(entries, entries.mean() or 1.0)
     return Diagonal(objective, means, totals, entries)
 
@@ -85,7 +89,7 @@ def _draw(weights: Array, count: int, seed: int) -> tuple[Array, Array]:
     chances = weights * (count / (weights.sum() + TINY))
     for _ in range(2):  # a row is drawn at most once; share out what the heaviest cannot use
         chances = np.minimum(chances * (count / (np.minimum(chances, 1.0).sum() + TINY)), 1.0)
-    which = np.flatnonzero(beside(weights, np.random.default_rng(seed).random(len(weights))) < chances)
+    which = np.flatnonzero(namespace(weights).random.default_rng(seed).random(len(weights)) < chances)
     return which, weights[which] / chances[which]
 
 

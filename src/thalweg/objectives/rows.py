@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, namespace, on_device, to_host
+from thalweg._runtime.arrays import Array, namespace, on_device, score_order, to_host
 from thalweg._runtime.threads import fold, spans
 from thalweg.matrices import Matrix
 
@@ -37,12 +37,12 @@ class Block(NamedTuple):
         return scores
 
     def constant(self, row: Array) -> Array:
-        return namespace(self.y).zeros(self.y.shape, order="F") + self.X.here(row)
+        return namespace(self.y).zeros(self.y.shape, order=score_order(self.y)) + self.X.here(row)
 
     def gradient(self, slopes: Array) -> tuple[Array, Array]:
         """The weighted sum of slope × row, for the coefficients and for the intercepts."""
         weighted = slopes * self.weights
-        return self.X.transposed_times(weighted), weighted.sum(axis=0)
+        return self.X.transposed_times(weighted), self.weights[:, 0] @ slopes
 
     def mean(self, values: Array) -> Array:
         """This block's share of the weighted mean, summed over outputs."""
@@ -52,12 +52,7 @@ class Block(NamedTuple):
 
     def gram(self, curvature: Array) -> Array:
         """The weighted Gram matrix of the rows, with a last column of ones."""
-        weighted = curvature * self.weights
-        gram = namespace(weighted).empty((self.X.shape[1] + 1,) * 2)
-        gram[:-1, :-1] = self.X.gram(weighted[:, 0])
-        gram[-1, :-1] = gram[:-1, -1] = self.X.transposed_times(weighted)[:, 0]
-        gram[-1, -1] = weighted.sum()
-        return gram
+        return self.X.gram((curvature * self.weights)[:, 0])
 
 
 class Rows:

@@ -16,9 +16,15 @@ _UNPROVEN_MARGIN = 1e-3  # a truncated solve understates the error, so an estima
 
 
 def conjugate_gradients(
-    curve: Callable[[Array], Array], precondition: Callable[[Array], Array], target: Array, forcing: float
+    curve: Callable[[Array], Array],
+    precondition: Callable[[Array], Array],
+    target: Array,
+    forcing: float,
+    enough: Callable[[float], float] = lambda gain: 0.0,
 ) -> Array:
-    """Solve `curve(x) = target` roughly. The stopping rule is Nash and Sofer's."""
+    """Solve `curve(x) = target` roughly. The stopping rule is Nash and Sofer's.
+
+    It also stops once the gain in sight is below `enough(the gain so far)`."""
     x, residual = np.zeros_like(target), target.copy()
     search = precondition(residual)
     size = first_size = np.vdot(residual, search)
@@ -33,7 +39,7 @@ def conjugate_gradients(
         length = size / curvature
         x += length * search
         gained += length * size
-        if count * length * size <= forcing * gained:
+        if count * length * size <= max(forcing * gained, enough(gained / 2)):
             break
         residual -= length * curved
         preconditioned = precondition(residual)
@@ -49,7 +55,7 @@ class TruncatedModel:
     flatness = 0.1
 
     def __init__(self, goal: Goal, budget: float, scaled: bool = True) -> None:
-        self.budget, self.scaled = budget, scaled
+        self.goal, self.budget, self.scaled = goal, budget, scaled
         self.products = 0
         self.provable = True
         self.preconditioner: Diagonal | None = None
@@ -63,8 +69,17 @@ class TruncatedModel:
             self.products += 1
             return objective.curve(point, search)
 
-        forcing = _FORCING * (0.01 if objective.loss.quadratic else 1.0)  # a restart forgets the spectrum
-        return conjugate_gradients(curve, self.preconditioner.restricted().solve, -point.gradient, forcing)
+        precondition = self.preconditioner.restricted().solve
+        if not objective.loss.quadratic:
+            return conjugate_gradients(curve, precondition, -point.gradient, _FORCING)
+
+        def enough(gain: float) -> float:
+            if self.products >= self.budget:
+                return np.inf
+            return _UNPROVEN_MARGIN * min(gain, self.goal(point.value - gain))
+
+        # One long run, since a restart would forget the spectrum.
+        return conjugate_gradients(curve, precondition, -point.gradient, 1e-14, enough)
 
     def dual(self, objective: Smooth, point: Point, direction: Array) -> State:
         return objective.slopes_after(point, direction, point)

@@ -69,14 +69,17 @@ def _routes_for_l2(problem: Problem) -> list[Route]:
     rows, l2 = problem.rows, problem.regularizer.l2
     exact, iterations = _exact_routes(problem)
     kinked = needs_envelope(problem)
-    if iterations <= _PLAIN_STEPS * (40 if kinked else 1) or (exact and is_small(problem)):
+    sampled = not kinked and iterations > _PLAIN_STEPS and _sampling_pays(problem)
+    # Without a sampled Hessian or dual descent, the alternative is a hundred products or so.
+    patience = 40 if kinked else 1 if sampled or problem.loss.quadratic or isinstance(rows.X, Sparse) else 4
+    if iterations <= _PLAIN_STEPS * patience or (exact and is_small(problem)):
         return exact
     # Spend on products at most what the exact routes would cost: then neither choice loses much.
     budget = min(iterations * (5 if kinked else 1), _MOST_PRODUCTS)
     if problem.loss.quadratic and l2 == 0:
         return exact or [partial(by_products, budget=budget), _using(problem, TruncatedModel, budget=budget)]
     routes = [_using(problem, TruncatedModel, budget=budget), *exact]
-    if not kinked and _sampling_pays(problem):
+    if sampled:
         return [quasi_newton, *(exact if iterations < 20 * _PLAIN_STEPS else routes)]
     if (
         isinstance(rows.X, Sparse)
@@ -96,9 +99,9 @@ def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
         size = outputs * (rows.height + 1)
         if size > _MOST_PARAMETERS:
             return [], np.inf
-        routes: list[Route] = [partial(in_row_space, stable=False, routes_for=routes_for)]
+        routes: list[Route] = [partial(in_row_space, stable=False, routes_for=_only_exact)]
         if rows.height * rows.width <= _MOST_COPIED:
-            stable = partial(in_row_space, stable=True, routes_for=routes_for)
+            stable = partial(in_row_space, stable=True, routes_for=_only_exact)
             routes = [stable] if is_small(problem) else [*routes, stable]
         once = (rows.X.outer_cost() + 3 * factor_cost(rows.height)) / problem.uses
         steps = factor_cost(size) * (1 if loss.quadratic else 3 * _NEWTON_STEPS)
@@ -120,6 +123,10 @@ def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
         return routes, _NEWTON_STEPS * (forming + factoring) / iteration_cost(rows)
     factoring /= 1 if regularizer.l2 else problem.uses  # a lasso path keeps its factor too
     return routes, (forming / problem.uses + factoring) / iteration_cost(rows)
+
+
+def _only_exact(problem: Problem) -> list[Route]:
+    return _exact_routes(problem)[0]
 
 
 def _sampling_pays(problem: Problem) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from thalweg import losses
-from thalweg._runtime.arrays import Array
+from thalweg._runtime.arrays import Array, to_host
 from thalweg.estimators import inputs
 from thalweg.estimators.base import Regressor, Settings, remember
 from thalweg.estimators.drop_in.base import DropIn, DropInClassifier, alpha_for
@@ -75,7 +75,7 @@ class LinearSVC(DropInClassifier):
         if targets.y.shape[1] == 1 or settings.class_weight is None:
             return plain(X, targets, settings)
         factors = inputs.class_factors(
-            settings.class_weight, self.classes_, targets.weights @ (targets.y > 0)
+            settings.class_weight, self.classes_, to_host(targets.weights @ (targets.y > 0))
         )
         each = [
             targets._replace(y=signs[:, None], weights=targets.weights * np.where(signs > 0, factor, 1.0))
