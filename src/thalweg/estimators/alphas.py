@@ -11,10 +11,12 @@ from thalweg.estimators.training import Training
 from thalweg.losses import Loss
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block
+from thalweg.solvers.driver import Watch
 
 _LEAST_SPAN = 100.0  # the first alpha over the last
 _BALANCED = 1e-10  # a sum of slopes this small, beside their size, is rounding
 _HALVINGS = 32
+_MOST_PROBES = 5
 
 
 class Grid(NamedTuple):
@@ -58,6 +60,13 @@ def _landmarks(training: Training, settings: Settings) -> Array:
     slope = np.sqrt(max(problem.baseline.excess for problem in problems) / reach)
     noise = slope / np.sqrt(weight)  # the gradient of a unit column that has no effect
     marks = np.array([steepest * (1 + margin), small * slope, 0.03 * small * noise]) / l1_ratio
+    # With a whole class at the hinge's kink, these slopes are one choice of many, and others hold out longer.
+    for _ in range(0 if settings.loss.smooth or settings.loss.of_residual else _MOST_PROBES):
+        regularizers = [settings.regularizer(marks[0] / 2)] * training.targets.y.shape[1]
+        w, _ = training.solve(regularizers, None, 1e-5, Watch(settings.max_time))
+        if (problems[0].deviations @ np.abs(w[:-1])).max() > 1e-2:  # of the margin: more than the fit's error
+            break
+        marks[0] /= 2
     if l1_ratio < 1:
         marks[1:] = np.minimum(marks[1:], for_l2[1:] / (1 - l1_ratio))
     return marks

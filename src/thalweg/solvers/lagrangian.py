@@ -13,18 +13,18 @@ from thalweg._runtime.arrays import Array
 from thalweg.losses.envelope import Envelope
 from thalweg.objectives import Problem
 from thalweg.objectives.gap import loss_slack
-from thalweg.objectives.rows import Block, State
-from thalweg.objectives.smooth import Local, Smooth, Tether
-from thalweg.solvers.descent import Model, descend
+from thalweg.objectives.rows import Block
+from thalweg.objectives.smooth import Local, Point, Smooth, Tether
+from thalweg.solvers.descent import Model, Step, descend
 from thalweg.solvers.driver import Goal, Progress
 
 _NEARLY_KINKED = 10.0  # a smooth loss whose curved zone is this much narrower than the residuals
 _FIRST_WIDTH = 1.01  # of the typical distance to the kink; at exactly 1 a hinge would start with no curvature
+_LEAST_WIDTH = 1e-8  # below this, rounding in the scores swamps the slopes
+_TIGHTEN = 3.0  # larger factors save rounds, but each then takes many more Newton steps
+_FAST = 0.03  # a round that cuts the gap to this share needs no tighter envelope
 _TETHER = 0.1  # of a column's curvature at the start
-_LOOSEN = 3.0
-_TIGHTEN = 3.0
-_FAST = 0.03  # a round that cuts the gap to this share needs no tighter envelope, which would only be harder
-_TIGHTEST = 1e-8  # beyond this, rounding in the scores swamps the slopes
+_UNTETHER = 1e-8  # the relative gap at which it has done its work
 _INEXACTNESS = 0.01  # a round may leave this share of the multipliers' move unsolved
 _PATIENCE = 10  # rounds without progress
 
@@ -34,14 +34,14 @@ def needs_envelope(problem: Problem) -> bool:
     return not loss.smooth or (loss.has_prox and problem.baseline.reach > _NEARLY_KINKED)
 
 
-def _offsets(block: Block, slopes: Array, step: float) -> tuple[Array, tuple[()]]:
-    return step * slopes, ()
+def _offsets(block: Block, slopes: Array, width: float) -> tuple[Array, tuple[()]]:
+    return width * slopes, ()
 
 
-def _movement(block: Block, local: Local, offsets: Array | None, step: float) -> tuple[None, tuple[Array]]:
+def _movement(block: Block, local: Local, offsets: Array | None, width: float) -> tuple[None, tuple[Array]]:
     """How far the multipliers would move from this point, in the objective's units."""
-    moved = local.slopes if offsets is None else local.slopes - offsets * (1 / step)
-    return None, (0.5 * step * block.mean(moved * moved),)
+    moved = local.slopes if offsets is None else local.slopes - offsets * (1 / width)
+    return None, (0.5 * width * block.mean(moved * moved),)
 
 
 def _slack(
@@ -49,57 +49,62 @@ def _slack(
 ) -> tuple[None, tuple[Array, Array]]:
     scores = local.scores if offsets is None else local.scores - offsets
     values = problem.loss.value(block.y, scores)
-    return None, (
-        block.mean(values),
-        block.mean(loss_slack(block, problem.loss, scores, values, local.slopes)[0]),
-    )
+    slack, _ = loss_slack(block, problem.loss, scores, values, local.slopes)
+    return None, (block.mean(values), block.mean(slack))
+
+
+def _smoothed(problem: Problem, w: Array, width: float, stiffness: float) -> Smooth:
+    slopes = problem.memory.get("slopes")
+    offsets = slopes and problem.rows.run(_offsets, slopes, width=width)[0]
+    tether = Tether(w, stiffness * problem.deviations[:, None] ** 2) if stiffness else None
+    return replace(Smooth.of(problem), loss=Envelope(problem.loss, width), offsets=offsets, tether=tether)
+
+
+def _strain(objective: Smooth, point: Point) -> float:
+    return objective.tether.value(point.w) if objective.tether else 0.0
+
+
+def _round(objective: Smooth, w: Array, model: Model, width: float, inexactness: float) -> Step | None:
+    step = None
+    for count, step in enumerate(descend(objective, objective.at(w), model)):
+        (movement,) = objective.rows.total(_movement, step.point.state, objective.offsets, width=width)
+        solved = step.decrement <= inexactness * (movement + _strain(objective, step.point))
+        if (count and solved) or model.spent(np.inf, 0.0):
+            break
+    return step
 
 
 def lagrangian(
     problem: Problem, w: Array, goal: Goal, new_model: Callable[[Goal], Model]
 ) -> Iterator[Progress]:
-    rows, model = problem.rows, new_model(goal)
-    offsets: State | None = None
-    width, inexactness = _FIRST_WIDTH * problem.baseline.reach, _INEXACTNESS
-    if "slopes" in problem.memory:  # from another route, working set or point of a path
-        width /= _TIGHTEN**2
-        offsets, _ = rows.run(_offsets, problem.memory["slopes"], step=width)
+    model, reach, inexactness = new_model(goal), problem.baseline.reach, _INEXACTNESS
+    # Slopes left by another route, working set or point of a path are a head start.
+    width = _FIRST_WIDTH * reach / (_TIGHTEN**2 if "slopes" in problem.memory else 1.0)
     # With few rows at their kinks, a large face would have a singular Hessian and no end of pivots.
-    looseness = _TETHER if not problem.regularizer.smooth else 0.0
+    regularizer, rows = problem.regularizer, problem.rows
+    singular = not regularizer.smooth or (not regularizer.l2 and rows.width > rows.height / 4)
+    stiffness = _TETHER / reach if singular else 0.0
     lowest, last_gap, idle = np.inf, 0.0, 0
     while idle < _PATIENCE:
-        tether = (
-            Tether(w, (looseness / problem.baseline.reach * problem.deviations**2)[:, None])
-            if looseness
-            else None
-        )
-        objective = replace(
-            Smooth.of(problem), loss=Envelope(problem.loss, width), offsets=offsets, tether=tether
-        )
-        step = None
-        for count, step in enumerate(descend(objective, objective.at(w), model)):
-            (movement,) = rows.total(_movement, step.point.state, offsets, step=width)
-            movement += tether.value(step.point.w) if tether else 0.0
-            if (count and step.decrement <= inexactness * movement) or model.spent(np.inf, 0.0):
-                break
-        if step is None:
+        objective = _smoothed(problem, w, width, stiffness)
+        if (step := _round(objective, w, model, width, inexactness)) is None:
             return
         w, problem.memory["slopes"] = step.point.w, [local.slopes for local in step.point.state]
-        value, slack = rows.total(_slack, step.point.state, offsets, problem=problem)
-        value, gap = (
-            value + problem.regularizer.value(w[:-1]),
-            max(slack, 0.0) + step.decrement + (tether.value(w) if tether else 0.0),
-        )
+        mean_loss, slack = problem.rows.total(_slack, step.point.state, objective.offsets, problem=problem)
+        value = mean_loss + problem.regularizer.value(w[:-1])
+        strain = _strain(objective, step.point)
+        gap = max(slack, 0.0) + step.decrement + strain
         yield Progress(w, value, gap, step.dual, gap)
-        if model.spent(gap, goal(value)):
-            return
 
-        if gap <= goal(value):
-            inexactness *= 1e-3  # the proof failed, so it needs slopes that are feasible more exactly
-        elif gap <= 1e-13 * problem.baseline.scale(value):
+        scale, wanted = problem.baseline.scale(value), goal(value)
+        if model.spent(gap, wanted) or (wanted < gap <= 1e-13 * scale and not stiffness):
             return
+        if gap <= wanted:
+            inexactness *= 1e-3  # the proof failed, so it needs slopes that are feasible more exactly
+        if strain > 0.5 * gap:  # it is the tether that holds progress back
+            stiffness /= _TIGHTEN**2
+        elif gap > _FAST * last_gap:
+            width = max(width / _TIGHTEN, _LEAST_WIDTH * reach)
+        stiffness = stiffness / _TIGHTEN if gap > max(wanted, _UNTETHER * scale) else 0.0
         idle, lowest = (0, gap) if gap < 0.7 * lowest else (idle + 1, lowest)
-        if gap > _FAST * last_gap:
-            width = max(width / _TIGHTEN, _TIGHTEST * problem.baseline.reach)
-        last_gap, looseness = gap, looseness / _LOOSEN * (gap > goal(value))
-        offsets, _ = rows.run(_offsets, problem.memory["slopes"], step=width)
+        last_gap = gap

@@ -30,6 +30,9 @@ _MOST_PARAMETERS = 5000  # a Hessian of 200 MB
 _MOST_COPIED = 2**27  # entries of a dense copy made as the last resort
 _NEWTON_STEPS = 6  # Hessians in a typical fit
 _PLAIN_STEPS = 25  # iterations of a well preconditioned method without them
+_KINKED_PATIENCE = (
+    40  # few rows give a kink curvature, so its Hessians are cheap and products converge slowly
+)
 _MOST_PRODUCTS = 50_000  # no fit hangs
 
 
@@ -59,8 +62,8 @@ def routes_for(problem: Problem) -> list[Route]:
 def _routes_on_all_columns(problem: Problem) -> list[Route]:
     exact, iterations = _exact_routes(problem)
     # Without the Hessian, a face takes many products to find, unless coordinate descent can do it.
-    patience = 40 if needs_envelope(problem) else 1 if coordinate_descent.applies(Smooth.of(problem)) else 4
-    if iterations <= patience * _PLAIN_STEPS:
+    patience = 1 if coordinate_descent.applies(Smooth.of(problem)) else 4
+    if iterations <= _PLAIN_STEPS * (_KINKED_PATIENCE if needs_envelope(problem) else patience):
         return exact
     return [_using(problem, TruncatedProximalModel, budget=min(3 * iterations + 100, _MOST_PRODUCTS)), *exact]
 
@@ -71,8 +74,10 @@ def _routes_for_l2(problem: Problem) -> list[Route]:
     kinked = needs_envelope(problem)
     sampled = not kinked and iterations > _PLAIN_STEPS and _sampling_pays(problem)
     # Without a sampled Hessian or dual descent, the alternative is a hundred products or so.
-    patience = 40 if kinked else 1 if sampled or problem.loss.quadratic or isinstance(rows.X, Sparse) else 4
-    if iterations <= _PLAIN_STEPS * patience or (exact and is_small(problem)):
+    patience = 1 if sampled or isinstance(rows.X, Sparse) else 2 if problem.loss.quadratic else 4
+    if iterations <= _PLAIN_STEPS * (_KINKED_PATIENCE if kinked else patience) or (
+        exact and is_small(problem)
+    ):
         return exact
     # Spend on products at most what the exact routes would cost: then neither choice loses much.
     budget = min(iterations * (5 if kinked else 1), _MOST_PRODUCTS)
