@@ -23,6 +23,7 @@ _PATIENCE = 4  # steps without visible progress before descent gives up
 class Model(Protocol):
     """A way to turn gradients into directions."""
 
+    exact: bool  # whether a direction solves its model to rounding
     flatness: float  # the share of the first slope that the line search may leave
 
     def direction(self, objective: Smooth, point: Point) -> Array: ...

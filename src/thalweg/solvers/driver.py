@@ -6,7 +6,7 @@ asks for the proof, and moves to the next route when one ends without it.
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import partial
@@ -93,16 +93,17 @@ def _goal(problem: Problem, aim: float, objective: float) -> float:
 
 
 class _Run:
+    """If `trusting`, it stops on a route's estimate, without a proof."""
+
     def __init__(
-        self, problem: Problem, start: Array, tol: float, polish: bool, watch: Watch, trusting: bool = False
+        self, problem: Problem, start: Array, tol: float, polish: bool, trusting: bool = False
     ) -> None:
-        self.trusting = trusting  # of the routes' estimates
-        self.problem, self.tol, self.watch = problem, tol, watch
+        self.problem, self.tol, self.trusting = problem, tol, trusting
         self.goal = partial(_goal, problem, min(tol, _ROUNDING_ACCURACY) if polish else tol)
         self.latest = Progress(start, math.inf, math.inf, lambda: None)
         self.certified: Progress | None = None
         self.best: Bound | None = None
-        self.history: list[tuple[float, float, float]] = []
+        self.shortfall: Shortfall | None = None
 
     def within_tol(self, gap: float, objective: float) -> bool:
         return math.isfinite(objective) and gap <= self.tol * self.problem.baseline.scale(objective)
@@ -125,62 +126,70 @@ class _Run:
             return False
         return problem.escapes_along(latest.w) or problem.escapes_along(latest.w - previous)
 
-    def follow(self, routes: Sequence[Route]) -> Shortfall | None:
+    def follow(self, routes: Sequence[Route]) -> Iterator[Progress]:
+        """Each step, until there is a proof or a `shortfall`."""
         for route in routes:
             caution = 1.0
             for progress in route(self.problem, self.latest.w, self.goal):
                 previous, self.latest = self.latest.w, progress
-                self.record(progress.objective, progress.gap)
+                yield progress
                 if self.escapes(previous):
-                    return Shortfall.NO_MINIMISER
+                    self.shortfall = Shortfall.NO_MINIMISER
+                    return
                 if progress.gap <= caution * self.goal(progress.objective):
                     if self.trusting or self.proved():
-                        return None
+                        return
                     caution *= 0.5  # proofs cost passes, and this route's estimates run low
-            if self.history and self.proved():
-                return None
-        return Shortfall.ROUNDING
-
-    def record(self, objective: float, gap: float) -> None:
-        gap = min(gap, max(objective - self.problem.baseline.saturated, 0.0))
-        self.history.append((time.perf_counter() - self.watch.began, objective, gap))
-        if self.watch.show:
-            self.watch.show(_ratio(gap, self.problem.baseline.scale(objective)), self.tol)
+            if math.isfinite(self.latest.objective) and self.proved():
+                return
+        self.shortfall = Shortfall.ROUNDING
 
 
 def solve(
     problem: Problem, routes: Sequence[Route], start: Array, tol: float, polish: bool, watch: Watch
 ) -> Solution:
     """Follow the routes until the relative gap is proven to be at most `tol`; with `polish`, to rounding."""
-    run = _Run(problem, start, tol, polish, watch)
+    run, baseline = _Run(problem, start, tol, polish), problem.baseline
+    history: list[tuple[float, float, float]] = []
+
+    def record(objective: float, gap: float) -> None:
+        gap = min(gap, max(objective - baseline.saturated, 0.0))
+        history.append((time.perf_counter() - watch.began, objective, gap))
+        if watch.show:
+            watch.show(_ratio(gap, baseline.scale(objective)), tol)
+
     try:
         with until(watch.deadline):
-            shortfall = run.follow(routes)
+            for progress in run.follow(routes):
+                record(progress.objective, progress.gap)
     except OutOfTime:
-        shortfall = Shortfall.TIME
-    best = run.prove()
+        run.shortfall = Shortfall.TIME
+    best, shortfall = run.prove(), run.shortfall
     gap, proven = best.gap, True
     if run.proved():
         shortfall = shortfall if shortfall is Shortfall.NO_MINIMISER else None
-    elif (
-        shortfall is Shortfall.ROUNDING
-        and _needs_exact_slopes(problem)
-        and run.within_tol(run.latest.error + abs(best.objective - run.latest.objective), best.objective)
-    ):
-        gap, proven, shortfall = run.latest.error, False, None
-    run.history[-1:] = []
-    run.record(best.objective, gap)
-    return Solution(
-        best.w, best.objective, gap, problem.baseline.scale(best.objective), proven, shortfall, run.history
-    )
+    elif shortfall is Shortfall.ROUNDING and _needs_exact_slopes(problem):
+        estimate = run.latest.error + abs(best.objective - run.latest.objective)
+        if run.within_tol(estimate, best.objective):
+            gap, proven, shortfall = estimate, False, None
+    del history[-1:]
+    record(best.objective, gap)
+    return Solution(best.w, best.objective, gap, baseline.scale(best.objective), proven, shortfall, history)
 
 
-def approach(problem: Problem, routes: Sequence[Route], start: Array, goal: Goal, rough: float) -> Bound:
+def approach(
+    problem: Problem,
+    routes: Sequence[Route],
+    start: Array,
+    goal: Goal,
+    rough: float,
+    report: Callable[[Progress], Progress],
+) -> Generator[Progress, None, Bound]:
     """Solve a part of a larger problem: to that one's goal, or to a `rough` estimated gap."""
     objective = problem.baseline.saturated + 1.0  # a goal is proportional to the scale, so any will do
     tol = max(rough, 0.9 * goal(objective) / problem.baseline.scale(objective))
-    run = _Run(problem, start, tol, False, Watch(), trusting=rough > 0)
-    run.follow(routes)
+    run = _Run(problem, start, tol, polish=False, trusting=rough > 0)
+    yield from map(report, run.follow(routes))
     if rough and run.latest.ahead:
         bound = certify(problem, run.latest.ahead(), run.latest.dual())
         if bound.objective <= run.latest.objective:

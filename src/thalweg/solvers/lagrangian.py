@@ -100,8 +100,10 @@ def lagrangian(
         if model.spent(gap, wanted) or (wanted < gap <= 1e-13 * scale and not stiffness):
             return
         if gap <= wanted:
-            inexactness *= 1e-3  # the proof failed, so it needs slopes that are feasible more exactly
-        if strain > 0.5 * gap:  # it is the tether that holds progress back
+            # The proof failed. It needs a round solved more exactly, which for products means a wider one.
+            inexactness *= 0.03 if not model.exact else 1e-3
+            width = width if model.exact else max(width, min(width * _TIGHTEN**4, reach / _TIGHTEN**2))
+        elif strain > 0.5 * gap:  # it is the tether that holds progress back
             stiffness /= _TIGHTEN**2
         elif gap > _FAST * last_gap:
             width = max(width / _TIGHTEN, _LEAST_WIDTH * reach)

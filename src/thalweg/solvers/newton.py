@@ -31,7 +31,7 @@ def by_qr(objective: Smooth, point: Point) -> Solver:
 class ExactModel:
     """Near the end the last factor is reused, which saves forming a Hessian."""
 
-    flatness = 0.1
+    exact, flatness = True, 0.1
 
     def __init__(self, goal: Goal, factorise: Callable[[Smooth, Point], Solver] = by_cholesky) -> None:
         self.goal, self.factorise = goal, factorise

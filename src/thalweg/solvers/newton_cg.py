@@ -52,7 +52,7 @@ def conjugate_gradients(
 class TruncatedModel:
     """Gives up after `budget` products. Unless `scaled`, its steps stay in the span of the rows."""
 
-    flatness = 0.1
+    exact, flatness = False, 0.1
 
     def __init__(self, goal: Goal, budget: float, scaled: bool = True) -> None:
         self.goal, self.budget, self.scaled = goal, budget, scaled

@@ -47,8 +47,6 @@ class ExactProximalModel(ExactModel):
 class TruncatedProximalModel(TruncatedModel):
     """Also the quadratic itself, known only by its products."""
 
-    exact = False
-
     def __init__(self, goal: Goal, budget: float) -> None:
         super().__init__(goal, budget)
         self.damping = _FIRST_DAMPING

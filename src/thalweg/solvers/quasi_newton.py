@@ -26,7 +26,7 @@ def sample_size(rows: Rows) -> int:
 
 
 class QuasiNewtonModel:
-    flatness = 0.3
+    exact, flatness = False, 0.3
 
     def __init__(self, goal: Goal) -> None:
         self.patience = _OVERSHOOT

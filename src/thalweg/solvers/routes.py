@@ -62,10 +62,17 @@ def routes_for(problem: Problem) -> list[Route]:
 def _routes_on_all_columns(problem: Problem) -> list[Route]:
     exact, iterations = _exact_routes(problem)
     # Without the Hessian, a face takes many products to find, unless coordinate descent can do it.
-    patience = 1 if coordinate_descent.applies(Smooth.of(problem)) else 4
-    if iterations <= _PLAIN_STEPS * (_KINKED_PATIENCE if needs_envelope(problem) else patience):
+    patience = _KINKED_PATIENCE if needs_envelope(problem) else 4
+    if iterations <= _PLAIN_STEPS * (1 if coordinate_descent.applies(Smooth.of(problem)) else patience):
         return exact
-    return [_using(problem, TruncatedProximalModel, budget=min(3 * iterations + 100, _MOST_PRODUCTS)), *exact]
+    return [
+        _using(
+            problem,
+            TruncatedProximalModel,
+            budget=min((30 if needs_envelope(problem) else 3) * iterations + 100, _MOST_PRODUCTS),
+        ),
+        *exact,
+    ]
 
 
 def _routes_for_l2(problem: Problem) -> list[Route]:

@@ -1,6 +1,7 @@
 """Where most coefficients are 0: solve on a few columns, scan the rest for any that should join, repeat."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -51,6 +52,17 @@ def _chosen(problem: Problem, pressures: Array, level: Array, support: Array, si
     return np.sort(np.argpartition(merit, -size)[-size:]) if size < len(merit) else np.arange(len(merit))
 
 
+def _widened(places: Array, shape: tuple[int, ...], part: Array) -> Array:
+    w = np.zeros(shape)
+    w[places] = part
+    return w
+
+
+def _report(places: Array, shape: tuple[int, ...], progress: Progress) -> Progress:
+    """A step on the part. Its gap says nothing of the whole."""
+    return Progress(_widened(places, shape, progress.w), progress.objective, np.inf, progress.dual)
+
+
 def working_set(
     problem: Problem, w: Array, goal: Goal, routes_for: Callable[[Problem], Sequence[Route]]
 ) -> Iterator[Progress]:
@@ -78,9 +90,10 @@ def working_set(
         memory["working set"] = columns, part
         if "slopes" in memory:
             part.memory["slopes"] = memory["slopes"]
-        bound = approach(part, routes_for(part), w[np.append(columns, -1)], goal, rough)
-        w = np.zeros_like(w)
-        w[columns], w[-1] = bound.w[:-1], bound.w[-1]
+        places = np.append(columns, -1)
+        report = partial(_report, places, w.shape)
+        bound = yield from approach(part, routes_for(part), w[places], goal, rough, report)
+        w = _widened(places, w.shape, bound.w)
         support = columns[bound.w[:-1].any(axis=1)]
 
         memory["slopes"] = bound.dual()
@@ -98,7 +111,6 @@ def working_set(
             rough = 0.0
             continue
 
-        yield Progress(w, bound.objective, np.inf, bound.dual)
         missing = int((pressures > level).any(axis=1).sum())
         pressures[columns] = inside
         size = max(len(columns), min(len(support) + 2 * missing, 4 * len(support)), len(support) * 3 // 2)
