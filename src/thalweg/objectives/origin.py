@@ -1,11 +1,25 @@
 """The shifts of columns and targets that a free intercept absorbs."""
 
+import math
 from dataclasses import dataclass, field
-from fractions import Fraction
 
 import numpy as np
 
 from thalweg._runtime.arrays import Array
+
+
+def _halves(x: Array) -> tuple[Array, Array]:
+    """Two parts of 26 bits that add up to `x`, so that products of parts are exact (Veltkamp)."""
+    scaled = (2.0**27 + 1) * x
+    high = scaled - (scaled - x)
+    return high, x - high
+
+
+def _exact_products(a: Array, b: Array) -> list[float]:
+    """The rounded products and their errors, which together sum to a·b exactly (Dekker)."""
+    (a_high, a_low), (b_high, b_low), rounded = _halves(a), _halves(b), a * b
+    errors = a_high * b_high - rounded + a_high * b_low + a_low * b_high + a_low * b_low
+    return np.concatenate([rounded, errors]).tolist()
 
 
 @dataclass(frozen=True)
@@ -25,8 +39,9 @@ class Origin:
             return w
         w, shifted = w.copy(), np.flatnonzero(self.columns)
         for k, target in enumerate(np.broadcast_to(self.targets, w.shape[1])):
-            offset = Fraction(target) - sum(Fraction(self.columns[j]) * Fraction(w[j, k]) for j in shifted)
-            w[-1, k] = float(Fraction(w[-1, k]) + sign * offset)
+            used = shifted[w[shifted, k] != 0]
+            terms = _exact_products(-sign * self.columns[used], w[used, k])
+            w[-1, k] = math.fsum([w[-1, k], sign * target, *terms])
         return w
 
     def outward(self, w: Array) -> Array:
