@@ -92,6 +92,13 @@ def test_a_warm_start_saves_steps_and_changes_no_result(kind):
         )
 
 
+@pytest.mark.parametrize("kind", ["softmax", "exponential", "cosh", "poisson"])
+def test_a_warm_start_from_data_in_other_units_does_no_harm(kind):
+    X, y = make_data(kind, 100, 4)
+    model = estimator(kind, warm_start=True).fit(X, y).fit(1e9 * X, y[::-1])
+    assert_same_model(model, estimator(kind).fit(1e9 * X, y[::-1]))
+
+
 @pytest.mark.parametrize("kind", ["squared", "huber", "poisson"])
 @pytest.mark.parametrize("outputs", [1, 3])
 def test_several_targets_equal_separate_fits(kind, outputs):

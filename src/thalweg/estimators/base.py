@@ -146,9 +146,11 @@ class LinearModel(BaseEstimator):
         self, training: Training, alpha: Array, guess: Array | None, settings: Settings, watch: Watch
     ) -> None:
         outputs = training.targets.y.shape[1]
-        if guess is not None and guess.shape != (self.n_features_in_ + 1, outputs):
-            guess = None
         regularizers = settings.regularizers(np.broadcast_to(alpha, outputs))
+        if guess is not None and not (
+            guess.shape == (self.n_features_in_ + 1, outputs) and training.gains_from(guess, regularizers)
+        ):
+            guess = None
         w, solutions = training.solve(regularizers, guess, self._tolerance(training, alpha, settings), watch)
         self.certificate_ = conclude(solutions)
         self.alpha_ = float(alpha) if np.ndim(alpha) == 0 else alpha

@@ -17,6 +17,7 @@ from thalweg.losses import Loss
 from thalweg.matrices import Matrix, large_offsets
 from thalweg.objectives import Origin, Problem, Rows
 from thalweg.objectives.hessians import iteration_cost
+from thalweg.objectives.smooth import Smooth
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.certificate import Certificate
 from thalweg.solvers.driver import Solution, Watch, certificate
@@ -92,6 +93,16 @@ class Training:
         if iteration_cost(self.problems[0].rows) < _WORTH_A_THREAD:
             return [work(item) for item in items]
         return each(work, items)
+
+    def gains_from(self, guess: Array, regularizers: Sequence[Regularizer]) -> bool:
+        """Whether a fit to other data beats a cold start. Here its scores may be far off, or overflow."""
+        warm = cold = 0.0
+        for part, plain in zip(self.parts, self.problems, strict=True):
+            problem = plain.with_regularizer(regularizers[part][0])
+            objective = Smooth.of(problem)
+            warm += objective.at(problem.start(problem.origin.inward(guess[:, part]))).value
+            cold += objective.at(problem.start()).value
+        return bool(warm < cold)
 
     def solve(
         self, regularizers: Sequence[Regularizer], guess: Array | None, tol: float | None, watch: Watch
