@@ -3,7 +3,7 @@
 import numpy as np
 
 from thalweg._runtime.arrays import Array, beside, namespace, on_device, to_host
-from thalweg._runtime.threads import spans
+from thalweg._runtime.threads import checkpoint, spans
 from thalweg.losses import Loss
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 from thalweg.matrices.factors import Triangle
@@ -99,7 +99,12 @@ def hessian(objective: Smooth, point: Point) -> Array:
 def _triangle(block: Block, local: Local, loss: Loss, fit_intercept: bool) -> tuple[None, tuple[Triangle]]:
     curvature = local.curvature if loss.coupled else local.curvature[:, :1]
     total = None
-    for span, tile in block.X.tiles(least_rows=8 * block.X.shape[1]):
+    # A row of X becomes outputs² rows' worth of entries, so softmax takes far fewer at a time.
+    (height, width), outputs = block.X.shape, curvature.shape[1]
+    entries = 2**26 if on_device(curvature) else 2**18
+    for span in spans(height, -(-height // max(8 * width, entries // (width * outputs**2)))):
+        checkpoint()
+        tile = block.X.rows(span).dense()
         rows = np.concatenate([tile, namespace(tile).full((len(tile), 1), float(fit_intercept))], axis=1)
         roots = loss.root(curvature[span]) * np.sqrt(block.weights[span])[:, :, None]
         part = Triangle(
