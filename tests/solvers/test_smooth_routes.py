@@ -1,5 +1,6 @@
 """Every route for smooth problems reaches the same optimum, with an honest gap at each of its steps."""
 
+import tracemalloc
 from dataclasses import replace
 from functools import cache, partial
 
@@ -108,3 +109,27 @@ def test_auto_at_sizes_that_select_each_route(monkeypatch, name, kind, rows, col
     assert calls
     assert_honest(model, kind, X, y, best)
     assert objective_of(model, kind, X, y) == pytest.approx(best, rel=1e-10 if kind == "squared" else 1e-6)
+
+
+def test_sparse_rows_with_a_timestamp_column():
+    """Dual descent goes far astray on these, and the next route must not inherit its point."""
+    generator = np.random.default_rng(0)
+    words = scipy.sparse.random_array((20_000, 20_000), density=0.001, format="csr", rng=generator)
+    y = words @ generator.normal(size=20_000) > 0
+    X = scipy.sparse.hstack([words, 1.7e9 + generator.uniform(0, 3e7, (20_000, 1))], format="csr")
+    proof = estimator("logistic").fit(X, y).certificate_
+    assert proof.converged
+    objectives = proof.history["objective"]
+    assert objectives[objectives < 1][0] == pytest.approx(np.log(2), rel=0.01)
+
+
+def test_several_targets_share_the_cost_of_a_gram_matrix(monkeypatch):
+    calls, route = [], routes.from_gram
+    monkeypatch.setattr(routes, "from_gram", lambda *args: calls.append(1) or route(*args))
+    X = np.random.default_rng(0).normal(size=(5000, 1000))
+    tracemalloc.start()
+    estimator("squared", alpha=0.1, l1_ratio=1.0, n_threads=2).fit(X, X[:, :20] + X[:, 20:40])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(calls) == 20
+    assert peak < 15 * 8 * X.shape[1] ** 2  # less than a matrix for each

@@ -47,6 +47,8 @@ def check_values(X: Matrix, squares: Array, names: Array | None) -> None:
 
 
 class Training:
+    repeats = False  # whether more fits will follow
+
     def __init__(self, X: Matrix, targets: Targets, fit_intercept: bool, names: Array | None = None) -> None:
         loss, y, weights, together = targets
         y, weights = X.here(y), X.here(weights)
@@ -81,6 +83,7 @@ class Training:
             self.problems.append(
                 Problem.of(rows, loss, Regularizer(), fit_intercept, Origin(columns, levels[part]))
             )
+        self.problems = [replace(problem, uses=len(self.parts)) for problem in self.problems]  # X is shared
 
     @property
     def spreads(self) -> Array:
@@ -113,6 +116,8 @@ class Training:
             part, problem = self.parts[k], self.problems[k]
             start = None if guess is None else problem.origin.inward(np.ascontiguousarray(guess[:, part]))
             problem = replace(problem, regularizer=regularizers[part][0])
+            if len(self.parts) > 1 and not self.repeats:  # or every output would keep its own Hessian
+                problem = replace(problem, memory={})
             solution = solve_automatically(problem, start, tol, watch)
             if not np.isfinite(solution.objective):
                 raise ValueError(
@@ -125,7 +130,7 @@ class Training:
 
     def expect(self, fits: int) -> None:
         """Say how many fits will follow, so that routes can weigh preparation against speed."""
-        self.problems = [replace(problem, uses=fits) for problem in self.problems]
+        self.problems, self.repeats = [replace(problem, uses=fits) for problem in self.problems], True
 
     def follow(
         self, regularizers: Sequence[Regularizer], w: Array | None, tol: float | None, watch: Watch

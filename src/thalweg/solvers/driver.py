@@ -98,7 +98,7 @@ class _Run:
     def __init__(
         self, problem: Problem, start: Array, tol: float, polish: bool, trusting: bool = False
     ) -> None:
-        self.problem, self.tol, self.trusting = problem, tol, trusting
+        self.problem, self.start, self.tol, self.trusting = problem, start, tol, trusting
         self.goal = partial(_goal, problem, min(tol, _ROUNDING_ACCURACY) if polish else tol)
         self.latest = Progress(start, math.inf, math.inf, lambda: None)
         self.certified: Progress | None = None
@@ -120,6 +120,14 @@ class _Run:
         best = self.prove()
         return self.within_tol(best.gap, best.objective)
 
+    def retreat(self) -> None:
+        """Go back to the start if that was better. Dual methods do not descend, and may end far astray."""
+        if self.latest.w is not self.start:
+            self.prove()
+            bound = certify(self.problem, self.start)
+            if bound.objective < self.newest.objective:
+                self.latest = Progress(self.start, bound.objective, bound.gap, bound.dual, bound=bound)
+
     def escapes(self, previous: Array) -> bool:
         problem, latest = self.problem, self.latest
         if not problem.may_escape or not self.within_tol(min(latest.gap, latest.error), latest.objective):
@@ -129,6 +137,7 @@ class _Run:
     def follow(self, routes: Sequence[Route]) -> Iterator[Progress]:
         """Each step, until there is a proof or a `shortfall`."""
         for route in routes:
+            self.retreat()
             caution = 1.0
             for progress in route(self.problem, self.latest.w, self.goal):
                 previous, self.latest = self.latest.w, progress
@@ -164,6 +173,7 @@ def solve(
                 record(progress.objective, progress.gap)
     except OutOfTime:
         run.shortfall = Shortfall.TIME
+        run.retreat()
     best, shortfall = run.prove(), run.shortfall
     gap, proven = best.gap, True
     if run.proved():
