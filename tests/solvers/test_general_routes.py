@@ -94,10 +94,12 @@ def test_kinks_under_an_l2_penalty(route, kind, fit_intercept):
 def test_the_compiled_envelope_equals_numpys(monkeypatch, loss):
     z = np.random.default_rng(0).normal(size=(envelope._WORTH_COMPILING, 1))
     y, smooth = np.sign(z[::-1]), envelope.Envelope(loss, 0.3)
-    compiled = smooth.expand(y, z)
+    line = y, z, z[::-1] ** 2, np.abs(z) / len(z), 0.4
+    rows, sums = smooth.along(*line)
     assert smooth.loop is not None
     monkeypatch.setattr(envelope, "_WORTH_COMPILING", np.inf)
-    np.testing.assert_allclose(compiled, smooth.expand(y, z), atol=1e-12)
+    np.testing.assert_allclose(rows, smooth.along(*line)[0], atol=1e-12)
+    np.testing.assert_allclose(sums, smooth.along(*line)[1], atol=1e-12)
 
 
 @pytest.mark.parametrize(

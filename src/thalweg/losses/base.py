@@ -73,6 +73,16 @@ class Loss(Parameters):
         """Value, slope and curvature together, for losses in which they share work."""
         return self.value(y, z), self.slope(y, z), self.curvature(y, z)
 
+    def along(
+        self, y: Array, z: Array, change: Array, weights: Array, step: float
+    ) -> tuple[tuple[Array, Array, Array], tuple[Array, Array, Array]]:
+        """Scores, slopes and curvature at z + step·change; the weighted loss and its derivatives in `step`."""
+        z = z + (change if step == 1 else step * change)
+        values, slopes, curvature = self.expand(y, z)
+        weighted = (change * weights).ravel("F")
+        derivatives = (part.ravel("F").dot(weighted) for part in (slopes, self.curve(curvature, change)))
+        return (z, slopes, curvature), ((weights.T @ values).sum(), next(derivatives), next(derivatives))
+
     def curve(self, curvature: Array, change: Array) -> Array:
         """How the slopes change when the scores do, to first order."""
         return curvature * change

@@ -40,12 +40,18 @@ class Envelope(Loss):
         self.loss, self.width = loss, width
         self.loop: Any = None
 
-    def expand(self, y: Array, z: Array) -> tuple[Array, Array, Array]:
+    def along(
+        self, y: Array, z: Array, change: Array, weights: Array, step: float
+    ) -> tuple[tuple[Array, Array, Array], tuple[Array, Array, Array]]:
         if len(z) >= _WORTH_COMPILING and not on_device(z):
             from thalweg.losses.envelope_loops import NotCompilable, loop_for
 
             with suppress(NotCompilable):
                 self.loop = self.loop or loop_for(self.loss)
-                return tuple(self.loop(y[:, 0], z[:, 0], self.width)[:, :, None])
+                out, sums = self.loop(y[:, 0], z[:, 0], change[:, 0], weights[:, 0], step, self.width)
+                return tuple(out[:, :, None]), sums
+        return super().along(y, z, change, weights, step)
+
+    def expand(self, y: Array, z: Array) -> tuple[Array, Array, Array]:
         kind = type(self.loss)
         return smoothed(self.loss, kind.value, kind.curvature, kind.prox, kind.slope_range, y, z, self.width)

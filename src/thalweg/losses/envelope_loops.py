@@ -21,14 +21,20 @@ prox: Any = None
 slope_range: Any = None
 
 
-def loop_for(loss: Loss) -> Callable[..., Array]:
-    return specialised(_expand, loss, ["value", "curvature", "prox", "slope_range"])
+def loop_for(loss: Loss) -> Callable[..., Any]:
+    return specialised(_along, loss, ["value", "curvature", "prox", "slope_range"])
 
 
-def _expand(loss: Any, y: Array, z: Array, width: float) -> Array:
+def _along(
+    loss: Any, y: Array, z: Array, change: Array, weights: Array, step: float, width: float
+) -> tuple[Array, tuple[float, float, float]]:
     out = np.empty((3, len(z)))
+    total = first = second = 0.0
     for i in range(len(z)):
-        out[0, i], out[1, i], out[2, i] = _smoothed(
-            loss, value, curvature, prox, slope_range, y[i], z[i], width
-        )
-    return out
+        score, weighted = z[i] + step * change[i], weights[i] * change[i]
+        height, slope, bend = _smoothed(loss, value, curvature, prox, slope_range, y[i], score, width)
+        out[0, i], out[1, i], out[2, i] = score, slope, bend
+        total += weights[i] * height
+        first += weighted * slope
+        second += weighted * change[i] * bend
+    return out, (total, first, second)

@@ -12,6 +12,7 @@ from thalweg._runtime.threads import checkpoint, each, spans
 from thalweg.matrices.base import Matrix
 
 _CACHED_COLUMNS = 30_000  # up to here, two vectors of coefficients stay in the second-level cache together
+_WORTH_ROUNDING = 10**6  # entries; fewer stay in cache anyway
 _CHUNKS = 8  # pieces in which threads build a matrix
 _NANOSECONDS_BETWEEN_CHECKPOINTS = 1e8
 
@@ -119,6 +120,10 @@ class Sparse(Matrix):
         """The transpose, whose rows are these columns."""
         return self._transposed()
 
+    @property
+    def has_columns(self) -> bool:
+        return "by_columns" in vars(self)
+
     def _transposed(self) -> "Sparse":
         """By a counting sort, in which each thread has its own run of places in every column."""
         chunks = spans(self.shape[0], 2 if self.shape[1] > self.entries / 100 else _CHUNKS)
@@ -135,6 +140,15 @@ class Sparse(Matrix):
 
         each(distribute, range(len(chunks)))
         return Sparse(values, indices, starts, stops, self.shape[0])
+
+    def rounded(self) -> "Sparse":
+        if self.values.dtype == np.float32 or not max(_WORTH_ROUNDING, 0.7 * len(self.values)) < self.entries:
+            return self
+        values = np.empty(len(self.values), np.float32)
+        each(
+            lambda span: np.copyto(values[span], self.values[span], "same_kind"), spans(len(values), _CHUNKS)
+        )
+        return Sparse(values, *self.arrays[1:], self.shape[1])
 
     def to_scipy(self) -> scipy.sparse.csr_array:
         ends = np.concatenate([[0], np.cumsum(self.counts)])
@@ -195,7 +209,7 @@ class Sparse(Matrix):
         return Sparse(self.values, self.indices, self.starts[which], self.stops[which], self.shape[1])
 
     def columns(self, which: Array) -> "Sparse":
-        if "by_columns" in vars(self):
+        if self.has_columns:
             return self.by_columns.rows(which)._with_rows()
         places = np.full(self.shape[1], -1, np.int32)
         places[which] = np.arange(len(which))

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg._runtime.arrays import Array, namespace, on_device, score_order, to_host
-from thalweg._runtime.threads import fold, spans
-from thalweg.matrices import Matrix
+from thalweg._runtime.threads import each, fold, spans
+from thalweg.matrices import Matrix, Sparse
 
 State = list[Any]
 Task = Callable[..., tuple[Any, tuple[Any, ...]]]
@@ -116,6 +116,16 @@ class Rows:
     def total(self, task: Task, *states: State | None, **message: Any) -> list[Any]:
         return self.run(task, *states, **message)[1]
 
+    def gradient(self, slopes: State) -> Array:
+        """The weighted sum of slope × row."""
+        if not (isinstance(self.X, Sparse) and self.X.has_columns):
+            return self.total(_gradient, slopes)[0]
+        # Reading along columns is twice as fast as scattering into a long vector.
+        columns, weighted = self.X.by_columns, gather(slopes) * self.weights
+        return gather(
+            each(lambda cut: columns.rows(cut).times(weighted), spans(self.width, 2 * len(self.cuts)))
+        )
+
     def scatter(self, values: Array) -> State:
         return [values[cut] for cut in self.cuts]
 
@@ -161,6 +171,10 @@ def _moments(block: Block) -> tuple[None, tuple[Array, Array]]:
 def _squared_lengths(block: Block) -> tuple[Array, tuple[Array]]:
     lengths = block.X.squared_lengths()
     return lengths, (block.mean(lengths[:, None]),)
+
+
+def _gradient(block: Block, slopes: Array) -> tuple[None, tuple[Array]]:
+    return None, (block.gradient(slopes)[0],)
 
 
 def _gram(block: Block) -> tuple[None, tuple[Array]]:

@@ -60,8 +60,8 @@ class Trial(NamedTuple):
 
 def _evaluate(block: Block, offsets: Array | None, loss: Loss, w: Array) -> tuple[Local, tuple[Array, ...]]:
     scores = block.scores(w) if offsets is None else block.scores(w) + offsets
-    values, slopes, curvature = loss.expand(block.y, scores)
-    return Local(scores, slopes, curvature), (block.mean(values), *block.gradient(slopes))
+    local, (value, _, _) = _along(block, Local(scores, None, None), scores, loss, step=0.0)
+    return local, (value, *block.gradient(local.slopes))
 
 
 def _evaluate_precisely(block: Block, loss: Loss, w: Array) -> tuple[Local, tuple[Array, ...]]:
@@ -79,23 +79,15 @@ def _gradient(block: Block, local: Local) -> tuple[None, tuple[Array, Array]]:
     return None, block.gradient(local.slopes)
 
 
-def _change(block: Block, direction: Array) -> tuple[tuple[Array, Array], tuple[()]]:
-    change = block.scores(direction)
-    return (change, change * block.weights), ()
-
-
-def _inner(a: Array, b: Array) -> Array:
-    return a.ravel("F").dot(b.ravel("F"))
+def _change(block: Block, direction: Array) -> tuple[Array, tuple[()]]:
+    return block.scores(direction), ()
 
 
 def _along(
-    block: Block, local: Local, changes: tuple[Array, Array], loss: Loss, step: float
+    block: Block, local: Local, change: Array, loss: Loss, step: float
 ) -> tuple[Local, tuple[Array, ...]]:
-    change, weighted = changes
-    scores = local.scores + (change if step == 1 else step * change)
-    values, slopes, curvature = loss.expand(block.y, scores)
-    sums = block.mean(values), _inner(slopes, weighted), _inner(loss.curve(curvature, change), weighted)
-    return Local(scores, slopes, curvature), sums
+    moved, sums = loss.along(block.y, local.scores, change, block.weights, step)
+    return Local(*moved), sums
 
 
 def _product(block: Block, local: Local, loss: Loss, direction: Array) -> tuple[None, tuple[Array, Array]]:

@@ -17,6 +17,7 @@ from thalweg.solvers.newton_cg import TruncatedModel, conjugate_gradients
 
 EXACT_ROUNDS = 2000  # a limit that only cycling on rounding errors could reach
 _FIRST_DAMPING = 1e-3  # of the diagonal
+_TIGHT, _LOOSE = 1e-3, 0.3  # the forcing of conjugate gradients, on a steady face and on a changing one
 _ROUGH_ROUNDS = 12
 _SHARE = 1e-2  # of the squared violation that a rough direction may leave
 
@@ -97,7 +98,7 @@ class TruncatedProximalModel(TruncatedModel):
                 lambda v: (self.times(v) + extra * v) * free,
                 lambda r: preconditioner.solve(self._shaped(r)).T.ravel(),
                 b * free,
-                forcing=1e-3 if steady or self.method.budget else 0.3,  # type: ignore[union-attr]
+                forcing=_TIGHT if steady or self.objective.regularizer.region.budget else _LOOSE,
             )
 
         return lambda b: np.column_stack([solve(column) for column in b.T])

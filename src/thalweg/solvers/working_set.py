@@ -12,6 +12,7 @@ from thalweg.solvers.driver import Goal, Progress, Route, approach
 
 _FEWEST = 200
 _LARGEST_SHARE = 0.6  # of all columns; beyond it a working set saves nothing
+_GROWTH = 4  # times the support, at most
 _ROUGH = 0.05  # the relative gap that will do while many columns are still missing
 
 
@@ -29,13 +30,9 @@ def _slopes(block: Block, problem: Problem, w: Array) -> tuple[Array, tuple[()]]
     return problem.loss.slope(block.y, block.scores(w)), ()
 
 
-def _pull(block: Block, dual: Array) -> tuple[None, tuple[Array]]:
-    return None, (block.gradient(dual)[0],)
-
-
 def _pressures(problem: Problem, dual: State) -> Array:
     """How fast the loss falls as each coefficient leaves 0, in a direction that it may take."""
-    (gradient,) = problem.rows.total(_pull, dual)
+    gradient = problem.rows.gradient(dual)
     lower, upper = problem.regularizer.region.bounds()
     if np.all(lower < 0) and np.all(upper > 0):
         return np.abs(gradient, out=gradient)
@@ -113,7 +110,9 @@ def working_set(
 
         missing = int((pressures > level).any(axis=1).sum())
         pressures[columns] = inside
-        size = max(len(columns), min(len(support) + 2 * missing, 4 * len(support)), len(support) * 3 // 2)
+        size = max(
+            len(columns), min(len(support) + 2 * missing, _GROWTH * len(support)), len(support) * 3 // 2
+        )
         if size == len(columns) and (not rough or missing > 0.1 * len(support)):
             size += size // 10  # growth rules out cycles
         columns, part = _chosen(problem, pressures, level, support, size), None
