@@ -133,3 +133,11 @@ def test_several_targets_share_the_cost_of_a_gram_matrix(monkeypatch):
     tracemalloc.stop()
     assert len(calls) == 20
     assert peak < 15 * 8 * X.shape[1] ** 2  # less than a matrix for each
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sparse_rows_that_are_all_empty(seed):
+    y = np.random.default_rng(seed).normal(size=500)
+    model = estimator("huber", max_time=10).fit(scipy.sparse.csr_array((500, 3000)), y)
+    assert model.certificate_.converged
+    assert model.n_iter_ < 15

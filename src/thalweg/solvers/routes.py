@@ -98,6 +98,7 @@ def _routes_for_l2(problem: Problem) -> list[Route]:
         and l2 > 0
         and rows.outputs == 1
         and (kinked or rows.width > rows.height / 10)
+        and rows.mean_square > 0  # its steps are scaled by the rows' lengths
     ):
         return [partial(dual_descent, least_gain=1.2 if kinked else 10.0), *routes]
     return routes
