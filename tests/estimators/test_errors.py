@@ -101,3 +101,11 @@ def test_bad_parameters_are_named(name, values):
 def test_regressor_errors(params, y, message):
     with pytest.raises(ValueError, match=message):
         tw.LinearRegressor(**params).fit(np.eye(2), y)
+
+
+def test_masked_entries_are_refused_rather_than_read():
+    X, y = np.ma.masked_equal([[0.0], [1.0], [-999.0], [3.0]], -999), np.arange(4.0)
+    with pytest.raises(ValueError, match="X has masked entries"):
+        tw.LinearRegressor().fit(X, y)
+    with pytest.raises(ValueError, match="y has masked entries"):
+        tw.LinearRegressor().fit(y[:, None], X[:, 0])

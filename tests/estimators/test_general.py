@@ -131,3 +131,15 @@ def test_own_losses_on_large_problems(monkeypatch, name, shape, density, params)
 def test_check_estimator(model):
     results = check_estimator(model, on_skip=None, on_fail=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+
+
+def test_variable_width_string_labels():
+    X, y = np.arange(20.0)[:, None], np.repeat(["no", "yes"], 10).astype("T")
+    assert tw.LinearClassifierCV(alphas=[0.1]).fit(X, y).score(X, y) == 1
+
+
+def test_a_constraint_far_from_the_targets_scale():
+    X, y = make_data("absolute", 60, 4)
+    params = {"alpha": 0.01, "constraint": tw.constraints.Simplex()}
+    model = tw.LinearRegressor("absolute", **params).fit(X, 1e-9 * y)
+    assert model.certificate_.objective == pytest.approx(optimum("absolute", X, 1e-9 * y, **params), rel=1e-6)

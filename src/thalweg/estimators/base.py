@@ -248,7 +248,9 @@ class Classifier(ClassifierMixin, LinearModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""
-        return accuracy_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight))
+        return accuracy_score(
+            inputs.as_labels(to_host(y)), to_host(self.predict(X)), sample_weight=to_host(sample_weight)
+        )
 
 
 class Regressor(RegressorMixin, LinearModel):

@@ -116,7 +116,7 @@ class _CrossValidated(General):
     def _job(self, X: Any, y: Any, sample_weight: Any, settings: Settings, watch: Watch) -> _Job:
         X, targets = self._data(X, y, sample_weight, settings)
         X = X.tocsr() if scipy.sparse.issparse(X) else X
-        y = np.asarray(to_host(y)).reshape(X.shape[0], -1)
+        y = np.asarray(inputs.as_labels(to_host(y))).reshape(X.shape[0], -1)
         weights = None if sample_weight is None else inputs.row_weights(sample_weight, y)
         targets = targets._replace(y=to_host(targets.y), weights=to_host(targets.weights))
         return _Job(X, as_matrix(X), y[:, 0] if y.shape[1] == 1 else y, weights, targets, settings, watch)

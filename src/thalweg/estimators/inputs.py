@@ -36,8 +36,20 @@ def check_choice(name: str, value: Any, choices: Any) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; not {value!r}.")
 
 
+def _unmasked(values: Any, name: str) -> Any:
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries. Drop those rows or fill in the missing values.")
+    return values
+
+
+def as_labels(y: Any) -> Any:
+    """NumPy's variable-width strings as objects, which is how scikit-learn can read them."""
+    return y.astype(object) if isinstance(y, np.ndarray) and y.dtype.kind == "T" else y
+
+
 def features(estimator: BaseEstimator, X: Any, reset: bool) -> Array:
     """A matrix of real numbers. Whether they are finite shows in the first pass over them."""
+    X = _unmasked(X, "X")
     plain = (type(X) is np.ndarray or on_device(X)) and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
     if not plain:
         if on_device(X):
@@ -70,6 +82,7 @@ def explain_bad_values(values: Array, where: str) -> ValueError:
 def _column(estimator: BaseEstimator, y: Any, height: int, several: bool) -> Array:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    y = as_labels(_unmasked(y, "y"))
     if not ((type(y) is np.ndarray or on_device(y)) and y.ndim == 1 and y.dtype.kind != "c"):
         y = check_array(to_host(y), dtype=None, ensure_2d=False, ensure_all_finite=False, input_name="y")
         y = y if several and y.ndim == 2 else column_or_1d(y, warn=True)

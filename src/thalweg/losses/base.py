@@ -76,7 +76,7 @@ class Loss(Parameters):
     def along(
         self, y: Array, z: Array, change: Array, weights: Array, step: float
     ) -> tuple[tuple[Array, Array, Array], tuple[Array, Array, Array]]:
-        """Scores, slopes and curvature at z + step·change; the weighted loss and its derivatives in `step`."""
+        """Scores, slopes and curvature at z + step·change; the mean loss and its derivatives in `step`."""
         z = z + (change if step == 1 else step * change)
         values, slopes, curvature = self.expand(y, z)
         weighted = (change * weights).ravel("F")

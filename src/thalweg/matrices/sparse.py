@@ -148,7 +148,7 @@ class Sparse(Matrix):
         each(
             lambda span: np.copyto(values[span], self.values[span], "same_kind"), spans(len(values), _CHUNKS)
         )
-        return Sparse(values, *self.arrays[1:], self.shape[1])
+        return Sparse(values, self.indices, self.starts, self.stops, self.shape[1])
 
     def to_scipy(self) -> scipy.sparse.csr_array:
         ends = np.concatenate([[0], np.cumsum(self.counts)])

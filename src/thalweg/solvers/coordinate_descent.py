@@ -10,7 +10,7 @@ from thalweg.objectives.rows import gather
 from thalweg.objectives.smooth import Point, Smooth
 
 _MOST_SWEEPS = 25
-_ENOUGH = 3e-4  # a sweep that adds this share to the gain so far is the last
+_ENOUGH = 3e-3  # a sweep that adds this share to the gain so far is the last
 _STEADY = 1e-3  # share of the non-zeros that may still switch on a face that counts as found
 
 
@@ -58,7 +58,7 @@ def coordinate_descent(
             w,
         )
         gained += gain
-        if count % 4 == 0 and switches <= _STEADY * np.count_nonzero(w):
+        if count == 0 and switches <= _STEADY * np.count_nonzero(w):
             break
         if gain <= _ENOUGH * gained:
             go_on = False

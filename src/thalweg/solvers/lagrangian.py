@@ -78,6 +78,10 @@ def lagrangian(
     problem: Problem, w: Array, goal: Goal, new_model: Callable[[Goal], Model]
 ) -> Iterator[Progress]:
     model, reach, inexactness = new_model(goal), problem.baseline.reach, _INEXACTNESS
+    if problem.regularizer.constraint is not None and problem.baseline.excess > 0:
+        # A constraint may hold the scores much further from their kinks than the intercept alone would be.
+        excess = Smooth.of(problem).at(w).value - problem.baseline.saturated
+        reach *= max(1.0, excess / problem.baseline.excess)
     # Slopes left by another route, working set or point of a path are a head start.
     width = _FIRST_WIDTH * reach / (_TIGHTEN**2 if "slopes" in problem.memory else 1.0)
     # With few rows at their kinks, a large face would have a singular Hessian and no end of pivots.

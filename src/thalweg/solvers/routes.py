@@ -30,9 +30,8 @@ _MOST_PARAMETERS = 5000  # a Hessian of 200 MB
 _MOST_COPIED = 2**27  # entries of a dense copy made as the last resort
 _NEWTON_STEPS = 6  # Hessians in a typical fit
 _PLAIN_STEPS = 25  # iterations of a well preconditioned method without them
-_KINKED_PATIENCE = (
-    40  # few rows give a kink curvature, so its Hessians are cheap and products converge slowly
-)
+_KINKED_PATIENCE = 40  # few rows give a kink curvature: Hessians are cheap, and products converge slowly
+_STIFFEST = 1e6  # C ‖x‖², for dual descent
 _MOST_PRODUCTS = 50_000  # no fit hangs
 
 
@@ -61,47 +60,42 @@ def routes_for(problem: Problem) -> list[Route]:
 
 def _routes_on_all_columns(problem: Problem) -> list[Route]:
     exact, iterations = _exact_routes(problem)
+    kinked = needs_envelope(problem)
     # Without the Hessian, a face takes many products to find, unless coordinate descent can do it.
-    patience = _KINKED_PATIENCE if needs_envelope(problem) else 4
-    if iterations <= _PLAIN_STEPS * (1 if coordinate_descent.applies(Smooth.of(problem)) else patience):
+    patience = 1 if coordinate_descent.applies(Smooth.of(problem)) else _KINKED_PATIENCE if kinked else 4
+    if iterations <= patience * _PLAIN_STEPS:
         return exact
-    return [
-        _using(
-            problem,
-            TruncatedProximalModel,
-            budget=min((30 if needs_envelope(problem) else 3) * iterations + 100, _MOST_PRODUCTS),
-        ),
-        *exact,
-    ]
+    budget = min((30 if kinked else 3) * iterations + 100, _MOST_PRODUCTS)
+    return [_using(problem, TruncatedProximalModel, budget=budget), *exact]
 
 
 def _routes_for_l2(problem: Problem) -> list[Route]:
-    rows, l2 = problem.rows, problem.regularizer.l2
     exact, iterations = _exact_routes(problem)
-    kinked = needs_envelope(problem)
+    kinked, quadratic = needs_envelope(problem), problem.loss.quadratic
     sampled = not kinked and iterations > _PLAIN_STEPS and _sampling_pays(problem)
     # Without a sampled Hessian or dual descent, the alternative is a hundred products or so.
-    patience = 1 if sampled or isinstance(rows.X, Sparse) else 2 if problem.loss.quadratic else 4
-    if iterations <= _PLAIN_STEPS * (_KINKED_PATIENCE if kinked else patience) or (
-        exact and is_small(problem)
-    ):
+    patience = 1 if sampled or isinstance(problem.rows.X, Sparse) else 2 if quadratic else 4
+    patience = _KINKED_PATIENCE if kinked else patience
+    if iterations <= patience * _PLAIN_STEPS or (exact and is_small(problem)):
         return exact
     # Spend on products at most what the exact routes would cost: then neither choice loses much.
     budget = min(iterations * (5 if kinked else 1), _MOST_PRODUCTS)
-    if problem.loss.quadratic and l2 == 0:
-        return exact or [partial(by_products, budget=budget), _using(problem, TruncatedModel, budget=budget)]
-    routes = [_using(problem, TruncatedModel, budget=budget), *exact]
+    truncated = _using(problem, TruncatedModel, budget=budget)
+    if quadratic and problem.regularizer.l2 == 0:
+        return exact or [partial(by_products, budget=budget), truncated]
     if sampled:
-        return [quasi_newton, *(exact if iterations < 20 * _PLAIN_STEPS else routes)]
-    if (
-        isinstance(rows.X, Sparse)
-        and l2 > 0
-        and rows.outputs == 1
-        and (kinked or rows.width > rows.height / 10)
-        and rows.mean_square > 0  # its steps are scaled by the rows' lengths
-    ):
-        return [partial(dual_descent, least_gain=1.2 if kinked else 10.0), *routes]
-    return routes
+        return [quasi_newton, *([] if iterations < 20 * _PLAIN_STEPS else [truncated]), *exact]
+    if _dual_descent_pays(problem, kinked):
+        return [partial(dual_descent, least_gain=1.2 if kinked else 10.0), truncated, *exact]
+    return [truncated, *exact]
+
+
+def _dual_descent_pays(problem: Problem, kinked: bool) -> bool:
+    rows = problem.rows
+    if not (isinstance(rows.X, Sparse) and rows.outputs == 1 and (kinked or rows.width > rows.height / 10)):
+        return False
+    # Its steps shrink with the rows' lengths, so one column in large units stalls it.
+    return 0 < rows.mean_square < _STIFFEST * problem.regularizer.l2 * rows.height
 
 
 def _exact_routes(problem: Problem) -> tuple[list[Route], float]:

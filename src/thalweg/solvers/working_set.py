@@ -12,7 +12,7 @@ from thalweg.solvers.driver import Goal, Progress, Route, approach
 
 _FEWEST = 200
 _LARGEST_SHARE = 0.6  # of all columns; beyond it a working set saves nothing
-_GROWTH = 4  # times the support, at most
+_GROWTH = 7  # times the support, at most
 _ROUGH = 0.05  # the relative gap that will do while many columns are still missing
 
 
