@@ -52,9 +52,16 @@ class _Iterate(NamedTuple):
 
 
 class ActiveSet:
-    """Keeps the budgets' multipliers from one call to the next."""
+    """Keeps the budgets' multipliers from one call to the next. After `most_solves`, any gain will do."""
 
-    def __init__(self, regularizer: Regularizer, shape: tuple[int, int], fit_intercept: bool) -> None:
+    def __init__(
+        self,
+        regularizer: Regularizer,
+        shape: tuple[int, int],
+        fit_intercept: bool,
+        most_solves: float = np.inf,
+    ) -> None:
+        self.most_solves = most_solves
         side, outputs = shape
         self.l1, self.budget = regularizer.l1, regularizer.region.budget
         bounds = np.empty((2, outputs, side))
@@ -77,7 +84,7 @@ class ActiveSet:
         guess: Array | None = None,
     ) -> Array:
         """The move from a feasible `origin` that cuts the optimality conditions' violation to `share`."""
-        self.quadratic, self.origin = quadratic, origin
+        self.quadratic, self.origin, self.solves_left = quadratic, origin, self.most_solves
         self.lower, self.upper = self.bounds - origin
         self.spreads = np.sqrt(quadratic.diagonal)
         here, first = _Iterate(np.zeros_like(origin), gradient), 0.0
@@ -107,7 +114,7 @@ class ActiveSet:
             gain = 0.0 if found is None else self._gain(here, found, face)
             gained, idle = gained + gain, (idle + 1) * (gain <= 1e-12 * gained)
             batch = 2 * most if bold else max(1, len(entering) // 4)
-            if idle > _PATIENCE:
+            if idle > _PATIENCE or (self.solves_left <= 0 < gained):
                 return self._finish(found or here)
             if found is None and (not quadratic.exact or (settled and len(entering) <= 1)):
                 break
@@ -176,7 +183,8 @@ class ActiveSet:
                     move = face.clip(move + shares.min() * (target - move))
                 here = self._at(here, np.where(over, clipped, move))
                 free &= ~over
-                if not (bold or self.quadratic.exact) and self._gain(start, here, face) > 0:
+                hurried = self.solves_left <= 0 or not self.quadratic.exact
+                if hurried and not bold and self._gain(start, here, face) > 0:
                     return here, False
                 target = self._face_minimiser(here, free, face.signs)
             end = self._at(here, face.clip(target))
@@ -186,6 +194,7 @@ class ActiveSet:
 
     def _face_minimiser(self, here: _Iterate, free: Array, signs: Array) -> Array:
         """The move to the minimiser over the free coordinates, within the budgets but ignoring bounds."""
+        self.solves_left -= 1
         x, force = self.origin + here.move, -(here.gradient + self.l1 * signs)
         room = np.minimum(here.move - self.lower, self.upper - here.move)
         firmness = np.minimum(room, np.where(self.kinked, np.abs(x), np.inf)) * self.spreads

@@ -18,6 +18,7 @@ from thalweg.solvers.newton_cg import TruncatedModel, conjugate_gradients
 EXACT_ROUNDS = 2000  # a limit that only cycling on rounding errors could reach
 _FIRST_DAMPING = 1e-3  # of the diagonal
 _TIGHT, _LOOSE = 1e-3, 0.3  # the forcing of conjugate gradients, on a steady face and on a changing one
+_PIECEWISE_SOLVES = 30  # a piecewise loss's model holds only nearby, so its distant minimiser is of no use
 _ROUGH_ROUNDS = 12
 _SHARE = 1e-2  # of the squared violation that a rough direction may leave
 
@@ -41,7 +42,10 @@ class ExactProximalModel(ExactModel):
         self.quadratic = Submatrices(to_host(hessian(objective, point)))
 
     def _solve(self, objective: Smooth, point: Point) -> Array:
-        self.method = self.method or ActiveSet(objective.regularizer, point.w.shape, objective.fit_intercept)
+        most_solves = _PIECEWISE_SOLVES if objective.loss.has_flat_zones else np.inf
+        self.method = self.method or ActiveSet(
+            objective.regularizer, point.w.shape, objective.fit_intercept, most_solves
+        )
         return _direction(self.method, self.quadratic, objective, point)
 
 
