@@ -147,7 +147,7 @@ class Rows:
     @property
     def mean_square(self) -> float:
         """The weighted mean of ‖x‖². It is far cheaper than `moments` on wide sparse rows."""
-        if "moments" in self._memo:
+        if "moments" in self._memo or not isinstance(self.X, Sparse):
             return self.moments[1].sum()
         return self.remembered("lengths", lambda: self.run(_squared_lengths))[1][0]
 

@@ -15,7 +15,7 @@ from thalweg.solvers.descent import smooth_descent
 from thalweg.solvers.driver import Goal, Progress
 
 _MEMORY = 20
-_ROWS_PER_COLUMN = 8
+_ROWS_PER_COLUMN = 16  # half as many when each class needs a block of its own
 _REBUILD_AT = (0, 3, 8, 20, 50)  # curvature moves fast at first, then settles
 _MOST_STEPS = 150  # by then the exact Hessian is the better buy
 _OVERSHOOT = 1e-6  # of the goal: the fit is long done, and only a sharper dual point can prove it
@@ -23,7 +23,7 @@ _OVERSHOOT = 1e-6  # of the goal: the fit is long done, and only a sharper dual 
 
 def sample_size(rows: Rows) -> int:
     """Rows per block: the spectrum of a sample of m is off by about √(d/m)."""
-    return max(2000, (rows.width + 1) * _ROWS_PER_COLUMN)
+    return max(2000, (rows.width + 1) * _ROWS_PER_COLUMN // min(rows.outputs, 2))
 
 
 class QuasiNewtonModel:
