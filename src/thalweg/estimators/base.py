@@ -160,7 +160,7 @@ class LinearModel(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model and prove how close it is to the optimum.
 
-        `X` is an array, a sparse matrix, a data frame or a CuPy array. A `sample_weight` of k counts as k
+        `X` is an array, a sparse matrix or a data frame. A `sample_weight` of k counts as k
         copies of the row.
         """
         with self._fitting() as (settings, watch):

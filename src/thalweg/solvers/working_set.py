@@ -115,5 +115,7 @@ def working_set(
         )
         if size == len(columns) and (not rough or missing > 0.1 * len(support)):
             size += size // 10  # growth rules out cycles
+        if len(columns) < (largest := int(_LARGEST_SHARE * rows.width)):
+            size = min(size, largest)  # try the largest set that pays before giving up
         columns, part = _chosen(problem, pressures, level, support, size), None
         rough = rough if missing > 0.1 * len(support) else 0.0
