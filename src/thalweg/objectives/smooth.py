@@ -60,7 +60,9 @@ class Trial(NamedTuple):
 
 def _evaluate(block: Block, offsets: Array | None, loss: Loss, w: Array) -> tuple[Local, tuple[Array, ...]]:
     scores = block.scores(w) if offsets is None else block.scores(w) + offsets
-    local, (value, _, _) = _along(block, Local(scores, None, None), scores, loss, step=0.0)
+    # A step of 0, since `along` is where a loss may have a compiled loop.
+    parts, (value, _, _) = loss.along(block.y, scores, scores, block.weights, 0.0)
+    local = Local(*parts)
     return local, (value, *block.gradient(local.slopes))
 
 
@@ -71,8 +73,9 @@ def _evaluate_precisely(block: Block, loss: Loss, w: Array) -> tuple[Local, tupl
         tile = np.column_stack([to_host(tile), np.ones(len(tile), np.longdouble)])
         scores[span] = tile @ w
         gradient += tile.T @ (loss.slope(y[span], scores[span]) * weights[span])
-    values, *local = (block.X.here(part.astype(np.float64)) for part in (*loss.expand(y, scores), scores))
-    return Local(local[2], local[0], local[1]), (block.mean(values), gradient[:-1], gradient[-1])
+    values, slopes, curvature = loss.expand(y, scores)
+    values, *parts = (block.X.here(part.astype(np.float64)) for part in (values, scores, slopes, curvature))
+    return Local(*parts), (block.mean(values), gradient[:-1], gradient[-1])
 
 
 def _gradient(block: Block, local: Local) -> tuple[None, tuple[Array, Array]]:
