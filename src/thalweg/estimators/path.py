@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse
 
 from thalweg._runtime.arrays import Array
+from thalweg._runtime.caching import cached_property
 from thalweg.solvers.certificate import Certificate
 
 

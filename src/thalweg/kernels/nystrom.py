@@ -5,12 +5,12 @@ K(X, centres) B w and the norm ‖w‖.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from thalweg._runtime.arrays import EPSILON, Array
+from thalweg._runtime.caching import cached_property
 from thalweg._runtime.threads import each, spans
 from thalweg.kernels.points import Points
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND, Matrix

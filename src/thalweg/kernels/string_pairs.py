@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from thalweg._runtime.arrays import Array
+from thalweg._runtime.caching import cached_property
 from thalweg._runtime.threads import checkpoint, each, spans
 from thalweg.kernels.string_points import BETWEEN_CHECKPOINTS, Plan, Text, loops
 from thalweg.kernels.string_profiles import Profile

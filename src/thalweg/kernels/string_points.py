@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from types import ModuleType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from thalweg._runtime.arrays import Array
+from thalweg._runtime.caching import cached_property
 from thalweg._runtime.threads import each, spans
 from thalweg.kernels.points import Points
 

@@ -1,12 +1,13 @@
 """What two windows add to a kernel, as a function of the number of places where they differ."""
 
 import itertools
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import comb
 
 import numpy as np
 
 from thalweg._runtime.arrays import Array
+from thalweg._runtime.caching import cached_property
 
 
 def masks_covering(length: int, distance: int, gaps: int) -> int:

@@ -1,13 +1,13 @@
 """Sparse rows."""
 
 from collections.abc import Callable
-from functools import cached_property
 from types import ModuleType
 
 import numpy as np
 import scipy.sparse
 
 from thalweg._runtime.arrays import Array
+from thalweg._runtime.caching import cached_property
 from thalweg._runtime.threads import checkpoint, each, spans
 from thalweg.matrices.base import Matrix, common_value
 

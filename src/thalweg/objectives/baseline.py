@@ -1,10 +1,9 @@
 """What can be had without features: the yardstick for `relative_gap`."""
 
-from functools import cached_property
-
 import numpy as np
 
 from thalweg._runtime.arrays import EPSILON, Array
+from thalweg._runtime.caching import cached_property
 from thalweg.losses import Loss
 from thalweg.objectives.rows import Block, Rows
 

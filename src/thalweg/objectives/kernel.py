@@ -8,12 +8,12 @@ conjugate's domain that sum to 0, and d = a + reach·θ, the gap is
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from thalweg._runtime.arrays import Array
+from thalweg._runtime.caching import cached_property
 from thalweg.kernels.points import Points
 from thalweg.losses import Loss
 from thalweg.matrices import Dense

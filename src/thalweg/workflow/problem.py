@@ -1,12 +1,12 @@
 """What is to be learnt from a table: everything that can be checked before fitting starts."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
+from thalweg._runtime.caching import cached_property
 from thalweg.tables import Table, TableError
 from thalweg.tables.columns.statistics import mean_and_scale
 from thalweg.tables.messages import Remark, counted, listing, quote

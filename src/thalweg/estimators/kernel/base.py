@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from thalweg import kernels, losses
 from thalweg._runtime import threads
 from thalweg._runtime.arrays import Array, on_dask
+from thalweg._runtime.caching import cached_property
 from thalweg.estimators import inputs
 from thalweg.estimators.base import Classifier, Model, Regressor, Settings, by_partition
 from thalweg.estimators.kernel import exact, pairs

@@ -1,10 +1,9 @@
 """Fitted functions Σ a k(x, ·) + b over shared support points."""
 
-from functools import cached_property
-
 import numpy as np
 
 from thalweg._runtime.arrays import Array
+from thalweg._runtime.caching import cached_property
 from thalweg.estimators.kernel.pairs import pairs_of_class
 from thalweg.kernels.points import Points
 

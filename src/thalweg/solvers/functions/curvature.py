@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from thalweg._runtime.arrays import TINY, Array
+from thalweg._runtime.caching import cached_property
 from thalweg.matrices.submatrices import Submatrices
 from thalweg.objectives.function import Function
 from thalweg.objectives.smooth import Point

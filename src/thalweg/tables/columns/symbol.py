@@ -1,12 +1,12 @@
 """Columns of symbols: colours, makes, countries."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
+from thalweg._runtime.caching import cached_property
 from thalweg.tables import cells
 from thalweg.tables.blocks import Block, OneHot
 from thalweg.tables.columns.base import (

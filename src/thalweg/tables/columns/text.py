@@ -1,13 +1,14 @@
 """Columns of free text, from product names to reviews."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from thalweg._runtime.caching import cached_property
 from thalweg._runtime.threads import each
 from thalweg.tables import cells
 from thalweg.tables.blocks import Block
