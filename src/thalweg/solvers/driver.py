@@ -33,6 +33,7 @@ class Progress(NamedTuple):
     error: float = math.inf  # its best guess at the true error, for when no proof can be had
     ahead: Callable[[], Array] | None = None  # a feasible point that is probably better, but untested
     bound: Bound | None = None  # the proof, if the route came by it more cheaply than `certify` would
+    ready: bool = True  # False while the route has a finishing step to come, so that it is not stopped here
 
 
 Goal = Callable[[float], float]  # the gap that is wanted at an objective
@@ -187,7 +188,7 @@ class _Run:
                 if progress.bound and progress.bound.final:
                     self.shortfall = None if self.proved() else Shortfall.ROUNDING
                     return
-                if progress.gap <= caution * self.goal(progress.objective):
+                if progress.ready and progress.gap <= caution * self.goal(progress.objective):
                     if self.trusting or self.proved():
                         return
                     caution *= 0.5  # proofs cost passes, and this route's estimates run low

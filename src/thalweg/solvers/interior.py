@@ -149,7 +149,7 @@ def interior_point(problem: Problem, start: Array, goal: Goal) -> Iterator[Progr
         found = _on_face(terms, w, x, reach) if gap <= _NEAR * scale else None
         if found or not gap > _NEAREST * scale:
             break
-        yield current._replace(gap=max(gap, 2 * goal(current.objective)))  # asks for no proof yet
+        yield current._replace(ready=False)  # the exact solve on the face is still to come
 
         factor = _factor(A, stiffness, ridge)
         _, guess = direction(0.0)
