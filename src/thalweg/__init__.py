@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from thalweg._runtime import forks as _forks  # noqa: F401 (its hooks must precede the lazy imports)
+
 if TYPE_CHECKING:
     from thalweg import constraints as constraints
     from thalweg import kernels as kernels

@@ -1,8 +1,13 @@
 """Compiled code is never stale, and never needed for small dense work."""
 
+import os
+import zipfile
+from pathlib import Path
+
 import pytest
 from processes import run_python
 
+import thalweg
 from thalweg._runtime.jit import NotCompilable, specialised
 
 slope = None  # bound by `specialised`
@@ -10,6 +15,11 @@ slope = None  # bound by `specialised`
 
 def _slope_at(loss, z):
     return slope(loss, 0.0, z)
+
+
+def with_package(folder):
+    """A search path with this folder and the package that is under test."""
+    return os.pathsep.join([str(folder), str(Path(thalweg.__file__).parents[1])])
 
 
 def defined(body, helper="z", factor=1.0):
@@ -55,7 +65,11 @@ def test_the_disk_cache_is_used_but_not_for_an_edited_formula(tmp_path):
                 return {} * z
         print(specialised(loop.at, Mine(), ["slope"])(2.0))
     """
-    settings = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_DEBUG_CACHE": "1"}
+    settings = {
+        "PYTHONPATH": with_package(tmp_path),
+        "NUMBA_CACHE_DIR": str(tmp_path),
+        "NUMBA_DEBUG_CACHE": "1",
+    }
     outputs = [run_python(script.format(factor), **settings) for factor in (1.0, 3.0, 1.0)]
     assert [output.split()[-1] for output in outputs] == ["2.0", "6.0", "2.0"]
     assert ["data loaded" in output for output in outputs] == [False, False, True]
@@ -70,7 +84,7 @@ def test_small_dense_fits_loading_and_predicting_import_no_numba(tmp_path):
             tw.save(model.fit(X, y), {str(tmp_path / "m.thalweg")!r})
             loaded = tw.load({str(tmp_path / "m.thalweg")!r})
             loaded.predict(X), loaded.predict(scipy.sparse.csr_array(np.tile(X, (50, 1))))
-        print("numba" in sys.modules)
+        print("numba" in sys.modules or "dask" in sys.modules)
     """
     assert run_python(script) == "False"
 
@@ -104,9 +118,46 @@ def test_a_cache_that_is_mixed_up_or_damaged_changes_no_result(tmp_path):
         corner, matrix = compiled(loop.corner), np.array([[0, 1], [2, 3]])
         print(corner(matrix), corner(matrix.T))
     """
-    settings = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path)}
+    settings = {"PYTHONPATH": with_package(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path)}
     assert run_python(script, **settings) == "1 2"
     first, second = sorted(tmp_path.rglob("*.nbc"))
     first.write_bytes(second.read_bytes())  # as when two processes save at once
     second.write_bytes(b"")
     assert run_python(script, **settings) == "1 2"
+    for index in tmp_path.rglob("*.nbi"):
+        index.write_bytes(b"\x80\x63 no pickle")
+    assert run_python(script, **settings) == "1 2"
+    assert run_python(script, **settings, NUMBA_DEBUG_CACHE="1").count("data loaded") == 2
+
+
+def test_processors_of_two_types_never_write_to_the_same_file(tmp_path):
+    """Each saves as if the other had not yet, which is what happens when they save at once."""
+    (tmp_path / "loop.py").write_text("def double(x):\n    return 2 * x\n")
+    script = "import loop; from thalweg._runtime.jit import compiled; print(compiled(loop.double)(4))"
+    names = []
+    for folder, processor in ("host", {}), ("generic", {"NUMBA_CPU_NAME": "generic"}):
+        settings = {
+            "PYTHONPATH": with_package(tmp_path),
+            "NUMBA_CACHE_DIR": str(tmp_path / folder),
+            **processor,
+        }
+        assert run_python(script, **settings) == "8"
+        names += [path.name for path in (tmp_path / folder).rglob("*.nb?")]
+    assert len(set(names)) == 4
+
+
+@pytest.mark.parametrize("name", ["library.zip", "library.whl"])
+def test_sparse_rows_are_fitted_when_the_package_is_in_an_archive(tmp_path, name):
+    package = Path(thalweg.__file__).parent
+    with zipfile.ZipFile(tmp_path / name, "w") as archive:
+        for path in package.rglob("*.py"):
+            archive.write(path, path.relative_to(package.parent))
+    script = f"""
+        import sys, numpy as np, scipy.sparse, thalweg as tw
+        X = scipy.sparse.random_array((400, 3000), density=0.01, format="csr", rng=0)
+        model = tw.LinearClassifier("hinge").fit(X, np.arange(400) % 2)
+        print({name!r} in tw.__file__, "numba" in sys.modules, model.certificate_.converged)
+    """
+    assert (
+        run_python(script, PYTHONPATH=str(tmp_path / name), XDG_CACHE_HOME=str(tmp_path)) == "True True True"
+    )

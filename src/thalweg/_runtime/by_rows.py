@@ -1,6 +1,7 @@
 """Work that treats each row alone, done a block at a time on the pool."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 import scipy.sparse
@@ -30,7 +31,8 @@ def by_rows(work: Callable[[Array], Array], X: Array, n_threads: int | None = No
     height = X.shape[0]
     count = min((X.size + _ROW * height) // _BLOCK, height // _FEWEST_ROWS)
     if count < _FEWEST_BLOCKS or not (isinstance(X, np.ndarray) or getattr(X, "format", None) == "csr"):
-        return work(X)
+        with threads.using(n_threads) if n_threads else nullcontext():  # a stated limit binds BLAS too
+            return work(X)
     first = work(_take(X, slice(0, 1)))
     result = np.empty((height, *first.shape[1:]), first.dtype, order="F")
 

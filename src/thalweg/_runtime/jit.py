@@ -7,13 +7,14 @@ all three are `undisturbed`, and loops import this module before any of Numba's.
 import hashlib
 import importlib
 import types
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from functools import cache, partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
+from thalweg._runtime import private_apis
 from thalweg._runtime.threads import undisturbed
 
 undisturbed(importlib.import_module, "numba")
@@ -22,9 +23,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
 from numba.core.errors import NumbaError
-from numba.cpython.unsafe.numbers import trailing_zeros as trailing_zeros
 from numba.extending import intrinsic
 from numba.extending import overload as overload
 
@@ -36,50 +35,60 @@ class NotCompilable(Exception):
     """A user's formula uses more of Python than Numba can compile."""
 
 
+def _compiled_sources(folder: Traversable) -> Iterator[bytes]:
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.endswith(("loops.py", "jit.py", "envelope.py")):
+            yield entry.read_bytes()
+        elif "." not in entry.name and entry.name != "__pycache__" and entry.is_dir():
+            yield from _compiled_sources(entry)
+
+
 @cache
-def _sources() -> bytes:
+def _sources_digest() -> bytes:
     """Numba notices an edit only in a function's own file, so the cache is keyed on all of them."""
-    package = Path(__file__).parents[1]
-    paths = [Path(__file__), *sorted(package.rglob("*loops.py")), package / "losses" / "envelope.py"]
-    return b"".join(path.read_bytes() for path in paths)
-
-
-class _Cache(FunctionCache):
-    """Numba's disk cache, except that a damaged file or a full disk costs only the time to compile."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with suppress(OSError, EOFError, UnpicklingError):
-            found = super().load_overload(sig, target_context)
-            # Two processes that save different signatures at once may pick one file name for both.
-            return found if found and found.signature.args == tuple(sig) else None
-        return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError, EOFError, UnpicklingError):
-            super().save_overload(sig, data)
+    return hashlib.sha256(b"".join(_compiled_sources(files("thalweg")))).digest()
 
 
 def _dispatcher(function: Any, **options: Any) -> Any:
     dispatcher = undisturbed(numba.njit(**options, **_OPTIONS), function)
     if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
-        dispatcher.compile = partial(undisturbed, dispatcher.compile)
+        private_apis.compile_through(dispatcher, undisturbed)
     return dispatcher
+
+
+def _has_home() -> bool:
+    """Without one, Numba would make a folder named "~" in the working folder."""
+    try:
+        return bool(Path.home())
+    except RuntimeError:
+        return False
 
 
 def compiled(function: Any, key: bytes = b"") -> Any:
     """Compile on first call, without the GIL, cached on disk wherever a folder is writable."""
-    function.__qualname__ = f"{function.__name__}_{hashlib.sha256(_sources() + key).hexdigest()[:12]}"
+
+    def name_for(target: bytes) -> str:
+        return f"{function.__name__}_{hashlib.sha256(_sources_digest() + target + key).hexdigest()[:12]}"
+
     dispatcher = _dispatcher(function)
-    with suppress(RuntimeError):  # no folder is writable
-        if not numba.config.CACHE_DIR:
-            Path.home()  # raises if there is none, where Numba would make "~" in the working folder
-        dispatcher._cache = _Cache(function)  # where `cache=True` would put Numba's own
+    if dispatcher is not function and (numba.config.CACHE_DIR or _has_home()):
+        private_apis.cache_on_disk(dispatcher, name_for)
     return dispatcher
 
 
 def inlined(function: Callable[..., Any], early: bool = False) -> Any:
     """A helper of compiled loops, cached with them. One that takes functions must be inlined `early`."""
     return _dispatcher(function, forceinline=True, inline="always" if early else "never")
+
+
+@intrinsic
+def trailing_zeros(typing_context: Any, bits: Any) -> Any:
+    """The place of an integer's lowest set bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))  # 0: it is defined for no set bit too
+
+    return bits(bits), generate
 
 
 @intrinsic

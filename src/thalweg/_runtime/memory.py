@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 
 import numpy as np
 
@@ -22,6 +23,16 @@ def aligned_zeros(length: int) -> Array:
     unit = _HUGE_PAGE if 8 * length > _HUGE_PAGE else _LINE
     buffer = np.zeros(length + 2 * unit)
     return buffer[-buffer.ctypes.data // 8 % unit :][:length]
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Free one large block, untouched. As after any such array, glibc then keeps smaller ones for reuse.
+
+    Otherwise it returns each block's temporaries to the system and faults them in again, which costs more
+    than the arithmetic on them.
+    """
+    np.empty(30 * 2**20, np.uint8)
 
 
 @contextmanager

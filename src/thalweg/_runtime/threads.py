@@ -2,19 +2,17 @@
 
 import itertools
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-from joblib import cpu_count
-from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
+from thalweg._runtime import blas, limits
+from thalweg._runtime.forks import no_fork, on_fork
+from thalweg._runtime.memory import keep_freed_memory
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,38 +30,15 @@ class _Scope(NamedTuple):
     abandoned: tuple[list[bool], ...] = ()  # a flag for each `fold` that the work runs under
 
 
-@cache
-def _blas() -> tuple[list[LibController], list[LibController]]:
-    """The libraries with one limit for the process, and those with one for each thread."""
-    import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
-
-    everything = ThreadpoolController().select(user_api="blas")
-    own = everything.select(internal_api="mkl").lib_controllers
-    own += everything.select(internal_api="openblas").select(threading_layer="openmp").lib_controllers
-    return [library for library in everything.lib_controllers if library not in own], own
-
-
-def _limit(libraries: list[LibController], counts: list[int] | None = None) -> list[int]:
-    """Give each library its count of threads, or one. Returns the counts from before."""
-    before = [library.num_threads for library in libraries]
-    # OpenBLAS would heed only the first thread to set its limit, but fits start and end on any.
-    OpenBLASController.clear_controlling_thread(force=True)
-    for library, count in zip(libraries, counts or [1] * len(before), strict=True):
-        library.set_num_threads(count)
-    OpenBLASController.clear_controlling_thread()
-    return before
-
-
-def _limit_own_blas(counts: list[int] | None = None) -> list[int]:
-    return _limit(own, counts) if (own := _blas()[1]) else []
+def _hold_own_blas() -> None:
+    blas.hold(blas.libraries().per_thread)
 
 
 class _Process:
     """What all fits in a process share. A forked child has none of the threads, so it starts anew."""
 
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(_MOST_THREADS, "thalweg", initializer=_limit_own_blas)
-        self.lock = threading.Lock()
+        self.pool = ThreadPoolExecutor(_MOST_THREADS, "thalweg", initializer=_hold_own_blas)
         self.fits = 0
         self.blas_threads: list[int] = []  # as they were before the fits
 
@@ -72,28 +47,27 @@ _scope: ContextVar[_Scope] = ContextVar("scope", default=_Scope())  # noqa: B039
 _process = _Process()
 
 
-# Freeing one large block teaches glibc to keep freed memory. Otherwise it returns each block's temporaries
-# to the system and faults them in again, which costs more than the arithmetic on them.
-np.empty(30 * 2**20, np.uint8)
-
-
-def _after_fork() -> None:
+def _start_anew() -> None:
     global _process
     if _process.fits:
-        _limit(_blas()[0], _process.blas_threads)
+        blas.restore(blas.libraries().shared, _process.blas_threads)
     _process = _Process()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
-
-
-_cores = cache(cpu_count)
+on_fork(after_in_child=_start_anew)
 
 
 def default_threads() -> int:
-    setting = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return max(1, min(int(setting), _cores())) if setting.isdigit() else _cores()
+    """The choice of an enclosing `using`, or else as many threads as all limits from outside allow.
+
+    `threadpool_limits` shows in the counts of the BLAS and OpenMP libraries.
+    """
+    if chosen := _scope.get().threads:
+        return chosen
+    libraries = blas.libraries()
+    with no_fork:
+        shared = _process.blas_threads if _process.fits else blas.counts(libraries.shared)
+    return min([limits.cores(), *shared, *blas.counts(libraries.per_thread + libraries.openmp)])
 
 
 @contextmanager
@@ -108,21 +82,24 @@ def _changed_scope(**changes: Any) -> Iterator[None]:
 @contextmanager
 def using(threads: int | None) -> Iterator[None]:
     """Run `each` and `fold` on this many threads. None leaves an enclosing choice, or takes the default."""
-    process = _process
-    with process.lock:
+    keep_freed_memory()
+    libraries, process, scope = blas.libraries(), _process, _scope.get()
+    scope = _Scope(threads or default_threads(), scope.deadline, scope.abandoned)
+    with no_fork:  # a child finds BLAS either held or restored
         if not process.fits:
-            process.blas_threads = _limit(_blas()[0])
+            process.blas_threads = blas.hold(libraries.shared)
         process.fits += 1
-    own = _limit_own_blas()
+    own_threads = blas.hold(libraries.per_thread)
+    token = _scope.set(scope)
     try:
-        with _changed_scope(threads=threads or _scope.get().threads or default_threads()):
-            yield
+        yield
     finally:
-        _limit_own_blas(own)
-        with process.lock:
+        _scope.reset(token)
+        blas.restore(libraries.per_thread, own_threads)
+        with no_fork:
             process.fits -= 1
             if not process.fits:
-                _limit(_blas()[0], process.blas_threads)
+                blas.restore(libraries.shared, process.blas_threads)
 
 
 def until(deadline: float) -> Any:

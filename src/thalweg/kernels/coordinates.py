@@ -1,6 +1,5 @@
 """Rows moved and scaled so that one product between two of them is nearly all of a kernel's work."""
 
-import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from thalweg._runtime.arrays import Array
+from thalweg._runtime.forks import Lock
 from thalweg.kernels import rows
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 
@@ -62,7 +62,7 @@ class Coordinates:
     def __init__(self, X: Array, frame: Frame) -> None:
         self.X, self.frame, self.height = X, frame, X.shape[0]
         self._copies: dict[tuple[str, type], Any] = {}
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._nonzeros = None
         if scipy.sparse.issparse(X):
             work = frame.entries * (30 if frame.overlap else 3 * frame.entries / frame.width)

@@ -1,6 +1,5 @@
 """Kernels that the user computes: any function, or a ready Gram matrix."""
 
-import threading
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable
@@ -12,6 +11,7 @@ import numpy as np
 import scipy.sparse
 
 from thalweg._runtime.arrays import EPSILON, Array
+from thalweg._runtime.forks import Lock
 from thalweg._runtime.threads import checkpoint, spans
 from thalweg.kernels import rows
 from thalweg.kernels.base import Domain, Kernel
@@ -24,7 +24,7 @@ _BATCH_COST = 100.0
 _DIAGONAL_BATCH = 64  # objects whose whole Gram matrix costs about as much as the call
 
 # A function need not be thread-safe, so one thread at a time calls it.
-_locks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_locks: weakref.WeakValueDictionary[int, Lock] = weakref.WeakValueDictionary()
 
 
 class Function(Kernel):
@@ -85,7 +85,7 @@ def _checked(values: Any, shape: tuple[int, ...]) -> Array:
 class _Called(Points):
     def __init__(self, function: Callable[[Any, Any], Any], objects: Any, index: Array) -> None:
         self.function, self.objects, self.index = function, objects, index
-        self.lock = _locks.setdefault(id(function), threading.RLock())
+        self.lock = _locks.setdefault(id(function), Lock())
 
     @classmethod
     def of(cls, function: Callable[[Any, Any], Any], objects: Any) -> "_Called":

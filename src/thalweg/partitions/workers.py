@@ -9,18 +9,20 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
 import dask
-from dask.base import get_scheduler
+import dask.threaded
 from dask.task_spec import DataNode, Task, TaskRef
 
 from thalweg._runtime.memory import allowance
-from thalweg._runtime.threads import Item, OutOfTime, Result, checkpoint, each, using
+from thalweg._runtime.private_apis import dask_scheduler
+from thalweg._runtime.threads import Item, OutOfTime, Result, checkpoint, default_threads, each, using
 from thalweg.partitions.plans import BadPartition, Derived, Spread, fresh_name
 
 _FAN_IN = 8  # sums that one task adds; fixed, so that results do not depend on the workers
@@ -53,15 +55,26 @@ def _read(path: Path) -> Any:
         return pickle.load(file)  # written by `_write`, in a folder that only this user can open
 
 
+class _Pool(ThreadPoolExecutor):
+    """Threads whose tasks see the fit's deadline and memory allowance."""
+
+    def submit(self, work: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        return super().submit(copy_context().run, work, *arguments, **keywords)
+
+
 class Workers:
     """Those that compute a collection of `count` partitions."""
 
     def __init__(self, collection: Any, count: int, threads: int | None = None) -> None:
-        self.count, self._get = count, get_scheduler(collections=[collection])
-        self.on_cluster = hasattr(getattr(self._get, "__self__", None), "scheduler")
+        self.count = count
+        self._get, self.on_cluster = dask_scheduler(collection)
         self.has_room = self.on_cluster  # for all rows; a cluster spills to disk by itself
-        if threads and not self.on_cluster:
+        if not self.on_cluster:
+            threads = threads or dask.config.get("num_workers", None) or default_threads()
             self._get = partial(self._get, num_workers=threads)
+            if self._get.func is dask.threaded.get and not dask.config.get("pool", None):
+                # Dask's own pool lasts as long as the process, and has no threads in a forked child.
+                self._get = partial(self._get, pool=_Pool(threads))
         if self.on_cluster:
             from distributed import secede
 

@@ -14,7 +14,8 @@ MISSING_MARKERS = (
     *("?", "-", "--", "\u2014", ".", "0000-00-00", "0000-00-00 00:00:00"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 )
-_USUAL_GAPS = pl.Series(["", "NaN", *MISSING_MARKERS, *map(str.upper, MISSING_MARKERS)]).implode()
+# One cell that holds a list. `implode` would start Polars' threads on import, and so spoil later forks.
+_USUAL_GAPS = pl.Series([["", "NaN", *MISSING_MARKERS, *map(str.upper, MISSING_MARKERS)]])
 _TYPOGRAPHY = {"\u2018": "'", "\u2019": "'", "\u2013": "-", "\u2212": "-", "\u200b": ""}
 _FEW_ROWS = 1000  # looking for repeats among fewer costs more than it saves
 _LONGEST_GAP = 100  # characters, with padding; spares tidying whole pages of text

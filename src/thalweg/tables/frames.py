@@ -7,6 +7,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from thalweg._runtime.polars_pool import require_polars
 from thalweg.tables.messages import TableError
 from thalweg.tables.names import literal, match_names
 
@@ -15,6 +16,7 @@ class Frame:
     """Converts only the columns that are asked for, each once, and needs no pyarrow to do so."""
 
     def __init__(self, table: Any) -> None:
+        require_polars()
         self._converted: dict[str, pl.Series] = {}
         self._matched: dict[str, str] = {}
         self._pandas: Any = None

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from thalweg._runtime.polars_pool import require_polars
 from thalweg.tables.columns import Feature
 from thalweg.tables.messages import Remark, TableError, counted
 from thalweg.tables.reading.libsvm import FEATURES
@@ -114,6 +115,7 @@ class LibsvmEncoder:
 
 def _entries(table: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where each row starts, and all the indices and values."""
+    require_polars()
     if not isinstance(table, pl.DataFrame) or table.schema.get(FEATURES) != pl.List:
         raise TableError("the model was trained on LIBSVM format, and this is a table with named columns.")
     rows = table[FEATURES]

@@ -3,16 +3,15 @@
 import math
 import re
 from contextlib import suppress
-from pathlib import Path
 
 import polars as pl
 
+from thalweg._runtime import limits
 from thalweg.tables.messages import quote
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([kmgt])(i?)b?\s*", re.IGNORECASE)
 LEAST_MEMORY = 1e6  # bytes; a smaller figure was meant as megabytes or gigabytes
 _DEFAULT_SHARE = 0.5  # of the machine's memory; the rest is for other programs
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _PROGRAM = 5e8  # bytes that the libraries, compiled code and the allocators' slack take
 # Peak bytes of a fit in memory, with its copies for validation: for a cell, and for a byte of free text.
 _CELL, _TEXT_BYTE = 110, 22
@@ -25,7 +24,7 @@ SOLVERS_SHARE = 0.5  # of the room, for Hessians and kernel values; the rows tak
 def memory_limit(given: float | str | None) -> float:
     """Bytes, from a number of them or from text such as `2GB` or `1.5GiB`. None gives the default."""
     if given is None:
-        return _DEFAULT_SHARE * _machine_memory()
+        return _DEFAULT_SHARE * limits.memory()
     size = math.nan
     if isinstance(given, str) and (found := _SIZE.fullmatch(given)):
         size = float(found[1]) * (1024 if found[3] else 1000) ** ("kmgt".index(found[2].lower()) + 1)
@@ -37,16 +36,6 @@ def memory_limit(given: float | str | None) -> float:
             f"--memory must be a size of at least 1MB, such as 800MB or 2GB, not {quote(given)}."
         )
     return size
-
-
-def _machine_memory() -> int:
-    import psutil
-
-    limits = [psutil.virtual_memory().total]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min(limits)
 
 
 def room_in(memory: float) -> float:

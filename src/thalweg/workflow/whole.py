@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from thalweg._runtime.memory import allowing
+from thalweg._runtime.polars_pool import require_polars
 from thalweg.matrices.storage import one_off
 from thalweg.report import render_report
 from thalweg.storage import replacing, save
@@ -90,6 +91,7 @@ def fit_table(
     >>> fitted.predict(pl.DataFrame({"size": [44]})).round().tolist(), fitted.scores["r2"] > 0.99
     ([1600.0], True)
     """
+    require_polars()
     options = Options(
         target,
         task=task,

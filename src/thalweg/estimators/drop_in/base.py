@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted
 
 from thalweg._runtime.arrays import Array
+from thalweg._runtime.threads import default_threads
 from thalweg.estimators import inputs
 from thalweg.estimators.base import Classifier, Settings
 from thalweg.estimators.linear_model import LinearModel
@@ -26,6 +28,17 @@ class DropIn(LinearModel):
     n_iter_: Any  # a number, a list or an array, as in scikit-learn
     _zero_intercept_is_array = False
 
+    @property
+    def n_threads(self) -> int | None:
+        """The limit that `n_jobs` sets, where there is one. As in joblib, −1 is all cores, −2 all but one."""
+        n_jobs = getattr(self, "n_jobs", None)
+        if not n_jobs:
+            return None
+        if not isinstance(n_jobs, Integral):
+            raise ValueError(f"n_jobs must be a whole number or None, not {n_jobs!r}.")
+        available, n_jobs = default_threads(), int(n_jobs)
+        return min(n_jobs, available) if n_jobs > 0 else max(1, available + 1 + n_jobs)
+
     def _l1_ratio(self) -> float:
         return 0.0
 
@@ -41,6 +54,7 @@ class DropIn(LinearModel):
             tol=max(tol, _FINEST_TOL),
             class_weight=getattr(self, "class_weight", None),
             warm_start=getattr(self, "warm_start", False),
+            n_threads=self.n_threads,
             verbose=bool(getattr(self, "verbose", False)),
         )
 

@@ -20,7 +20,7 @@ from thalweg.partitions.plans import fresh_name
 def _answer(X: Any, model: Any, method: str, nothing: Array) -> Array:
     if not X.shape[0]:
         return nothing
-    if hasattr(model, "n_threads"):
+    if "n_threads" in vars(model):
         model = copy(model)
         model.n_threads = 1
     return getattr(model, method)(X)

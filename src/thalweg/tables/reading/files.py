@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from thalweg._runtime.polars_pool import require_polars
 from thalweg.tables.messages import EmptyFile, TableError
 from thalweg.tables.reading.job import Job
 from thalweg.tables.reading.layout import lay_out
@@ -63,6 +64,7 @@ def read_batches(
     target : str
         A column's name. A first row that holds it is the header, even if it looks like data.
     """
+    require_polars()
     if rows < 1:
         raise ValueError(f"rows must be at least 1, not {rows}.")
     name = os.fspath(source)

@@ -5,7 +5,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
@@ -16,13 +16,10 @@ from typing import Any
 
 import dask
 from dask.sizeof import sizeof
-from distributed import Client, Future, KilledWorker, get_worker
-from distributed.comm import CommClosedError
-from distributed.utils import silence_logging_cmgr
-from distributed.versions import VersionMismatchWarning
+from distributed import Client, Future, KilledWorker
 
 from thalweg import __version__
-from thalweg._runtime import threads
+from thalweg._runtime import private_apis, threads
 from thalweg._runtime.progress import progress_bar
 from thalweg.tables.messages import quote
 from thalweg.workflow.large.site import Made, Task
@@ -50,7 +47,7 @@ class _Hands:
     """What one task keeps cannot be spilled until it ends."""
 
     def __init__(self, item: Any) -> None:
-        self.item, self.size, self.limit = item, 0, get_worker().memory_manager.memory_limit
+        self.item, self.size, self.limit = item, 0, private_apis.dask_worker_memory()
 
     def keep(self, value: Any) -> _Held:
         self.size += sizeof(value)
@@ -111,7 +108,7 @@ class Cluster:
 def cluster_at(address: str, paths: Sequence[str], verbose: bool) -> Iterator[Cluster]:
     """Inside, Dask's fits run on this cluster. Every worker must find the `paths` as they are here."""
     try:
-        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+        with warnings.catch_warnings(action="ignore", category=private_apis.dask_version_warning()):
             client = Client(address, timeout=_CONNECTING, set_as_default=False)
     except OSError:
         raise OSError(
@@ -124,7 +121,7 @@ def cluster_at(address: str, paths: Sequence[str], verbose: bool) -> Iterator[Cl
         ) from None
     try:
         with (
-            silence_logging_cmgr(logging.CRITICAL),  # Dask would log a traceback for each of the faults below
+            _dask_silenced(),  # it would log a traceback for each of the faults below
             client,
             client.as_current(),
             # A client in Dask's settings cannot be pickled, which would keep local workers from restarting.
@@ -137,8 +134,17 @@ def cluster_at(address: str, paths: Sequence[str], verbose: bool) -> Iterator[Cl
             "several workers died on the same task, most likely for lack of memory. Give them more, or lower "
             "--memory."
         ) from None
-    except (CancelledError, CommClosedError):
+    except (CancelledError, private_apis.dask_connection_error()):
         raise OSError(f"the scheduler at {address} went away, or cancelled the work.") from None
+
+
+@contextmanager
+def _dask_silenced() -> Iterator[None]:
+    with ExitStack() as undo:
+        for handler in logging.getLogger("distributed").handlers:
+            undo.callback(handler.setLevel, handler.level)
+            handler.setLevel(logging.CRITICAL)
+        yield
 
 
 def _check_workers(client: Client, address: str, paths: Sequence[str]) -> None:
