@@ -1,7 +1,11 @@
-"""Each route for kernel machines, against CVXPY on a square root of the Gram matrix, or a closed form."""
+"""Each route for kernel machines, against CVXPY on a square root of the Gram matrix, or a closed form.
+
+A route runs alone, so that no fallback can do its work.
+"""
 
 import tracemalloc
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -15,14 +19,21 @@ from thalweg.kernels.points import Tabulated
 from thalweg.losses.classification import SquaredMargin
 from thalweg.losses.softmax import Softmax
 from thalweg.matrices import Dense
+from thalweg.objectives import Origin, Problem, Rows
 from thalweg.objectives.kernel import KernelProblem
+from thalweg.regularizers import Regularizer
 from thalweg.solvers.driver import Shortfall, Watch, solve
 from thalweg.solvers.kernel import routes
+from thalweg.solvers.kernel.equations import Equations
 from thalweg.solvers.kernel.features import on_factor, on_features
+from thalweg.solvers.kernel.few_rows import through_gram
 from thalweg.solvers.kernel.gram import Cholesky, Gram, triangle_bytes
 from thalweg.solvers.kernel.newton import multipliers, newton
+from thalweg.solvers.kernel.pieces import pieces_of
 from thalweg.solvers.kernel.ridge import ridge
 from thalweg.solvers.kernel.routes import solve_kernel
+from thalweg.solvers.kernel.small_pairs import solve_small_pairs
+from thalweg.solvers.kernel.smo import _Dual, smo
 
 GAMMA = 0.4
 
@@ -47,15 +58,26 @@ def problem_of(kind, X, y, alpha, intercept=True, weights=None, budget=1e9, poin
     return KernelProblem(points, y.reshape(len(y), -1), shares, loss_of(kind), alpha, intercept, budget)
 
 
+def decomposition(problem, w, goal):
+    return smo(problem, w, goal, pieces_of(problem))
+
+
 def own_route(problem):
     return ridge if problem.loss.quadratic else newton if problem.loss.smooth else multipliers
 
 
 def fit(problem, route=None, tol=None, n_threads=1, max_time=None):
-    with threads.using(n_threads), np.errstate(all="ignore"):  # as in an estimator
+    """By default with the first route that an estimator would take, and at its accuracy."""
+    choose = routes.routes_for
+    alone = patch.object(routes, "routes_for", lambda *arguments: choose(*arguments)[:1])
+    with threads.using(n_threads), np.errstate(all="ignore"), alone:
         if route is None:
             return solve_kernel(problem, tol, tol is None and len(problem.y) <= 300, Watch(max_time))
         return solve(problem, [route], problem.start(), tol, False, Watch(max_time))
+
+
+def forbidden(*arguments):
+    raise AssertionError("The route fell back.")
 
 
 def stationary_point(gram, y, alpha, intercept):
@@ -89,7 +111,7 @@ def test_every_route_reaches_the_optimum(kind, intercept, weighted):
     tol = 1e-9 if kind in reference.SMOOTH else 1e-6
     own = own_route(problem_of(kind, *data))
     for route, budget in [
-        (None, 1e9),
+        (decomposition if pieces_of(problem_of(kind, *data)) else own, 1e9),
         (own, 1e9),
         (own, 5e3),  # conjugate gradients
         (on_factor, 1e9),
@@ -109,6 +131,53 @@ def test_the_gap_is_never_below_the_error(kind):
         for progress in route(problem, problem.start(), lambda value: 1e-8):
             bound = progress.bound or problem.certify(progress.w, progress.dual())
             assert objective(bound.w) - optimum <= bound.gap + 1e-12
+
+
+@pytest.mark.parametrize("kind", ["squared", "logistic", "hinge", "epsilon_insensitive"])
+def test_float32_gets_there_without_float64(kind, monkeypatch):
+    X, y = reference.make_data(kind, 1500, 3)
+    problem = problem_of(kind, X, y, 1e-3)
+    use = _Dual.use
+    monkeypatch.setattr(Equations, "refine", forbidden)
+    monkeypatch.setattr(
+        _Dual,
+        "use",
+        lambda dual, own, scores: (forbidden if own is problem.points else use)(dual, own, scores),
+    )
+    route, tol = (own_route(problem), 1e-6) if problem.loss.smooth else (decomposition, 1e-3)
+    solution = fit(problem, route, tol)
+    gram, a = gram_of(X), solution.w[:-1]
+    loss = reference.objective(kind, gram, y, a.T, solution.w[-1], 0.0)
+    assert solution.shortfall is None
+    assert solution.objective == pytest.approx(loss + 0.5e-3 * np.vdot(a, gram @ a), rel=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["hinge", "absolute"])
+def test_a_linear_problem_is_solved_on_its_gram_matrix_alone(kind):
+    X, y = reference.make_data(kind, 60, 5)
+    own = problem_of(kind, X, y, 1e-2)
+    linear = Problem.of(Rows(Dense(X), own.y, own.weights), own.loss, Regularizer(0.0, 1e-2), True, Origin())
+    solution = fit(linear, through_gram, 1e-6)
+    assert solution.shortfall is None
+    assert solution.objective == pytest.approx(reference.optimum(kind, X, y, 1e-2), rel=1e-6)
+
+
+def test_small_pairs_are_solved_without_the_driver():
+    (X, y, alpha, _, weights), _, _, optimum = small_case("hinge", True, True)
+    bounds = weights / weights.sum() / alpha
+    machines = solve_small_pairs(kernels.Gaussian(GAMMA).points(X), y, bounds, 1.0, 1e-6, False, 1e9)
+    objective, gap = alpha * machines.objectives[0], alpha * machines.gaps[0]
+    assert objective - optimum - 1e-12 <= gap <= 1e-6 * objective
+
+
+@pytest.mark.parametrize(("kind", "route"), [("logistic", on_factor), ("squared", ridge)])
+def test_a_route_that_goes_on_reports_its_gaps_as_they_are(kind, route):
+    data, _, _, optimum = small_case(kind, True, True)
+    problem = problem_of(kind, *data, budget=5e3 if route is ridge else 1e9)
+    for goal in np.geomspace(1e-8, 1e-2, 13):
+        for step in route(problem, problem.start(), lambda value, goal=goal: goal):
+            assert step.ready or step.gap != 2 * goal
+            assert step.gap >= 0.1 * (step.objective - optimum) - 1e-9
 
 
 @pytest.mark.parametrize("kind", ["squared", "logistic", "softmax", "poisson", "quartic", "cosh"])
@@ -133,7 +202,8 @@ def test_a_weight_counts_as_copies(kind):
         (8, 10, 3e6, True),
     ],
 )
-def test_ridge_has_six_digits(columns, C, budget, intercept):
+def test_ridge_has_six_digits(columns, C, budget, intercept, monkeypatch):
+    monkeypatch.setattr("thalweg.solvers.kernel.ridge._indefinite", forbidden)
     X, y = reference.make_data("squared", 1000, columns)
     y, gram = np.c_[y, 1e-2 * X[:, 0] ** 2, 0 * y], gram_of(X)
     solution = fit(problem_of("squared", X, y, 1e-3 / C, intercept, budget=budget))
@@ -178,11 +248,11 @@ def test_a_large_c_with_conflicting_copies_finishes_inside_the_box(C):
 
 @pytest.mark.parametrize("kind", ["hinge", "logistic", "squared"])
 def test_a_polynomial_of_unscaled_data_gets_its_optimum(kind):
-    """With entries of 10¹², rounding in the kernel's values may leave no proof."""
+    """With entries of 10¹², rounding in the kernel's values may leave no proof. Estimators take monomials."""
     X, y = reference.make_data(kind, 100, 1)
     points = kernels.Polynomial(3, 1, 1).points(50 * X)
     features = (50 * X) ** np.arange(4) * np.sqrt([1, 3, 3, 1])
-    solution = fit(problem_of(kind, X, y, 1e-2, points=points))
+    solution = fit(problem_of(kind, X, y, 1e-2, points=points), on_factor, 1e-6)
     assert solution.objective == pytest.approx(reference.optimum(kind, features, y, 1e-2), rel=1e-3)
 
 

@@ -75,6 +75,24 @@ def refute(points: Points) -> Witness | None:
     return witness / witness[np.abs(witness).argmax()]
 
 
+def refuted_by(points: Points, coefficients: Array) -> bool:
+    """Whether a fit has found a witness that `refute`'s sample missed: a k(x, x) or a cᵀ K c below 0.
+
+    `coefficients` has a column for each point.
+    """
+    if len(points) <= _MOST_POINTS:
+        return False
+    squares, used = points.diagonal(), np.flatnonzero(coefficients.any(axis=0))
+    if squares.min() < -_LEAST_ERROR * np.abs(squares).max():
+        return True
+    if not len(used):
+        return False
+    support, c = points.take(used), coefficients[:, used].T
+    sizes = np.sqrt(np.abs(squares[used])) @ np.abs(c)
+    error = max(support.errors().max(), _LEAST_ERROR)
+    return bool(((c * support.times(support, c)).sum(axis=0) < -error * sizes**2).any())
+
+
 def _scales(gram: Array) -> Array:
     """√k(x, x). Where that is 0 or tiny beside the row, as in no true kernel, a size that bounds the row."""
     peaks = np.abs(gram).max(axis=1)

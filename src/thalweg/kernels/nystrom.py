@@ -4,7 +4,7 @@ With Bᵀ K(centres, centres) B = I, the function f = Σ a_j k(c_j, ·) for a = 
 K(X, centres) B w and the norm ‖w‖.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,6 +17,7 @@ from thalweg.matrices.base import FLOPS_PER_NANOSECOND, Matrix
 from thalweg.matrices.strips import Held, Strips
 
 _RANK_CUT = 1e-12  # of a centre's own squared norm; exact dependence leaves about 1e-14
+_TERM_ERROR = 4 * EPSILON  # of each term in K B w, in whichever order the products are taken
 _PIVOT_SHARE = 0.1  # of the largest; smaller pivots wait for a later panel, or B would grow
 _PANEL = 256  # columns; products with a triangle skip its zeros a panel at a time
 _STRIP_NANOSECONDS = 5e7  # Ctrl-C and the time limit are seen between strips
@@ -70,6 +71,14 @@ def _orthonormalise(centres: Points, squares: Array, cut: float) -> tuple[Array,
     return kept, upper
 
 
+def _triangle_times(panels: Iterable[Array], w: Array) -> Array:
+    total = np.zeros(w.shape)
+    for panel in panels:
+        stop, width = panel.shape
+        total[:stop] += panel @ w[stop - width : stop]
+    return total
+
+
 class Basis:
     """The centres that are `kept`, because the others add nothing to their span, and the triangle B.
 
@@ -78,11 +87,13 @@ class Basis:
 
     def __init__(self, centres: Points) -> None:
         squares = np.maximum(_finite(centres.diagonal()), 0.0)
-        self.error = max(float(np.median(centres.errors())), EPSILON)
-        kept, upper = _orthonormalise(centres, squares, max(_RANK_CUT, 4 * self.error))
+        # A typical error only chooses the centres to keep. What bounds rounding is each one's own.
+        errors = np.maximum(centres.errors(), EPSILON)
+        kept, upper = _orthonormalise(centres, squares, max(_RANK_CUT, 4 * float(np.median(errors))))
         upper[: len(kept), : len(kept)] /= np.sqrt(squares[kept, None])
         self.kept = kept if len(kept) else np.zeros(1, np.intp)  # if none, one feature that is always 0
-        self.centres, self.squares = centres.take(self.kept), squares[self.kept]
+        self.centres = centres.take(self.kept)
+        self.lengths, self.errors = np.sqrt(squares[self.kept]), errors[self.kept]
         rank = len(self.kept)
         self.panels = [upper[: cut.stop, cut].copy() for cut in spans(rank, -(-rank // _PANEL))]
 
@@ -92,15 +103,20 @@ class Basis:
 
     def expand(self, w: Array) -> Array:
         """B w: the coefficients of the kept centres."""
-        total = np.zeros(w.shape)
-        for panel in self.panels:
-            stop, width = panel.shape
-            total[:stop] += panel @ w[stop - width : stop]
-        return total
+        return _triangle_times(self.panels, w)
 
-    def spread(self, w: Array) -> float:
-        """The root of Σ ‖a_j k(c_j, ·)‖². Rounding grows with it, however much the terms cancel in f."""
-        return float(np.sqrt(self.squares @ np.square(self.expand(w)).sum(axis=1)))
+    def rounding(self, w: Array) -> tuple[Array, float]:
+        """Bounds on how far the expansion B w is from the model w on the features.
+
+        The first is for each output's score at x, per unit of √k(x, x). The second is for ‖f‖². Both grow
+        with the size of the expansion's terms, however much those cancel. The sums count at their worst.
+        The kernel's values are common to both models, but each centre's own error in them is added too.
+        """
+        sizes = self.lengths[:, None] * np.abs(self.expand(w))
+        in_sums = _TERM_ERROR * self.lengths @ _triangle_times(map(np.abs, self.panels), np.abs(w))
+        in_values = np.linalg.norm(self.errors[:, None] * sizes, axis=0)
+        norm_error = in_sums @ sizes.sum(axis=0) + in_values @ np.linalg.norm(sizes, axis=0)
+        return in_sums + in_values, float(norm_error)
 
     def features(self, values: Array) -> Array:
         """`values` B, in their precision."""

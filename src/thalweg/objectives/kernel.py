@@ -23,6 +23,7 @@ from thalweg.objectives.origin import Origin
 from thalweg.objectives.rows import Rows, State
 
 _TINY_GAP = 1e-7  # relative; below every default tolerance
+_BEYOND_ROUNDING = 100.0  # allowances; a conjugate may lose a few digits to cancellation
 _WORTH_SYMMETRY = 500  # support points; with fewer, a second product costs more than it saves
 _NEGLIGIBLE = 0.01  # of the first bracket: then a bound on the second saves a product
 
@@ -112,20 +113,22 @@ class KernelProblem:
         mismatch = np.maximum(*(np.abs(loss.slope(y, z + side * errors) - slopes) for side in (-1, 1)))
         size += 0.0 if loss.attains_minimum else self.baseline.excess  # probabilities near 1 err absolutely
         allowance = TERM_ERROR * size + block.mean(errors * (mismatch + loss.coupled * errors))
-        gap = max(slack, 0.0) + allowance
+        rounding = allowance + (0.0 if loss.attains_minimum else TERM_ERROR)  # that of a probability
+        if slack < -_BEYOND_ROUNDING * rounding:  # the conjugate is wrong, or θ is outside its domain
+            return Bound(w, objective, np.inf, False, lambda: [slopes])
+        gap = abs(slack) + allowance
         gap += self._penalty_slack(a + self.reach * slopes, _NEGLIGIBLE * gap)
 
         excess = objective - self.baseline.saturated
         blur = block.mean(errors * (mismatch + 2 * np.abs(slopes))) + self.alpha * np.vdot(np.abs(a), errors)
         plain = excess + TERM_ERROR * size + blur  # the gap at θ = 0
-        repaired, final = (
-            bool(penalty < 0 or gap < plain),
-            bool(gap <= min(2 * allowance, _TINY_GAP * excess)),
-        )
+        repaired = bool(gap < plain or min(penalty, plain) < 0)  # only an invalid kernel goes below 0
+        final = bool(gap <= min(2 * allowance, _TINY_GAP * excess))
         gap = float(gap if repaired else plain) * (1 + 1e-12)
         return Bound(w, objective, gap, repaired, lambda: [slopes], final)
 
     def _penalty_slack(self, d: Array, negligible: float) -> float:
+        """The second bracket. Under an invalid kernel it may be negative, and its size stands in for it."""
         crude = 0.5 * self.alpha * np.sum((self.lengths @ np.abs(d)) ** 2)
         if not negligible < crude < np.inf:
             return crude

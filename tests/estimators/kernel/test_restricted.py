@@ -223,3 +223,13 @@ def test_centres_find_a_small_distant_cluster():
 def test_centres_are_distinct_when_the_kernel_cannot_tell_rows_apart(count, value):
     points = Tabulated.square(np.full((50, 50), value))
     assert len(set(choose_centres(points, np.ones(50), count, None, np.arange(50) % 5))) == count
+
+
+@pytest.mark.parametrize("kind", ["squared", "quartic", "absolute"])
+def test_the_gap_covers_the_rounding_of_a_few_distant_centres(kind):
+    """Their kernel values lose four digits more than those of the median centre, and carry the model."""
+    X, y = reference.make_data(kind, ROWS, 2)
+    X[:30], y[:30] = 50 + 0.1 * X[:30], 30 * np.random.default_rng(0).normal(size=30)
+    (points, gram), chosen = gaussian(X, 1.0), np.arange(80)
+    w, (solution,) = fit(kind, points, chosen, y, 1e-9)
+    assert abs(objective(kind, gram, chosen, y, w, 1e-9) - solution.objective) <= solution.gap

@@ -87,6 +87,7 @@ class SupportVectorMachine(KernelModel):
         """With no penalty any perfect fit would do, so C=inf is the first C that bounds no coefficient."""
         for C in _TOWARDS_INFINITY if np.isinf(self.C) else [float(self.C)]:
             bounds = C * targets.weights
+            self._forget_function()
             super()._solve(X, kept, targets._replace(weights=bounds), settings, watch)
             if C == self.C or not self.certificate_.converged:
                 break

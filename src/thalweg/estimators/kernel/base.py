@@ -17,10 +17,12 @@ from thalweg.estimators.base import Classifier, Model, Regressor, Settings, by_p
 from thalweg.estimators.kernel import exact, pairs
 from thalweg.estimators.kernel.expansion import Expansion
 from thalweg.estimators.kernel.objects import read_objects, support_points, tag_input
+from thalweg.estimators.kernel.polynomial import fit_polynomial
 from thalweg.estimators.kernel.restricted import choose_centres, fit_restricted
 from thalweg.estimators.linear_model import linear_scores
 from thalweg.estimators.training import Targets, conclude
-from thalweg.kernels.check import refute
+from thalweg.kernels.check import refute, refuted_by
+from thalweg.kernels.monomials import Monomials
 from thalweg.kernels.points import Points
 from thalweg.solvers.driver import Solution, Watch
 
@@ -28,6 +30,10 @@ MEMORY = 1e9
 _SYMMETRY_SAMPLE = 12
 _SCORES_AT_ONCE = 2**22  # one-vs-one has many outputs, so rows take turns
 _WORTH_ROUNDING = 2e6  # nanoseconds of kernel values
+
+
+def _feature_coefficients(solutions: list[Solution]) -> Array:
+    return np.hstack([solution.w[:-1] for solution in solutions]).T
 
 
 class KernelModel(Model):
@@ -60,8 +66,7 @@ class KernelModel(Model):
         `X` holds whatever the kernel takes. A `sample_weight` of k counts as k copies of the row.
         """
         with self._fitting() as (settings, watch):
-            for stale in "coef_", "_expansion":
-                self.__dict__.pop(stale, None)
+            self._forget_function()
             kernel = kernels.as_kernel(self._kernel())
             if on_dask(X):
                 from thalweg.estimators.partitioned.kernel import fit_partitions
@@ -71,6 +76,11 @@ class KernelModel(Model):
                 self._fit_objects(kernel, X, y, sample_weight, settings, watch)
             self._expansion  # noqa: B018 (so that the first prediction is as fast as the others)
         return self
+
+    def _forget_function(self) -> None:
+        """A fit sets only those of these attributes that its kernel needs."""
+        for stale in "coef_", "monomial_axes_", "monomial_coef_", "_expansion":
+            self.__dict__.pop(stale, None)
 
     def _fit_objects(
         self, kernel: kernels.Kernel, X: Any, y: Any, sample_weight: Any, settings: Settings, watch: Watch
@@ -113,16 +123,29 @@ class KernelModel(Model):
             coefficients, intercepts = w[:-1].T, w[-1]
             restricted = centers is not None or not coefficients.any(axis=0).all()
         else:
-            rows = None if not linear else X if len(kept) == X.shape[0] else X[kept]
             aim = exact.Aim(intercept, tol, self._tol_is_a_wish, budget, watch)
-            coefficients, solutions = exact.fit(points, rows, targets, alpha, paired, aim)
-            if linear:
-                self.coef_ = np.hstack([solution.w[:-1] for solution in solutions]).T
+            coefficients, solutions = self._solve_exactly(X, kept, points, targets, alpha, paired, aim)
+            valid = self.kernel_.definite or (valid and not refuted_by(points, coefficients))
             chosen, restricted = np.arange(len(kept)), False
             intercepts = np.concatenate([solution.w[-1] for solution in solutions])
 
         self._keep(X, kept[chosen], None if codes is None else codes[chosen], coefficients, intercepts)
         self._conclude(alpha, solutions, valid, restricted)
+
+    def _solve_exactly(self, X: Any, kept: Array, points: Points, *task: Any) -> tuple[Array, list[Solution]]:
+        """`task` is what `exact.fit` takes after `X`. A fit on features also keeps their coefficients."""
+        kernel = self.kernel_
+        if type(kernel) not in (kernels.Linear, kernels.Polynomial) or not kernel.definite:
+            return exact.fit(points, None, *task)
+        X = X if len(kept) == X.shape[0] else X[kept]
+        if not isinstance(kernel, kernels.Polynomial):
+            coefficients, solutions = exact.fit(points, X, *task)
+            self.coef_ = _feature_coefficients(solutions)
+            return coefficients, solutions
+        coefficients, solutions, monomials = fit_polynomial(kernel, X, points, *task)
+        if monomials is not None:
+            self.monomial_axes_, self.monomial_coef_ = monomials.axes, _feature_coefficients(solutions)
+        return coefficients, solutions
 
     def _conclude(self, alpha: Array, solutions: list[Solution], valid: bool, restricted: bool) -> None:
         """`valid` says that the kernel passed for positive semi-definite."""
@@ -154,7 +177,7 @@ class KernelModel(Model):
     @cached_property
     def _expansion(self) -> Expansion | None:
         """None where scores need no kernel."""
-        if hasattr(self, "coef_") or not len(self.support_):
+        if hasattr(self, "coef_") or hasattr(self, "monomial_coef_") or not len(self.support_):
             return None
         support = support_points(self)
         coefficients, intercepts = self._dual_rows(), np.atleast_1d(self.intercept_)
@@ -172,6 +195,10 @@ class KernelModel(Model):
         """(rows, outputs), for objects that have been read."""
         if hasattr(self, "coef_"):
             return linear_scores(X, self.coef_, self.intercept_)
+        if hasattr(self, "monomial_coef_"):
+            self.kernel_.points(X)  # it checks the values
+            monomials = Monomials(self.monomial_axes_, int(self.kernel_.get_params()["degree"]))
+            return monomials.times(X, self.monomial_coef_.T) + self.intercept_
         if self.kernel_.domain == "gram" and not np.isfinite(X.sum()):
             raise inputs.explain_bad_values(X, "X")
         if self._expansion is None:

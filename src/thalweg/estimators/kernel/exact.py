@@ -43,6 +43,11 @@ class Aim(NamedTuple):
             return _SURE_GAP, True
         return self.tol, (self.tol is None or self.wish) and rows <= _SMALL
 
+    def tolerance(self, rows: int, default: float) -> float:
+        """The relative gap that counts as converged."""
+        tol = self.accuracy(rows)[0] or default
+        return min(tol, default) if self.wish else tol
+
 
 class Part(NamedTuple):
     rows: Array | slice
@@ -147,9 +152,8 @@ def _small_pairs(
 ) -> tuple[Array, list[Solution | None]]:
     """The coefficients, and a solution for each pair of classes that could be settled without the driver."""
     classes, loss, weights = codes.max() + 1, targets.loss, targets.weights / targets.weights.sum()
-    tol, polish = aim.accuracy(len(points))
     usual = KINK_TOL if X is None else KINK_TOL / 10  # as for linear models
-    tol = usual if tol is None else min(tol, usual) if aim.wish else tol
+    tol, polish = aim.tolerance(len(points), usual), aim.accuracy(len(points))[1]
     machines = None
     if type(loss) is Hinge and loss.margin and alpha and aim.fit_intercept and aim.watch.max_time is None:
         machines = solve_small_pairs(
@@ -173,7 +177,7 @@ def _small_pairs(
 def fit(
     points: Points, X: Any, targets: Targets, alpha: Array, codes: Array | None, aim: Aim
 ) -> tuple[Array, list[Solution]]:
-    """All rows' coefficients, as (outputs, rows), and the solutions. `X` is given for the linear kernel.
+    """All rows' coefficients, as (outputs, rows), and the solutions. `X` holds the kernel's features, if any.
 
     With `codes`, each row's class, the fit is one-vs-one, in the layout that `Expansion` describes.
     """

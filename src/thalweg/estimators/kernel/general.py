@@ -77,6 +77,7 @@ class KernelClassifier(_General, KernelClassifierBase):
     dual_coef_ : (outputs, support); for exact one-vs-one (classes − 1, support), as in scikit-learn's `SVC`
     intercept_ : (outputs,)
     coef_ : (outputs, features), only with the linear kernel
+    monomial_coef_, monomial_axes_ : only for a polynomial kernel whose values are too large to sum
     kernel_ : the kernel, with its gamma or alphabet fixed
     classes_, certificate_, alpha_, n_iter_ : as for `LinearClassifier`
 

@@ -3,7 +3,7 @@
 import math
 from functools import cache, partial
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -13,11 +13,14 @@ from thalweg._runtime.threads import each
 from thalweg.estimators.training import Targets, training_on
 from thalweg.kernels.nystrom import Basis, Nystrom
 from thalweg.kernels.points import Points
+from thalweg.losses import Loss
 from thalweg.matrices import Dense, Matrix
 from thalweg.matrices.strips import Held, Strips
 from thalweg.objectives import Problem
+from thalweg.objectives.rows import Block
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.driver import Shortfall, Solution, Watch
+from thalweg.solvers.kernel.routes import default_tolerance
 from thalweg.solvers.routes import worth_polishing
 
 _EVEN_SHARE = 0.25  # of the centres, dealt out equally among the classes
@@ -29,7 +32,6 @@ _SLOW_KERNEL = 30.0  # nanoseconds for an entry, above which none is evaluated t
 _HELD_BYTES = 12  # for a feature in float64 and its twin in float32
 _SQUARE_BYTES = 20  # for each pair of centres, in the basis and the sampled Hessian
 _SMALL_PAIR = 2**23  # features; pairs that copy more take turns, each on all threads
-_KINKED_TOL, _SMOOTH_TOL = 1e-3, 1e-6
 _SOLVER_SHARE = 0.9  # of tol; the rest is left for rounding in the expansion
 _ALWAYS_ALLOWED = 2**28  # bytes for the centres' own Gram matrix, however small the budget
 
@@ -103,27 +105,53 @@ def _features(
     return marked(Nystrom(points, basis, cache(lambda: marked(X.quick(memory, often_sampled)))))
 
 
-def _rounding(basis: Basis, problem: Problem, solution: Solution, alpha: float) -> float:
-    """How much the objective of the expansion may differ from that of its features."""
-    spread, baseline = basis.spread(solution.w[:-1]), problem.baseline
-    score_error = basis.error * spread * np.sqrt(basis.squares.mean())
-    left = solution.objective - baseline.saturated + score_error**2 / baseline.reach
-    excess = min(left, baseline.excess) if problem.loss.smooth else baseline.excess
-    slope = np.sqrt(excess / baseline.reach) if 0 < excess < np.inf else 0.0  # a typical one
-    return float(slope * score_error + 0.5 * alpha * basis.error * spread**2)
+class Lengths(NamedTuple):
+    """Upper bounds on the rows' √k(x, x), with which the rounding in their scores grows."""
+
+    root_mean_square: float  # by weight
+    longest: float
+
+
+def _steepest(block: Block, loss: Loss, w: Array, errors: Array) -> tuple[None, tuple[Array]]:
+    """The mean square of the largest slope within `errors` of each score. Slopes rise with the scores."""
+    scores, errors = block.scores(w), block.X.here(errors)
+    slopes = np.maximum(*(np.abs(loss.slope(block.y, scores + side * errors)) for side in (-1, 1)))
+    return None, (block.mean(slopes**2),)
+
+
+def _rounding(basis: Basis, lengths: Lengths, problem: Problem, solution: Solution, alpha: float) -> float:
+    """A bound on how far the objective of the expansion is from that of its features."""
+    loss, (errors, norm_error) = problem.loss, basis.rounding(solution.w[:-1])
+    score_error = lengths.root_mean_square * np.linalg.norm(errors)
+    if loss.quadratic:  # the objective bounds the slopes, which saves a pass
+        curvature = np.max(loss.expand(np.ones((1, 1)), np.zeros((1, 1)))[2])
+        excess = abs(solution.objective - problem.baseline.saturated)
+        slope = np.sqrt(2 * curvature * excess) + curvature * score_error
+    else:
+        w = problem.origin.inward(solution.w)
+        slope = np.sqrt(problem.rows.total(_steepest, loss=loss, w=w, errors=lengths.longest * errors)[0])
+    return float(slope * score_error + 0.5 * alpha * norm_error)
 
 
 def _solve(
-    X: Any, targets: Targets, alphas: Array, basis: Basis, intercept: bool, tol: float | None, watch: Watch
+    X: Any,
+    targets: Targets,
+    alphas: Array,
+    basis: Basis,
+    lengths: Lengths,
+    intercept: bool,
+    tol: float | None,
+    watch: Watch,
 ) -> tuple[Array, list[Solution]]:
     training = training_on(X, targets, intercept)
     polish = tol is None and worth_polishing(training.problems[0])
-    tol = tol or (_SMOOTH_TOL if targets.loss.smooth else _KINKED_TOL)
+    tol = tol or default_tolerance(targets.loss)
     penalties = [Regularizer(l2=float(alpha)) for alpha in alphas]
 
     def attempt(guess: Array | None, share: float) -> tuple[Array, list[Solution], list[float]]:
         w, solutions = training.solve(penalties, guess, None if polish else share * tol, watch)
-        return w, solutions, list(map(partial(_rounding, basis), training.problems, solutions, alphas))
+        rounding = partial(_rounding, basis, lengths)
+        return w, solutions, list(map(rounding, training.problems, solutions, alphas))
 
     w, solutions, roundings = attempt(None, _SOLVER_SHARE)
     taken = np.nan_to_num(np.divide(roundings, [tol * solution.scale for solution in solutions])).max()
@@ -170,14 +198,17 @@ def fit_restricted(
         points, basis, centres[basis.kept], memory, exactly, outputs > 1 and not targets.loss.quadratic
     )
     side_by_side = largest * X.shape[1] <= _SMALL_PAIR
+    squares = np.abs(points.diagonal())
+    lengths = Lengths(np.sqrt(np.average(squares, weights=targets.weights)), np.sqrt(squares.max()))
     return fit_features(
-        X, basis, len(centres), targets, alpha, fit_intercept, tol, watch, pairs, side_by_side
+        X, basis, lengths, len(centres), targets, alpha, fit_intercept, tol, watch, pairs, side_by_side
     )
 
 
 def fit_features(
     X: Any,
     basis: Basis,
+    lengths: Lengths,
     count: int,
     targets: Targets,
     alpha: Array,
@@ -199,7 +230,10 @@ def fit_features(
         if isinstance(own, Nystrom):
             own.twin = lambda: X.rounded().rows(rows)
         duel = Targets(loss, np.where(pairs[rows, None] == duels[k][0], 1.0, -1.0), weights[rows], together)
-        w, (solution,) = _solve(own, duel, alphas[k : k + 1] / share, basis, fit_intercept, tol, watch)
+        bounds = Lengths(min(lengths.root_mean_square / np.sqrt(share), lengths.longest), lengths.longest)
+        w, (solution,) = _solve(
+            own, duel, alphas[k : k + 1] / share, basis, bounds, fit_intercept, tol, watch
+        )
         return w, solution.scaled(share)
 
     if duels:
@@ -209,7 +243,7 @@ def fit_features(
         columns, found = zip(*run(solve_pair, range(len(duels))), strict=True)
         w, solutions = np.hstack(columns), list(found)
     else:
-        w, solutions = _solve(X, targets, alphas, basis, fit_intercept, tol, watch)
+        w, solutions = _solve(X, targets, alphas, basis, lengths, fit_intercept, tol, watch)
     expansion = np.zeros((count + 1, w.shape[1]))
     expansion[basis.kept], expansion[-1] = basis.expand(w[:-1]), w[-1]
     return expansion, solutions

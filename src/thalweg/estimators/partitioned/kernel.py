@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
 from thalweg.estimators.base import Settings
-from thalweg.estimators.kernel.restricted import check_room, choose_centres, fit_features, shortlist
+from thalweg.estimators.kernel.restricted import Lengths, check_room, choose_centres, fit_features, shortlist
 from thalweg.estimators.partitioned.pieces import Piece, outline
 from thalweg.estimators.partitioned.table import Table, read_table
 from thalweg.kernels import Kernel, Linear
@@ -100,6 +100,16 @@ def _features(table: Table, basis: Basis, kernel: Kernel, centres: Any, memory: 
     return replace(table, pieces=workers.keep(plan) if held else plan, outline=whole, columns=None)
 
 
+def _longest(piece: Piece, kernel: Kernel) -> float:
+    return float(np.sqrt(np.abs(kernel.points(piece.X).diagonal()).max()))
+
+
+def _lengths(table: Table, kernel: Kernel) -> Lengths:
+    found = table.workers.collect(Derived(_longest, table.pieces, kernel))
+    longest = max(length or 0.0 for length in found)
+    return Lengths(longest, longest)
+
+
 def fit_partitions(
     model: Any, kernel: Kernel, X: Any, y: Any, weights: Any, settings: Settings, watch: Watch
 ) -> None:
@@ -123,8 +133,9 @@ def fit_partitions(
     basis = Basis(points.take(chosen))
     features = _features(table, basis, model.kernel_, pool.X[chosen], model.memory)
     pairs = codes if model._one_vs_one() else None
+    lengths, intercept = _lengths(table, model.kernel_), settings.fit_intercept
     w, solutions = fit_features(
-        features, basis, len(chosen), targets, alpha, settings.fit_intercept, settings.tol, watch, pairs
+        features, basis, lengths, len(chosen), targets, alpha, intercept, settings.tol, watch, pairs
     )
     model._keep(pool.X, chosen, None if classes is None else classes[chosen], w[:-1].T, w[-1])
     model.support_ = pool.places[model.support_]

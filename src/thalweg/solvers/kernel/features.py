@@ -41,10 +41,10 @@ def _solutions(
     u = linear.start()
 
     def report(progress: Progress) -> Progress:
-        gap = max(progress.gap, 2 * goal(progress.objective))
-        return Progress(
-            lift(progress), progress.objective, gap, lambda: (d := progress.dual()) and [gather(d)]
-        )
+        def dual() -> State | None:
+            return (slopes := progress.dual()) and [gather(slopes)]
+
+        return Progress(lift(progress), progress.objective, progress.gap, dual, ready=False)
 
     if problem.loss.steep:
         squares = Problem.of(rows, Squared(), penalty, free, Origin())

@@ -87,7 +87,7 @@ class _System:
             if gap <= max(0.5 * self.wanted(value), floor):
                 break
             fresh = False  # f will be a sum of products
-            yield Progress(w, value, max(gap, 2 * self.goal(value)), lambda: None)
+            yield Progress(w, value, gap, lambda: None, ready=False)
 
         if not equations.rough:
             self.move_to(w, exactly(problem, w[:-1], f if fresh else equations.gram.times(w[:-1])))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from thalweg._runtime.arrays import Array
+from thalweg.losses import Loss
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.solvers.driver import Goal, Progress, Route, Solution, Watch, solve
 from thalweg.solvers.kernel.features import on_factor, on_features
@@ -49,12 +50,13 @@ def routes_for(problem: KernelProblem, ridge_gap: float = 0.0) -> list[Route]:
     return routes
 
 
-def default_tolerance(problem: KernelProblem) -> float:
-    return 1e-6 if problem.loss.smooth else KINK_TOL
+def default_tolerance(loss: Loss) -> float:
+    return 1e-6 if loss.smooth else KINK_TOL
 
 
 def solve_kernel(problem: KernelProblem, tol: float | None, small: bool, watch: Watch) -> Solution:
     """A `small` fit goes on to rounding accuracy. So does kernel ridge, or nearly."""
     further = tol is None and problem.loss.quadratic and not small
     routes = routes_for(problem, _RIDGE_GAP if further else 0.0)
-    return solve(problem, routes, problem.start(), tol or default_tolerance(problem), small or further, watch)
+    tol = tol or default_tolerance(problem.loss)
+    return solve(problem, routes, problem.start(), tol, small or further, watch)

@@ -66,7 +66,7 @@ class _Dual:
         self.highest, self.lowest, self.intercept = loops().survey(*state, balanced, self.up, self.down)
         self.violation = self.highest - self.lowest
         # The whole gap, if the parked rows still belong where they are.
-        self.gap = self.problem.alpha * loops().slack(*state, self.intercept)
+        self.gap = self.problem.alpha * abs(loops().slack(*state, self.intercept))
 
     @property
     def noise(self) -> float:
@@ -149,8 +149,7 @@ def smo(problem: KernelProblem, w: Array, goal: Goal, pieces: Pieces) -> Iterato
         extra = count >= _ROUNDS_FOR_EXTRA and dual.gap < _FAST * before
         enough = goal(dual.value + dual.gap)
         if dual.gap > (_EXTRA_SHARE if extra else 1.0) * enough and not stuck:
-            gap = max(dual.gap, 1.01 * enough)  # asks for no proof yet
-            yield Progress(dual.w, dual.value + dual.gap, gap, lambda: None)
+            yield Progress(dual.w, dual.value + dual.gap, dual.gap, lambda: None, ready=False)
             dual.park()
             continue
         if dual.parked:

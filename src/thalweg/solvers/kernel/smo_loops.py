@@ -70,7 +70,10 @@ def slack(
     bend: Array,
     intercept: float,
 ) -> float:
-    """The gap over alpha: what each row would gain by its best coefficient, if the scores stood still."""
+    """The gap over alpha: what each row would gain by its best coefficient, if the scores stood still.
+
+    It is at least 0, but for rounding, if `a` is within its bounds.
+    """
     total = 0.0
     for i in rows:
         above, below = positive[i] - f[i] - intercept, negative[i] - f[i] - intercept
@@ -78,7 +81,7 @@ def slack(
         best = min(max(pull / (bend[i] + 1e-300), lower[i]), upper[i])
         own = above if a[i] > 0 else below
         total += best * (pull - 0.5 * bend[i] * best) - a[i] * (own - 0.5 * bend[i] * a[i])
-    return max(total, 0.0)
+    return total
 
 
 @compiled

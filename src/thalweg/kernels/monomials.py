@@ -1,0 +1,77 @@
+"""The polynomial kernel's features: (gamma x·y + coef0)^degree is the inner product of weighted monomials.
+
+Each monomial keeps its own relative precision. A kernel value keeps only that of the largest, so on unscaled
+columns the monomials hold functions that no sum of kernel values in float64 can.
+"""
+
+import math
+from functools import lru_cache
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array
+from thalweg._runtime.threads import each, spans
+from thalweg.kernels import rows
+from thalweg.kernels.vectors import Polynomial
+
+_STRIP_ENTRIES = 2**17  # stays in the second-level cache
+
+
+@lru_cache(maxsize=2)
+def _terms(variables: int, degree: int) -> tuple[Array, Array]:
+    """The variable in each factor of each monomial, and the roots of the multinomial coefficients."""
+    factors = np.array(list(combinations_with_replacement(range(variables), degree)), np.intp).T
+    repeats = [(factors[: k + 1] == factors[k]).sum(axis=0) for k in range(degree)]
+    return factors, np.sqrt(np.prod([(k + 1) / repeats[k] for k in range(degree)], axis=0))
+
+
+def _with_ones(X: Array) -> Array:
+    return np.column_stack([rows.dense(X), np.ones(X.shape[0])])
+
+
+def monomial_count(kernel: Polynomial, width: int) -> int:
+    """How many there are at most, for rows with so many columns."""
+    return math.comb(width + (kernel.coef0 > 0) + int(kernel.degree) - 1, int(kernel.degree))
+
+
+class Monomials(NamedTuple):
+    """All products of `degree` of the variables [x, 1] @ `axes`."""
+
+    axes: Array  # (columns + 1, variables)
+    degree: int
+
+    @classmethod
+    def spanning(cls, kernel: Polynomial, X: Array) -> "Monomials":
+        """Those whose inner products are the kernel between any row and these. It must be definite.
+
+        A rotation leaves the kernel as it is. On the principal axes, offsets and nearly equal columns turn
+        into mere differences of scale, which the linear solvers do not mind.
+        """
+        scales = np.sqrt(np.append(np.full(X.shape[1], kernel.gamma), kernel.coef0))
+        used = X.shape[1] + (kernel.coef0 > 0)
+        rotation = np.linalg.svd((_with_ones(X) * scales)[:, :used], full_matrices=False).Vh.T
+        return cls(np.diag(scales)[:, :used] @ rotation, int(kernel.degree))
+
+    @property
+    def width(self) -> int:
+        return len(_terms(self.axes.shape[1], self.degree)[1])
+
+    def _strips(self, X: Array) -> list[slice]:
+        return spans(X.shape[0], min(X.shape[0], -(-X.shape[0] * self.width // _STRIP_ENTRIES)))
+
+    def _of_strip(self, X: Array) -> Array:
+        factors, weights = _terms(self.axes.shape[1], self.degree)
+        variables = _with_ones(X) @ self.axes
+        return math.prod((variables.take(factor, axis=1) for factor in factors), start=weights)
+
+    def of(self, X: Array) -> Array:
+        """(rows, monomials)"""
+        features = np.empty((X.shape[0], self.width))
+        each(lambda strip: np.copyto(features[strip], self._of_strip(X[strip])), self._strips(X))
+        return features
+
+    def times(self, X: Array, coefficients: Array) -> Array:
+        """`of(X) @ coefficients`, without holding the monomials."""
+        return np.vstack(each(lambda strip: self._of_strip(X[strip]) @ coefficients, self._strips(X)))

@@ -1,0 +1,109 @@
+"""Polynomial kernels on unscaled columns, against exact arithmetic and CVXPY on scikit-learn's monomials."""
+
+import math
+from fractions import Fraction
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse
+from sklearn.datasets import load_wine
+from sklearn.preprocessing import PolynomialFeatures
+
+import thalweg as tw
+from thalweg.kernels import Polynomial
+from thalweg.kernels.monomials import Monomials, monomial_count
+
+
+def table(kind, rows=150):
+    random = np.random.default_rng(0)
+    Z = random.normal(size=(rows, 2))
+    y = np.sin(2 * Z[:, 0]) + Z[:, 0] * Z[:, 1] + 0.3 * random.normal(size=rows)
+    return {"units": Z * [3, 2000], "offsets": Z + 100}[kind], y
+
+
+def exact_ridge(X, y, degree, queries):
+    """Predictions of KernelRidge(alpha=1, gamma=1, coef0=1) on whole numbers, by Bareiss's elimination."""
+    X, queries = (np.array(rows.tolist(), object) for rows in (X, queries))
+    system = np.c_[(X @ X.T + 1) ** degree + np.eye(len(X), dtype=int).astype(object), y.astype(object)]
+    previous = 1
+    for k in range(len(X)):
+        pivot = system[k].copy()
+        system = (system * pivot[k] - np.outer(system[:, k], pivot)) // previous
+        system[k], previous = pivot, pivot[k]
+    return np.array([float(Fraction(s, previous)) for s in (queries @ X.T + 1) ** degree @ system[:, -1]])
+
+
+@pytest.mark.parametrize("coef0", [0, 2])
+@pytest.mark.parametrize("shape", [(20, 3), (3, 6)])
+def test_monomials_give_the_kernel(shape, coef0):
+    X, new = np.random.default_rng(0).normal(size=(2, *shape))
+    kernel = Polynomial(4, 0.7, coef0)
+    monomials = Monomials.spanning(kernel, X)
+    assert monomials.width <= monomial_count(kernel, shape[1])
+    expected = (0.7 * new @ X.T + coef0) ** 4
+    np.testing.assert_allclose(monomials.times(new, monomials.of(X).T), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("degree", [2, 3, 5])
+@pytest.mark.parametrize(("centre", "spread"), [(0, [9, 3000]), (2000, [20, 20]), (50, [9, 90, 900, 30])])
+def test_kernel_ridge_predicts_as_exact_arithmetic_does(centre, spread, degree):
+    random = np.random.default_rng(1)
+    X = (centre + random.normal(size=(50, len(spread))) * spread).round().astype(int)
+    y = random.integers(-9, 10, 40)
+    model = tw.KernelRidge(kernel="poly", degree=degree, gamma=1).fit(X[:40], y)
+    assert model.certificate_.converged
+    assert model.certificate_.proven
+    np.testing.assert_allclose(model.predict(X), exact_ridge(X[:40], y, degree, X), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("degree", [3, 5])
+@pytest.mark.parametrize("kind", ["svr", "svc", "logistic"])
+def test_other_losses_reach_the_optimum(kind, degree):
+    X, y = table("units")
+    expander = PolynomialFeatures(degree).fit(X)
+    ways = [math.comb(degree, i) * math.comb(degree - i, j) for i, j in expander.powers_]
+    features = expander.transform(X) * np.sqrt(ways)
+    sizes, signs = np.abs(features).max(axis=0), np.sign(y)
+    v, b = cp.Variable(len(sizes)), cp.Variable()
+    z, options = features / sizes @ v + b, {"kernel": "poly", "degree": degree, "gamma": 1, "coef0": 1}
+    model, losses = {
+        "svr": (tw.SVR(**options), cp.pos(cp.abs(y - z) - 0.1)),
+        "svc": (tw.SVC(**options), cp.pos(1 - cp.multiply(signs, z))),
+        "logistic": (
+            tw.KernelClassifier("logistic", Polynomial(degree, 1)),
+            cp.logistic(-cp.multiply(signs, z)),
+        ),
+    }[kind]
+    best = cp.Problem(cp.Minimize(cp.sum(losses) + cp.sum_squares(v / sizes) / 2)).solve(cp.CLARABEL)
+    model.fit(X, y if kind == "svr" else signs)
+    assert model.certificate_.converged
+    assert model.certificate_.proven
+    assert model.certificate_.objective == pytest.approx(best / len(y), rel=1e-5)
+    scores = model.predict(X) if kind == "svr" else model.decision_function(X)
+    np.testing.assert_allclose(scores, z.value, rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.parametrize("degree", [3, 4, 5])
+@pytest.mark.parametrize("loss", ["squared", "absolute", "huber"])
+def test_columns_far_from_0_converge(loss, degree):
+    model = tw.KernelRegressor(loss, Polynomial(degree)).fit(*table("offsets"))
+    assert model.certificate_.converged
+    assert model.certificate_.proven
+
+
+@pytest.mark.parametrize("store", [np.asarray, scipy.sparse.csr_array])
+def test_a_model_on_monomials_has_classes_is_saved_and_is_forgotten(store, tmp_path):
+    X, y = load_wine(return_X_y=True)
+    X = X[:, [0, 6, 9, 12]]
+    model = tw.SVC(kernel="poly", degree=4, gamma=1).fit(store(X), y)
+    assert model.certificate_.converged
+    assert model.monomial_coef_.shape == (3, 35)
+    assert model.score(store(X), y) == 1
+    tw.save(model, tmp_path / "model.thalweg")
+    loaded = tw.load(tmp_path / "model.thalweg")
+    np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(np.full((1, 4), np.nan))
+    model.set_params(kernel="rbf", gamma="scale").fit(X, y)
+    np.testing.assert_array_equal(model.decision_function(X), tw.SVC().fit(X, y).decision_function(X))
