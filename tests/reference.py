@@ -37,8 +37,9 @@ SMOOTH = [kind for kind in KINDS if kind not in KINKED]
 
 def estimator(kind, **params):
     if kind in REGRESSION or kind == "poisson":
-        return tw.LinearRegressor(kind, **params)
-    return tw.LinearClassifier({"softmax": "logistic", "squared_margin": "squared"}.get(kind, kind), **params)
+        return (tw.KernelRegressor if "kernel" in params else tw.LinearRegressor)(kind, **params)
+    loss = {"softmax": "logistic", "squared_margin": "squared"}.get(kind, kind)
+    return (tw.KernelClassifier if "kernel" in params else tw.LinearClassifier)(loss, **params)
 
 
 def make_data(kind, rows, columns, seed=0, density=1.0):
@@ -56,7 +57,7 @@ def make_data(kind, rows, columns, seed=0, density=1.0):
     return X, y
 
 
-def _losses(kind, y, z, symbolic):
+def losses(kind, y, z, symbolic=False):
     if kind == "softmax":
         members = np.eye(z.shape[1])[y]
         if symbolic:
@@ -76,7 +77,7 @@ def objective(kind, X, y, w, b, alpha, l1_ratio=0.0, weights=None):
     w = np.atleast_2d(w).T
     z = X.astype(np.longdouble) @ w + b
     penalty = alpha * (l1_ratio * np.abs(w).sum() + (1 - l1_ratio) / 2 * (w**2).sum())
-    return float(np.average(_losses(kind, y, z, symbolic=False), weights=weights) + penalty)
+    return float(np.average(losses(kind, y, z), weights=weights) + penalty)
 
 
 def objective_of(model, kind, X, y, weights=None):
@@ -138,7 +139,7 @@ def solution(kind, X, y, alpha, l1_ratio=0.0, constraint=None, fit_intercept=Tru
     w = cp.multiply(scaled, np.tile(1 / scale[:, None], outputs))
     standard = scipy.sparse.csc_array((X - centre) / scale)
     z = standard @ scaled + np.full((len(y), 1), float(fit_intercept)) @ intercept
-    total = weights / weights.sum() @ _losses(kind, y, z, symbolic=True)
+    total = weights / weights.sum() @ losses(kind, y, z, symbolic=True)
     total += alpha * l1_ratio * cp.sum(cp.abs(w)) if alpha * l1_ratio else 0
     total += alpha * (1 - l1_ratio) / 2 * cp.sum_squares(w) if alpha * (1 - l1_ratio) else 0
     problem = cp.Problem(

@@ -23,13 +23,8 @@ class Case(NamedTuple):
     strings: list[str] | None = None  # then X counts their patterns
 
     def fit(self):
-        model = reference.estimator(self.kind)
-        if "kernel" in self.options:
-            model = (tw.KernelRegressor if isinstance(model, tw.LinearRegressor) else tw.KernelClassifier)(
-                model.loss
-            )
         X = scipy.sparse.csr_array(self.X) if "sparse" in self.traits else self.X
-        return model.set_params(**self.options).fit(self.strings or X, self.y, self.weights)
+        return reference.estimator(self.kind, **self.options).fit(self.strings or X, self.y, self.weights)
 
     def objective(self, model):
         return sum(share * case._objective(machine) for share, case, machine in self._parts(model))
