@@ -121,7 +121,7 @@ def test_tables_work_in_a_child_until_the_parent_has_used_polars(tmp_path):
     path.write_text("size,price\n" + "".join(f"{size},{3 * size}\n" for size in range(40)))
     script = f"""
         import polars as pl
-        from thalweg import TableEncoder, fit_table
+        from thalweg import SVR, Ridge, TableEncoder, fit_table
         from thalweg.tables import read_table
 
         fit = lambda: fit_table({str(path)!r}, "price")
@@ -130,11 +130,13 @@ def test_tables_work_in_a_child_until_the_parent_has_used_polars(tmp_path):
         in_child(fit)
         in_child(lambda: model.predict(table))
         in_child(lambda: TableEncoder().fit(table))
+        in_child(lambda: Ridge().fit(table, [1, 2, 3]))
+        in_child(lambda: SVR().fit(table, [1, 2, 3]))
         in_child(lambda: read_table({str(path)!r}))
     """
     first, *refusals = run(script)
     assert first == "True"
-    assert ['get_context("spawn")' in refusal for refusal in refusals] == [True] * 4
+    assert ['get_context("spawn")' in refusal for refusal in refusals] == [True] * 6
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs Linux")

@@ -3,7 +3,7 @@
 import threading
 from functools import cache
 
-import polars as pl
+from narwhals.dependencies import is_polars_dataframe
 
 from thalweg._runtime.forks import is_forked, on_fork
 
@@ -21,11 +21,19 @@ def require_polars() -> None:
         )
 
 
+def require_polars_for(data: object) -> None:
+    """`require_polars`, if these data are a Polars frame. Even its conversion to NumPy needs the threads."""
+    if is_polars_dataframe(data):
+        require_polars()
+
+
 @cache
 def _trial() -> threading.Thread | None:
     """A thread that gives Polars' threads a little work. It is still alive if there are none."""
     if not is_forked():
         return None
+    import polars as pl
+
     pl.thread_pool_size()  # starts them, unless the parent has
     thread = threading.Thread(target=lambda: pl.Series([2, 1]).sort(), daemon=True)
     thread.start()

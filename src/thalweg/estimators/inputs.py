@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from thalweg._runtime.arrays import Array, beside, namespace, not_finite, on_dask, on_device, to_host
+from thalweg._runtime.polars_pool import require_polars_for
 
 LARGEST = 1e150  # the square of anything much larger overflows
 _PLAIN = np.ndarray, csr_array, csr_matrix  # need none of scikit-learn's slow conversions
@@ -67,6 +68,7 @@ def features(estimator: BaseEstimator, X: Any, reset: bool) -> Array:
     X = _unmasked(X, "X")
     if not ((type(X) in _PLAIN or on_device(X)) and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
         refuse_dask(estimator, X)
+        require_polars_for(X)
         if on_device(X):
             raise ValueError(
                 f"X must be a non-empty 2D array of real numbers, not {X.dtype} of shape {X.shape}."
