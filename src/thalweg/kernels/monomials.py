@@ -10,10 +10,12 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
-from thalweg._runtime.arrays import Array
+from thalweg._runtime.arrays import TINY, Array
 from thalweg._runtime.threads import each, spans
 from thalweg.kernels import rows
+from thalweg.kernels.nystrom import TERM_ERROR
 from thalweg.kernels.vectors import Polynomial
 
 _STRIP_ENTRIES = 2**17  # stays in the second-level cache
@@ -75,3 +77,26 @@ class Monomials(NamedTuple):
     def times(self, X: Array, coefficients: Array) -> Array:
         """`of(X) @ coefficients`, without holding the monomials."""
         return np.vstack(each(lambda strip: self._of_strip(X[strip]) @ coefficients, self._strips(X)))
+
+
+class MonomialBasis:
+    """As `nystrom.Basis`, from orthonormal `directions` that span the centres' monomials."""
+
+    def __init__(self, features: Array, centres: Array) -> None:
+        """`features` are the monomials of all rows, and `centres` the indices of some."""
+        self.kept, self.columns = np.arange(len(centres)), features[centres].T
+        # Householder's method keeps the digits of small rows if it pivots, and they come last.
+        order = np.argsort(-np.abs(self.columns).max(axis=1), kind="stable")
+        directions = scipy.linalg.qr(self.columns[order], mode="economic", pivoting=True)[0]
+        self.directions = directions[np.argsort(order)]
+        lengths = np.linalg.norm(features, axis=1, keepdims=True)
+        self.shares = (np.abs(features) / (lengths + TINY)).max(axis=0)  # of a row's length, at most
+
+    def expand(self, w: Array) -> Array:
+        """The centres' coefficients, as far as float64 can hold them."""
+        return np.linalg.lstsq(self.columns, self.directions @ w)[0]
+
+    def rounding(self, w: Array) -> tuple[Array, float]:
+        """As `Basis.rounding`, for the monomials' coefficients `directions @ w`."""
+        terms = np.abs(self.directions) @ np.abs(w)
+        return TERM_ERROR * self.shares @ terms, 2 * TERM_ERROR * float(np.vdot(terms, terms))

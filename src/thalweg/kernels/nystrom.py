@@ -17,7 +17,7 @@ from thalweg.matrices.base import FLOPS_PER_NANOSECOND, Matrix
 from thalweg.matrices.strips import Held, Strips
 
 _RANK_CUT = 1e-12  # of a centre's own squared norm; exact dependence leaves about 1e-14
-_TERM_ERROR = 4 * EPSILON  # of each term in K B w, in whichever order the products are taken
+TERM_ERROR = 4 * EPSILON  # of each term in K B w, in whichever order the products are taken
 _PIVOT_SHARE = 0.1  # of the largest; smaller pivots wait for a later panel, or B would grow
 _PANEL = 256  # columns; products with a triangle skip its zeros a panel at a time
 _STRIP_NANOSECONDS = 5e7  # Ctrl-C and the time limit are seen between strips
@@ -113,7 +113,7 @@ class Basis:
         The kernel's values are common to both models, but each centre's own error in them is added too.
         """
         sizes = self.lengths[:, None] * np.abs(self.expand(w))
-        in_sums = _TERM_ERROR * self.lengths @ _triangle_times(map(np.abs, self.panels), np.abs(w))
+        in_sums = TERM_ERROR * self.lengths @ _triangle_times(map(np.abs, self.panels), np.abs(w))
         in_values = np.linalg.norm(self.errors[:, None] * sizes, axis=0)
         norm_error = in_sums @ sizes.sum(axis=0) + in_values @ np.linalg.norm(sizes, axis=0)
         return in_sums + in_values, float(norm_error)

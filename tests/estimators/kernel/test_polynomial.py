@@ -22,16 +22,20 @@ def table(kind, rows=150):
     return {"units": Z * [3, 2000], "offsets": Z + 100}[kind], y
 
 
-def exact_ridge(X, y, degree, queries):
-    """Predictions of KernelRidge(alpha=1, gamma=1, coef0=1) on whole numbers, by Bareiss's elimination."""
-    X, queries = (np.array(rows.tolist(), object) for rows in (X, queries))
-    system = np.c_[(X @ X.T + 1) ** degree + np.eye(len(X), dtype=int).astype(object), y.astype(object)]
-    previous = 1
-    for k in range(len(X)):
+def exact_products(left, matrix, right):
+    """left matrix⁻¹ right for whole numbers, by Bareiss's elimination."""
+    system, previous = np.c_[matrix, right], 1
+    for k in range(len(system)):
         pivot = system[k].copy()
         system = (system * pivot[k] - np.outer(system[:, k], pivot)) // previous
         system[k], previous = pivot, pivot[k]
-    return np.array([float(Fraction(s, previous)) for s in (queries @ X.T + 1) ** degree @ system[:, -1]])
+    return np.array([float(Fraction(product, previous)) for product in left @ system[:, -1]])
+
+
+def exact_ridge(X, y, degree, queries):
+    """The predictions of KernelRidge(alpha=1, gamma=1, coef0=1)."""
+    X, y, queries, identity = (a.astype(object) for a in (X, y, queries, np.eye(len(X), dtype=int)))
+    return exact_products((queries @ X.T + 1) ** degree, (X @ X.T + 1) ** degree + identity, y)
 
 
 @pytest.mark.parametrize("coef0", [0, 2])
@@ -107,3 +111,21 @@ def test_a_model_on_monomials_has_classes_is_saved_and_is_forgotten(store, tmp_p
         model.predict(np.full((1, 4), np.nan))
     model.set_params(kernel="rbf", gamma="scale").fit(X, y)
     np.testing.assert_array_equal(model.decision_function(X), tw.SVC().fit(X, y).decision_function(X))
+
+
+@pytest.mark.parametrize("centres", [10, 30])
+def test_centres_give_the_optimum_on_their_span(centres):
+    """Degree 4 has 15 monomials here, so 30 centres span them all."""
+    X, y = table("units", 60)
+    X, y = X.round().astype(int), (10 * y).round().astype(int)
+    model = tw.KernelRegressor(kernel=Polynomial(4, 1), centers=centres, fit_intercept=False).fit(X, y)
+    assert model.certificate_.converged
+    assert model.certificate_.restricted
+    if centres == 30:
+        expected = exact_ridge(X, y, 4, X)
+    else:
+        values = (X.astype(object) @ X[model.support_].astype(object).T + 1) ** 4
+        expected = exact_products(
+            values, values.T @ values + values[model.support_], values.T @ y.astype(object)
+        )
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-3)

@@ -17,7 +17,7 @@ from thalweg.estimators.base import Classifier, Model, Regressor, Settings, by_p
 from thalweg.estimators.kernel import exact, pairs
 from thalweg.estimators.kernel.expansion import Expansion
 from thalweg.estimators.kernel.objects import read_objects, support_points, tag_input
-from thalweg.estimators.kernel.polynomial import fit_polynomial
+from thalweg.estimators.kernel.polynomial import Fit, Task, fit_monomials, has_monomials, needs_monomials
 from thalweg.estimators.kernel.restricted import choose_centres, fit_restricted
 from thalweg.estimators.linear_model import linear_scores
 from thalweg.estimators.training import Targets, conclude
@@ -32,8 +32,26 @@ _SCORES_AT_ONCE = 2**22  # one-vs-one has many outputs, so rows take turns
 _WORTH_ROUNDING = 2e6  # nanoseconds of kernel values
 
 
-def _feature_coefficients(solutions: list[Solution]) -> Array:
-    return np.hstack([solution.w[:-1] for solution in solutions]).T
+def _fit(kernel: kernels.Kernel, X: Any, kept: Array, task: Task) -> Fit:
+    """On the kernel's values; or on its features, if it is linear or rounding defeats a polynomial."""
+    points, targets, alpha, codes, centres, aim = task
+
+    def rows() -> Any:
+        return X if len(kept) == X.shape[0] else X[kept]
+
+    polynomial = has_monomials(kernel, X, task)
+    if polynomial and needs_monomials(kernel, X, task):
+        return fit_monomials(kernel, rows(), task)
+    if centres is None:
+        features = rows() if type(kernel) is kernels.Linear else None
+        fit = Fit(*exact.fit(points, features, targets, alpha, codes, aim))
+    else:
+        options = aim.fit_intercept, aim.tol, aim.budget, aim.watch, codes
+        w, solutions = fit_restricted(points, centres, targets, alpha, *options)
+        fit = Fit(w[:-1].T, solutions)
+    if polynomial and fit.met_rounding:
+        return min(fit_monomials(kernel, rows(), task), fit, key=lambda found: found.gap)
+    return fit
 
 
 class KernelModel(Model):
@@ -41,6 +59,7 @@ class KernelModel(Model):
 
     kernel_: kernels.Kernel
     support_vectors_: Any
+    monomial_coef_: Any
     _tol_is_a_wish = False  # see `exact.Aim`
 
     def _kernel(self) -> Any:
@@ -112,40 +131,26 @@ class KernelModel(Model):
             points, budget = exact.tabulated(points, budget)
         valid = self.kernel_.definite or (valid and refute(points) is None)
 
+        centres = None
         if not linear and (centers is not None or not np.all(alpha)):
-            count = len(kept) if centers is None else centers
-            chosen = choose_centres(
-                points, targets.weights, count, getattr(self, "random_state", None), codes
-            )
-            w, solutions = fit_restricted(
-                points, chosen, targets, alpha, intercept, tol, budget, watch, paired
-            )
-            coefficients, intercepts = w[:-1].T, w[-1]
-            restricted = centers is not None or not coefficients.any(axis=0).all()
-        else:
-            aim = exact.Aim(intercept, tol, self._tol_is_a_wish, budget, watch)
-            coefficients, solutions = self._solve_exactly(X, kept, points, targets, alpha, paired, aim)
-            valid = self.kernel_.definite or (valid and not refuted_by(points, coefficients))
+            count, seed = len(kept) if centers is None else centers, getattr(self, "random_state", None)
+            centres = choose_centres(points, targets.weights, count, seed, codes)
+        aim = exact.Aim(intercept, tol, self._tol_is_a_wish, budget, watch)
+        fit = _fit(self.kernel_, X, kept, Task(points, targets, alpha, paired, centres, aim))
+        coefficients, solutions = fit.coefficients, fit.solutions
+        if linear:
+            self.coef_ = fit.feature_coefficients
+        if fit.monomial_axes is not None:
+            self.monomial_axes_, self.monomial_coef_ = fit.monomial_axes, fit.monomial_coefficients
+        if centres is None:
             chosen, restricted = np.arange(len(kept)), False
-            intercepts = np.concatenate([solution.w[-1] for solution in solutions])
+            valid = self.kernel_.definite or (valid and not refuted_by(points, coefficients))
+        else:
+            chosen, restricted = centres, centers is not None or not coefficients.any(axis=0).all()
 
+        intercepts = np.concatenate([solution.w[-1] for solution in solutions])
         self._keep(X, kept[chosen], None if codes is None else codes[chosen], coefficients, intercepts)
         self._conclude(alpha, solutions, valid, restricted)
-
-    def _solve_exactly(self, X: Any, kept: Array, points: Points, *task: Any) -> tuple[Array, list[Solution]]:
-        """`task` is what `exact.fit` takes after `X`. A fit on features also keeps their coefficients."""
-        kernel = self.kernel_
-        if type(kernel) not in (kernels.Linear, kernels.Polynomial) or not kernel.definite:
-            return exact.fit(points, None, *task)
-        X = X if len(kept) == X.shape[0] else X[kept]
-        if not isinstance(kernel, kernels.Polynomial):
-            coefficients, solutions = exact.fit(points, X, *task)
-            self.coef_ = _feature_coefficients(solutions)
-            return coefficients, solutions
-        coefficients, solutions, monomials = fit_polynomial(kernel, X, points, *task)
-        if monomials is not None:
-            self.monomial_axes_, self.monomial_coef_ = monomials.axes, _feature_coefficients(solutions)
-        return coefficients, solutions
 
     def _conclude(self, alpha: Array, solutions: list[Solution], valid: bool, restricted: bool) -> None:
         """`valid` says that the kernel passed for positive semi-definite."""

@@ -6,24 +6,65 @@ import numpy as np
 
 from thalweg._runtime.arrays import EPSILON, Array
 from thalweg.estimators.kernel import exact
+from thalweg.estimators.kernel.restricted import Lengths, fit_features
 from thalweg.estimators.training import Targets
-from thalweg.kernels import Polynomial
-from thalweg.kernels.monomials import Monomials, monomial_count
+from thalweg.kernels import Kernel, Polynomial
+from thalweg.kernels.monomials import MonomialBasis, Monomials, monomial_count
 from thalweg.kernels.points import Points
+from thalweg.matrices import Dense
 from thalweg.solvers.driver import Shortfall, Solution
 from thalweg.solvers.kernel.routes import KINK_TOL, default_tolerance
 
 _COPIES = 3  # of the monomials, which the linear routes centre and factor
 
 
-class PolynomialFit(NamedTuple):
-    coefficients: Array
+class Task(NamedTuple):
+    """A kernel fit to the rows that have weight."""
+
+    points: Points
+    targets: Targets
+    alpha: Array
+    codes: Array | None  # each row's class, for one-vs-one
+    centres: Array | None  # the rows that may have a coefficient, if not all
+    aim: exact.Aim
+
+
+class Fit(NamedTuple):
+    coefficients: Array  # (outputs, rows or centres)
     solutions: list[Solution]
-    monomials: Monomials | None = None  # if the solutions hold their coefficients
+    monomial_axes: Array | None = None
+    monomial_coefficients: Array | None = None  # (outputs, monomials)
 
     @property
     def gap(self) -> float:
         return sum(solution.gap for solution in self.solutions)
+
+    @property
+    def met_rounding(self) -> bool:
+        return any(solution.shortfall is Shortfall.ROUNDING for solution in self.solutions)
+
+    @property
+    def feature_coefficients(self) -> Array:
+        """(outputs, features), if the solutions are those of linear models."""
+        return np.hstack([solution.w[:-1] for solution in self.solutions]).T
+
+
+def has_monomials(kernel: Kernel, X: Any, task: Task) -> bool:
+    """Whether the fit can be made on the kernel's monomials, within its budget."""
+    if not (type(kernel) is Polynomial and kernel.definite and kernel.degree and np.all(task.alpha)):
+        return False
+    return 8 * _COPIES * len(task.points) * monomial_count(kernel, X.shape[1]) <= task.aim.budget
+
+
+def needs_monomials(kernel: Any, X: Any, task: Task) -> bool:
+    """Whether an exact fit on the kernel's values is not worth trying.
+
+    With fewer monomials than rows, most rows keep a slope, and so a coefficient of about C.
+    """
+    if task.centres is not None or monomial_count(kernel, X.shape[1]) >= len(task.points):
+        return False
+    mean_square = np.average(task.points.diagonal(), weights=task.targets.weights)
+    return bool(EPSILON * mean_square / np.min(task.alpha) > KINK_TOL)  # the error in a score
 
 
 def _forgiven(solution: Solution, tol: float) -> Solution:
@@ -32,34 +73,18 @@ def _forgiven(solution: Solution, tol: float) -> Solution:
     return solution._replace(shortfall=None) if enough else solution
 
 
-def fit_polynomial(
-    kernel: Polynomial,
-    X: Any,
-    points: Points,
-    targets: Targets,
-    alpha: Array,
-    codes: Array | None,
-    aim: exact.Aim,
-) -> PolynomialFit:
-    """As `exact.fit`, for a definite kernel on the rows `X`."""
-
-    def on_kernel() -> PolynomialFit:
-        return PolynomialFit(*exact.fit(points, None, targets, alpha, codes, aim))
-
-    def on_monomials() -> PolynomialFit:
-        monomials = Monomials.spanning(kernel, X)
-        coefficients, solutions = exact.fit(points, monomials.of(X), targets, alpha, codes, aim)
-        return PolynomialFit(coefficients, [_forgiven(solution, tol) for solution in solutions], monomials)
-
-    count, usual = monomial_count(kernel, X.shape[1]), default_tolerance(targets.loss)
-    tol = aim.tolerance(len(points), usual)
-    if not kernel.degree or 8 * _COPIES * len(points) * count > aim.budget:
-        return on_kernel()
-    # With fewer monomials than rows, most rows keep a slope, and so a coefficient of about C.
-    score_error = EPSILON * np.average(points.diagonal(), weights=targets.weights) / np.min(alpha)
-    if count < len(points) and score_error > KINK_TOL:
-        return on_monomials()
-    first = on_kernel()
-    if not any(solution.shortfall is Shortfall.ROUNDING for solution in first.solutions):
-        return first
-    return min(on_monomials(), first, key=lambda fit: fit.gap)
+def fit_monomials(kernel: Any, X: Any, task: Task) -> Fit:
+    """`X` holds the rows of the task's points."""
+    points, targets, alpha, codes, centres, aim = task
+    monomials = Monomials.spanning(kernel, X)
+    features = monomials.of(X)
+    if centres is None:
+        coefficients, solutions = exact.fit(points, features, targets, alpha, codes, aim)
+        tol = aim.tolerance(len(points), default_tolerance(targets.loss))
+        fit = Fit(coefficients, [_forgiven(solution, tol) for solution in solutions])
+        return fit._replace(monomial_axes=monomials.axes, monomial_coefficients=fit.feature_coefficients)
+    basis, lengths = MonomialBasis(features, centres), Lengths.of(points, targets.weights)
+    spanned, options = Dense(features @ basis.directions), (aim.fit_intercept, aim.tol, aim.watch, codes)
+    w, solutions = fit_features(spanned, basis, lengths, len(centres), targets, alpha, *options)
+    fit = Fit(w[:-1].T, solutions, monomials.axes)
+    return fit._replace(monomial_coefficients=fit.feature_coefficients @ basis.directions.T)

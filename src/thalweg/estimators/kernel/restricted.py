@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from thalweg._runtime.arrays import EPSILON, TINY, Array
 from thalweg._runtime.threads import each
 from thalweg.estimators.training import Targets, training_on
+from thalweg.kernels.monomials import MonomialBasis
 from thalweg.kernels.nystrom import Basis, Nystrom
 from thalweg.kernels.points import Points
 from thalweg.losses import Loss
@@ -111,6 +112,11 @@ class Lengths(NamedTuple):
     root_mean_square: float  # by weight
     longest: float
 
+    @classmethod
+    def of(cls, points: Points, weights: Array) -> "Lengths":
+        squares = np.abs(points.diagonal())
+        return cls(np.sqrt(np.average(squares, weights=weights)), np.sqrt(squares.max()))
+
 
 def _steepest(block: Block, loss: Loss, w: Array, errors: Array) -> tuple[None, tuple[Array]]:
     """The mean square of the largest slope within `errors` of each score. Slopes rise with the scores."""
@@ -119,7 +125,9 @@ def _steepest(block: Block, loss: Loss, w: Array, errors: Array) -> tuple[None, 
     return None, (block.mean(slopes**2),)
 
 
-def _rounding(basis: Basis, lengths: Lengths, problem: Problem, solution: Solution, alpha: float) -> float:
+def _rounding(
+    basis: Basis | MonomialBasis, lengths: Lengths, problem: Problem, solution: Solution, alpha: float
+) -> float:
     """A bound on how far the objective of the expansion is from that of its features."""
     loss, (errors, norm_error) = problem.loss, basis.rounding(solution.w[:-1])
     score_error = lengths.root_mean_square * np.linalg.norm(errors)
@@ -137,7 +145,7 @@ def _solve(
     X: Any,
     targets: Targets,
     alphas: Array,
-    basis: Basis,
+    basis: Basis | MonomialBasis,
     lengths: Lengths,
     intercept: bool,
     tol: float | None,
@@ -198,8 +206,7 @@ def fit_restricted(
         points, basis, centres[basis.kept], memory, exactly, outputs > 1 and not targets.loss.quadratic
     )
     side_by_side = largest * X.shape[1] <= _SMALL_PAIR
-    squares = np.abs(points.diagonal())
-    lengths = Lengths(np.sqrt(np.average(squares, weights=targets.weights)), np.sqrt(squares.max()))
+    lengths = Lengths.of(points, targets.weights)
     return fit_features(
         X, basis, lengths, len(centres), targets, alpha, fit_intercept, tol, watch, pairs, side_by_side
     )
@@ -207,7 +214,7 @@ def fit_restricted(
 
 def fit_features(
     X: Any,
-    basis: Basis,
+    basis: Basis | MonomialBasis,
     lengths: Lengths,
     count: int,
     targets: Targets,
