@@ -1,3 +1,5 @@
+import errno
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -98,3 +100,30 @@ def test_slow_imports_are_avoided(line, slow):
     imported = {row.rpartition("|")[2].strip() for row in log.splitlines()}
     assert "typer" in imported
     assert not slow & imported
+
+
+@pytest.mark.parametrize(
+    ("line", "stream"),
+    [
+        ("fit d.csv --target y --model old --report new", "stdout"),
+        ("fit d.csv --target y --model new --report old --json", "stdout"),
+        ("fit d.csv --target y --model old", "stderr"),
+        ("show d.thalweg --report old", "stdout"),
+        ("cluster d.csv --clusters 2 --output old", "stderr"),
+    ],
+)
+def test_a_command_that_cannot_print_changes_no_file(thalweg, monkeypatch, line, stream):
+    Path("d.csv").write_text(GOOD)
+    thalweg("fit d.csv --target y")
+    Path("old").write_text("old")
+    before, write = {path: path.read_bytes() for path in Path().iterdir()}, getattr(sys, stream).write
+
+    def full(text):
+        if stream == "stdout" or re.match(r"Saved|.*cluster", text):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(text)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(getattr(sys, stream), "write", full)
+        assert thalweg(line).status == 1
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -188,3 +188,23 @@ def test_fit_is_not_misled_by_sorted_rows(kind):
     mixed = model.fit(X, y).score(X, y)
     for order in np.argsort(y, kind="stable"), np.argsort(X[:, 0]):
         assert model.fit(X[order], y[order]).score(X, y) > mixed - 0.02
+
+
+@pytest.mark.parametrize("kind", ["logistic", "softmax", "squared"])
+@pytest.mark.parametrize(("rows", "value"), [([0], 9999), ([1], -1e12), ([100], 999), ([3, 40, 41], 1e6)])
+def test_early_wild_values_do_not_stop_a_column_from_being_learnt(kind, rows, value):
+    X, y = make_data(kind, 5000, 2)
+    wild, clean = X.copy(), clone(MODELS[kind]).fit(X, y)
+    wild[rows] = value
+    whole = clone(MODELS[kind]).fit(wild, y)
+    assert whole.score(X, y) > clean.score(X, y) - 0.02
+    cut = stream(clone(MODELS[kind]), scipy.sparse.csr_array(wild), y, 250)
+    np.testing.assert_allclose(cut.coef_, whole.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("row", [0, 1, 2])
+def test_a_wild_target_among_the_first_is_forgotten(row):
+    X, y = make_data("squared", 3000, 3)
+    wild = np.where(np.arange(3000) == row, 1e9, y)
+    clean, found = (clone(MODELS["squared"]).fit(X, target).score(X, y) for target in (y, wild))
+    assert found > clean - 0.02

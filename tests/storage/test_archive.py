@@ -39,7 +39,7 @@ def load(tmp_path):
 BAD_FILES = {
     "empty": (b"", "is empty"),
     "pickle": (pickle.dumps([1]), "not a Thalweg model"),
-    "newer": (archive(None, version=2), "Thalweg 9.9 in a newer format"),
+    "newer": (archive(None, version=99), "Thalweg 9.9 in a newer format"),
     "compressed": (archive(regressor(), [bytes(10**6)], zipfile.ZIP_DEFLATED), "never compressed"),
     "foreign class": (archive({"class": "os.system", "parameters": {}}), "'os.system', which this release"),
     "not an attribute": (archive(regressor(predict=1)), "damaged"),

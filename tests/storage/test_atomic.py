@@ -1,6 +1,6 @@
 import pytest
 
-from thalweg.storage import replacing
+from thalweg.storage import all_or_none, replacing
 
 
 def write(path, interrupt=False):
@@ -34,3 +34,18 @@ def test_permissions_and_links_are_kept(tmp_path):
 def test_an_error_names_the_users_path(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"model\.thalweg"):
         write(tmp_path / "nowhere" / "model.thalweg")
+
+
+@pytest.mark.parametrize("existed", [True, False])
+def test_a_file_is_put_back_if_a_later_one_cannot_take_its_place(tmp_path, existed):
+    def write_both():
+        with all_or_none():
+            write(tmp_path / "first")
+            write(tmp_path / "second")
+            (tmp_path / "second").mkdir()
+
+    if existed:
+        (tmp_path / "first").write_text("old")
+    with pytest.raises(IsADirectoryError, match="second"):
+        write_both()
+    assert [path.read_text() for path in tmp_path.iterdir() if path.is_file()] == ["old"] * existed

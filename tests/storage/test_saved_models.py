@@ -8,7 +8,7 @@ import pytest
 from saved_models import ANSWERS, FOLDER, KINDS, answers
 
 import thalweg as tw
-from thalweg.storage.classes import savable_classes
+from thalweg.storage.schema import SCHEMA
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -35,7 +35,7 @@ def test_every_class_that_holds_a_fit_is_in_a_saved_model():
             manifests += archive.read("model.json").decode()
     holders = [
         name
-        for name in savable_classes()
-        if not name.startswith(("losses", "constraints", "solvers", "kernels"))
+        for name in SCHEMA
+        if not name.startswith(("losses", "constraints", "solvers", "kernels", "splitters"))
     ]
     assert [name for name in holders if f'"class": "{name}"' not in manifests] == []

@@ -24,17 +24,29 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(1)
 
 
-def _run(arguments: Sequence[str] | None) -> None:
+def _run_command(arguments: Sequence[str] | None) -> None:
+    """Output files are put in place last of all, since even printing the results can fail."""
+    from thalweg._runtime.files import all_or_none
     from thalweg.cli.commands import app
+
+    with all_or_none():
+        try:
+            app(arguments, prog_name="thalweg")
+        except SystemExit as end:  # also how a command that succeeded ends
+            if end.code:
+                raise
+        finally:
+            sys.stdout.flush()
+
+
+def _run(arguments: Sequence[str] | None) -> None:
     from thalweg.cli.text import tell
 
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
-            try:
-                app(arguments, prog_name="thalweg")
-            finally:
-                sys.stdout.flush()
+            _run_command(arguments)
+        sys.exit(0)
     except BrokenPipeError:
         raise
     except OSError as error:

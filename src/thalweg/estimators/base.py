@@ -19,6 +19,7 @@ from thalweg._runtime.arrays import Array, beside, on_dask, on_device, to_host
 from thalweg._runtime.by_rows import by_rows
 from thalweg._runtime.progress import gap_bar
 from thalweg.estimators import inputs
+from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets
 from thalweg.losses.audit import audit
 from thalweg.losses.softmax import Softmax
@@ -190,10 +191,13 @@ class Classifier(ClassifierMixin, Model):
             factors = inputs.class_factors(settings.class_weight, classes, totals)
             weights, totals = weights * beside(codes, factors)[codes], totals * factors
         present = np.flatnonzero(totals)  # a class with no weight is as good as absent
-        if len(present) < 2:
-            found = f"only one class ({classes.tolist()[present[0]]!r})" if len(present) else "no class"
-            weighted = " with any weight" if len(classes) > 1 else ""
-            raise ValueError(f"A classifier needs at least two classes, but y has {found}{weighted}.")
+        if len(classes) < 2 or not len(present):
+            found = (
+                f"only one class ({classes.tolist()[0]!r})" if len(present) else "no class with any weight"
+            )
+            raise ValueError(f"A classifier needs at least two classes, but y has {found}.")
+        if len(present) == 1:
+            raise OnlyOneClass(classes, int(present[0]))
         self.classes_ = classes[present]
         members = (codes == beside(codes, present[1 if len(present) == 2 else 0 :, None])).T
         if len(present) > 2 and type(settings.loss) is losses.Logistic:
@@ -216,9 +220,10 @@ class Classifier(ClassifierMixin, Model):
 
     def _winning_classes(self, scores: Array) -> Array:
         codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
-        if on_device(codes) and self.classes_.dtype.kind in "biuf":
-            return beside(codes, self.classes_)[codes]
-        return self.classes_.take(to_host(codes))
+        classes = np.asarray(self.classes_)  # it may have been set by hand
+        if on_device(codes) and classes.dtype.kind in "biuf":
+            return beside(codes, classes)[codes]
+        return classes.take(to_host(codes))
 
     def _is_logistic(self) -> bool:
         loss = getattr(self, "loss", "logistic")

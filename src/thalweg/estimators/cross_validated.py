@@ -19,6 +19,7 @@ from thalweg.estimators.base import Classifier, Regressor, Settings, remember
 from thalweg.estimators.folds import Fold, make_folds
 from thalweg.estimators.linear import General
 from thalweg.estimators.linear_model import LinearModel
+from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.path import PathBuilder, spread
 from thalweg.estimators.spanned_folds import in_their_span
 from thalweg.estimators.summed_folds import SummedFolds
@@ -97,6 +98,18 @@ def _for_each(
         whole.each(work, batch)
 
 
+def _score_without_some_classes(
+    scorer: Callable[..., float], model: Any, job: _Job, rows: Array, stand_ins: Array
+) -> float:
+    """Scorers of probabilities want to see every class. Rows of weight 0 show them, and add nothing."""
+    weights = np.ones(len(rows)) if job.sample_weight is None else job.sample_weight[rows]
+    rows, weights = np.append(rows, stand_ins), np.append(weights, np.zeros(len(stand_ins)))
+    try:
+        return scorer(model, job.X[rows], job.y[rows], sample_weight=weights)
+    except (TypeError, ValueError):  # the scorer takes no weights, or has no value here
+        return np.nan
+
+
 class _CrossValidated(General, LinearModel):
     alphas: Any
     cv: Any
@@ -106,7 +119,10 @@ class _CrossValidated(General, LinearModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose `alpha`, and fit all rows with it. Rows that share a value in `groups` stay in one fold."""
         with self._fitting() as (settings, watch):
-            job = self._job(X, y, sample_weight, settings, watch)
+            try:
+                job = self._job(X, y, sample_weight, settings, watch)
+            except OnlyOneClass as only:
+                return self._keep_constant(only, settings)
             whole, grid, folds = self._prepare(job, groups)
             builder, fits, last = PathBuilder(), [], None
             for alphas in self._search(job, whole, grid, folds):
@@ -123,6 +139,15 @@ class _CrossValidated(General, LinearModel):
             path = builder.finish(grid.alphas)
             self.alphas_, self.intercept_path_ = path.alphas, path.intercepts
             self.used_, self.used_coef_path_ = path.used, path.used_coefs
+        return self
+
+    def _keep_constant(self, only: OnlyOneClass, settings: Settings) -> Self:
+        """No alpha changes this model, so the path is empty."""
+        super()._keep_constant(only, settings)
+        outputs = self.intercept_.shape if len(self.intercept_) > 1 else ()
+        self.alphas_, self.cv_scores_ = np.zeros(0), np.zeros((0, 0))
+        self.used_, self.used_coef_path_ = np.zeros(self.n_features_in_, bool), np.zeros((0, *outputs, 0))
+        self.intercept_path_ = np.zeros((0, *outputs))
         return self
 
     def curve(
@@ -219,7 +244,14 @@ class _CrossValidated(General, LinearModel):
         def score(w: Array) -> float:
             model._keep(w)
             if scorer is not None:
-                return scorer(model, X, y, **options)
+                try:
+                    return scorer(model, X, y, **options)
+                except ValueError:
+                    absent = np.setdiff1d(getattr(self, "classes_", y), y)
+                    if not len(absent):
+                        raise
+                    stand_ins = np.array([np.argmax(job.y == label) for label in absent])
+                    return _score_without_some_classes(scorer, model, job, rows, stand_ins)
             if isinstance(model, Classifier) and not model._is_logistic():
                 return np.average(to_host(model.predict(X)) == y, weights=weights)
             values = job.targets.loss.value(wanted, to_host(model._scores(X)))

@@ -74,7 +74,9 @@ def features(estimator: BaseEstimator, X: Any, reset: bool) -> Array:
                 f"X must be a non-empty 2D array of real numbers, not {X.dtype} of shape {X.shape}."
             )
         X = validate_data(estimator, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
-    elif hasattr(estimator, "feature_names_in_") or (not reset and X.shape[1] != estimator.n_features_in_):
+    elif hasattr(estimator, "feature_names_in_") or (
+        not reset and X.shape[1] != getattr(estimator, "n_features_in_", None)
+    ):
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     elif reset:
         estimator.n_features_in_ = X.shape[1]

@@ -11,6 +11,7 @@ from thalweg._runtime.arrays import Array, beside, on_dask
 from thalweg._runtime.by_rows import by_rows
 from thalweg.estimators import inputs
 from thalweg.estimators.base import Model, Regressor, Settings
+from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets, Training, conclude, training_on
 from thalweg.matrices import Dense, as_matrix
 from thalweg.solvers.driver import Watch
@@ -75,10 +76,21 @@ class LinearModel(Model):
         """
         with self._fitting() as (settings, watch):
             guess = self._parameters() if settings.warm_start and hasattr(self, "coef_") else None
-            training = self._prepared(X, y, sample_weight, settings)
+            try:
+                training = self._prepared(X, y, sample_weight, settings)
+            except OnlyOneClass as only:
+                return self._keep_constant(only, settings)
             if guess is not None and not settings.fit_intercept:
                 guess[-1] = 0.0
             self._solve(training, self._alpha(training), guess, settings, watch)
+        return self
+
+    def _keep_constant(self, only: OnlyOneClass, settings: Settings) -> Self:
+        allowed = settings.fit_intercept and settings.constraint is None
+        self.classes_ = only.classes
+        self.intercept_, self.certificate_ = only.constant(settings.loss, allowed)
+        self.coef_ = np.zeros((len(self.intercept_), self.n_features_in_))
+        self.alpha_, self.n_iter_ = 0.0, 0
         return self
 
     def _parameters(self) -> Array:
@@ -92,12 +104,18 @@ class LinearModel(Model):
         return linear_scores(X, self.coef_, self.intercept_, getattr(self, "n_threads", None))
 
     def _one_target(self) -> bool:
-        return self.coef_.ndim == 1
+        return np.ndim(self.coef_) == 1
 
 
 def linear_scores(X: Array, coefficients: Array, intercept: Array, n_threads: int | None = None) -> Array:
     """(rows, outputs), where X lives. It runs no compiled code, so a loaded model answers at once."""
-    coefficients, sparse = np.atleast_2d(coefficients).T, scipy.sparse.issparse(X)
+    if scipy.sparse.issparse(coefficients):
+        coefficients = coefficients.toarray()
+    # Those that were set by hand may be lists or whole numbers.
+    coefficients, intercept = np.atleast_2d(np.asarray(coefficients, np.float64)).T, np.asarray(intercept)
+    if X.shape[1] != len(coefficients):
+        raise ValueError(f"X has {X.shape[1]} features, but coef_ has {len(coefficients)}.")
+    sparse = scipy.sparse.issparse(X)
     if sparse:  # or SciPy would copy them for each block
         coefficients = np.ascontiguousarray(coefficients)
 

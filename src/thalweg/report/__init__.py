@@ -2,9 +2,9 @@
 
 import os
 
+from thalweg._runtime.files import replacing
 from thalweg.report.description import columns, describe, settings
 from thalweg.report.effects import strongest_effects
-from thalweg.storage.atomic import replacing
 from thalweg.tables import TableModel
 
 __all__ = ["columns", "describe", "render_report", "settings", "strongest_effects", "write_report"]

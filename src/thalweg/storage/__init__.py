@@ -3,11 +3,12 @@
 import os
 from typing import Any
 
+from thalweg._runtime.files import all_or_none, replacing
 from thalweg.storage.archive import read_archive, write_archive
-from thalweg.storage.atomic import replacing
 from thalweg.storage.codec import Decoder, Encoder
+from thalweg.storage.values import Invalid
 
-__all__ = ["load", "replacing", "save"]
+__all__ = ["all_or_none", "load", "replacing", "save"]
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -16,7 +17,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     If saving fails, a file that is already at `path` stays as it was.
     """
     encoder = Encoder()
-    description = encoder.encode_object(model)
+    try:
+        description = encoder.encode_object(model)
+    except Invalid as fault:
+        raise ValueError(f"cannot save a damaged model: {fault}.") from None
     with replacing(path) as file:
         write_archive(file, description, encoder.arrays)
 
@@ -26,5 +30,5 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Raises ValueError if the file is not a model, is damaged, or needs a newer Thalweg.
     """
-    with read_archive(path) as (description, arrays):
-        return Decoder(arrays).decode_object(description)
+    with read_archive(path) as (description, arrays, version):
+        return Decoder(arrays, version).decode_object(description)

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from thalweg import __version__
+from thalweg.storage.migrations import VERSION
+from thalweg.storage.values import Invalid
 
-VERSION = 1  # raise it when an older release would misread new files, and keep reading every older version
 _MANIFEST = "model.json"
 _ARRAY = "arrays/{}.npy"
 # What zipfile, json, NumPy and the constructors raise when they are fed nonsense.
@@ -38,20 +39,22 @@ def write_archive(file: BinaryIO, description: Any, arrays: list[np.ndarray]) ->
 
 
 @contextmanager
-def read_archive(path: str | os.PathLike[str]) -> Iterator[tuple[Any, list[np.ndarray]]]:
-    """The model's description and arrays. Failures, also in the block, become one plain ValueError."""
+def read_archive(path: str | os.PathLike[str]) -> Iterator[tuple[Any, list[np.ndarray], int]]:
+    """The description, the arrays and the version. Failures, also in the block, become one ValueError."""
     data = Path(path).read_bytes()
     try:
         yield _unpack(data)
     except Unreadable as reason:
         raise ValueError(f"{os.fspath(path)} {reason}") from None
+    except Invalid as fault:
+        raise ValueError(f"{os.fspath(path)} is damaged: {fault}. Copy or fit the model again.") from None
     except _SIGNS_OF_DAMAGE as error:
         raise ValueError(
             f"{os.fspath(path)} is damaged or cut short. Copy or fit the model again."
         ) from error
 
 
-def _unpack(data: bytes) -> tuple[Any, list[np.ndarray]]:
+def _unpack(data: bytes) -> tuple[Any, list[np.ndarray], int]:
     # The manifest comes first, so even a file that is cut short shows what it was.
     if not data.startswith(b"PK") or _MANIFEST.encode() not in data[:64]:
         raise Unreadable("is not a Thalweg model file." if data else "is empty.")
@@ -64,13 +67,16 @@ def _unpack(data: bytes) -> tuple[Any, list[np.ndarray]]:
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest.get("format") != "thalweg":
             raise Unreadable("is not a Thalweg model file.")
-        if manifest["version"] > VERSION:
+        version = manifest["version"]
+        if not (isinstance(version, int) and version >= 1):
+            raise Invalid("its version must be a whole number above 0")
+        if version > VERSION:
             raise Unreadable(
                 f"was written by Thalweg {manifest['written_by']} in a newer format than this release "
                 f"({__version__}) reads. Upgrade Thalweg."
             )
         arrays = [_read_array(archive.read(_ARRAY.format(number))) for number in range(len(members) - 1)]
-    return manifest["model"], arrays
+    return manifest["model"], arrays, version
 
 
 def _read_array(data: bytes) -> np.ndarray:

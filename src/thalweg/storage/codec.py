@@ -4,21 +4,22 @@ None, booleans, finite numbers, text and lists are themselves. Every other value
 either `{"class": ..., "parameters": ..., "fitted": ...}` or one tag and its content.
 """
 
-import dataclasses
 import math
 import re
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from thalweg.kernels import Function, Kernel
 from thalweg.losses import Loss
 from thalweg.solvers import Inverse, InverseSqrt
 from thalweg.storage.archive import Unreadable
-from thalweg.storage.classes import savable_classes
+from thalweg.storage.migrations import Stored, migrate
+from thalweg.storage.schema import SCHEMA, Entry, Fields
+from thalweg.storage.values import Invalid
 
+_NAMES = {entry.cls: name for name, entry in SCHEMA.items()}
 _FITTED = re.compile(r"[A-Za-z]\w*_")  # scikit-learn's convention for what `fit` learns
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -26,12 +27,11 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Encoder:
     def __init__(self) -> None:
         self.arrays: list[np.ndarray] = []
-        self._names = {cls: name for name, cls in savable_classes().items()}
 
     def encode_object(self, model: Any) -> dict[str, Any]:
         if isinstance(model, Function):
             raise TypeError(_refusal(model.function))
-        if type(model) not in self._names:
+        if type(model) not in _NAMES:
             raise TypeError(_refusal(model))
         if callable(step := vars(model).get("step")) and not isinstance(step, Inverse | InverseSqrt):
             raise TypeError(
@@ -39,17 +39,12 @@ class Encoder:
                 "a number, InverseSqrt or Inverse from thalweg.solvers; or, to keep only the fit, first call "
                 "set_params with such a step."
             )
-        fitted = {}
-        if dataclasses.is_dataclass(model):
-            parameters = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
-        elif isinstance(model, Pipeline):
-            parameters = {"steps": model.steps}
-        else:
-            parameters = model.get_params(deep=False)
-            fitted = {name: value for name, value in vars(model).items() if _FITTED.fullmatch(name)}
-        node = {"class": self._names[type(model)], "parameters": self._encode_each(parameters)}
-        if fitted:
-            node["fitted"] = self._encode_each(fitted)
+        stored = _take_apart(model)
+        node = {"class": stored.name, "parameters": self._encode_each(stored.parameters)}
+        if stored.fitted:
+            node["fitted"] = self._encode_each(stored.fitted)
+        _check_fields(stored)  # a file that could not be loaded must not replace one that can
+        _check_whole(model, stored)
         if output := getattr(model, "_sklearn_output_config", {}).get("transform"):
             node["output"] = output
         return node
@@ -90,21 +85,27 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, arrays: list[np.ndarray]) -> None:
-        self._arrays = arrays
+    def __init__(self, arrays: list[np.ndarray], version: int) -> None:
+        self._arrays, self._version = arrays, version
 
     def decode_object(self, node: dict[str, Any]) -> Any:
-        cls = savable_classes().get(node["class"])
-        if cls is None:
-            raise Unreadable(f"holds a {node['class']!r}, which this release does not know. Upgrade Thalweg.")
-        model = cls(**{name: self._decode(value) for name, value in node["parameters"].items()})
-        for name, value in node.get("fitted", {}).items():
-            if not _FITTED.fullmatch(name):
-                raise ValueError(f"{name!r} is not a fitted attribute")
-            setattr(model, name, self._decode(value))
+        stored = Stored(
+            node["class"], self._decode_each(node["parameters"]), self._decode_each(node.get("fitted", {}))
+        )
+        migrate(stored, self._version)
+        if stored.name not in SCHEMA:
+            raise Unreadable(f"holds a {stored.name!r}, which this release does not know. Upgrade Thalweg.")
+        _check_fields(stored)
+        model = _put_together(stored)
+        _check_whole(model, stored)
         if "output" in node:
+            if node["output"] not in ("default", "pandas", "polars"):
+                raise Invalid(f"the output of {stored.name} must be 'default', 'pandas' or 'polars'")
             model.set_output(transform=node["output"])
         return model
+
+    def _decode_each(self, nodes: dict[str, Any]) -> dict[str, Any]:
+        return {name: self._decode(node) for name, node in nodes.items()}
 
     def _decode(self, node: Any) -> Any:
         match node:
@@ -133,6 +134,71 @@ class Decoder:
             case dict():
                 return self.decode_object(node)
         return node
+
+
+def _attribute(fields: Fields, name: str) -> str:
+    """The code's name for a stored field."""
+    return (name in fields and fields[name].attribute) or name
+
+
+def _take_apart(model: Any) -> Stored:
+    name = _NAMES[type(model)]
+    entry = SCHEMA[name]
+    attributes = getattr(model, "cvargs", {}) | vars(model)  # a repeated splitter keeps n_splits in cvargs
+    parameters = {key: attributes[_attribute(entry.parameters, key)] for key in entry.parameters}
+    stored_names = {_attribute(entry.fitted, key): key for key in entry.fitted}
+    fitted = {
+        stored_names.get(attribute, attribute): value
+        for attribute, value in attributes.items()
+        if attribute in stored_names or _is_users_own(entry, attribute)
+    }
+    return Stored(name, parameters, fitted)
+
+
+def _put_together(stored: Stored) -> Any:
+    entry = SCHEMA[stored.name]
+    model = entry.cls(
+        **{_attribute(entry.parameters, key): value for key, value in stored.parameters.items()}
+    )
+    for key, value in stored.fitted.items():
+        setattr(model, _attribute(entry.fitted, key), value)
+    return model
+
+
+def _is_users_own(entry: Entry, name: str) -> bool:
+    """Whether this is an attribute that a user has added to an estimator, which is stored as it is."""
+    return bool(
+        entry.fitted and _FITTED.fullmatch(name) and name not in entry.fitted and not hasattr(entry.cls, name)
+    )
+
+
+def _is_fitted(stored: Stored) -> bool:
+    return not stored.fitted.keys().isdisjoint(SCHEMA[stored.name].fitted)
+
+
+def _check_fields(stored: Stored) -> None:
+    entry = SCHEMA[stored.name]
+    groups = [(stored.parameters, entry.parameters)]
+    fitted = {key: value for key, value in stored.fitted.items() if not _is_users_own(entry, key)}
+    if fitted:
+        groups.append((fitted, entry.fitted))
+    for values, fields in groups:
+        if unknown := values.keys() - fields.keys():
+            raise Invalid(f"{stored.name} has no field {min(unknown)!r}")
+        for key, field in fields.items():
+            if key not in values and field.required:
+                raise Invalid(f"{stored.name} lacks {key}")
+            if key in values and not field.accepts(values[key]):
+                raise Invalid(f"{key} of {stored.name} must be {field.description}")
+
+
+def _check_whole(model: Any, stored: Stored) -> None:
+    entry = SCHEMA[stored.name]
+    if entry.check and (_is_fitted(stored) or not entry.fitted):
+        try:
+            entry.check(model)
+        except ValueError as error:
+            raise Invalid(f"in {stored.name}, {str(error).rstrip('.')}") from None
 
 
 def _sparse_rows(shape: list[int], data: Any, indices: Any, starts: Any) -> sparse.csr_array:
@@ -169,5 +235,5 @@ def _refusal(value: Any) -> str:
         )
     return (
         f"cannot save an object of type {name}: a model file holds only Thalweg's own classes, "
-        "a Pipeline of them, and plain data. Use pickle or joblib for anything else."
+        "a Pipeline of them, scikit-learn's splitters and plain data. Use pickle or joblib for anything else."
     )

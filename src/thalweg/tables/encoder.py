@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 import polars as pl
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -103,13 +104,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """The features, of shape (rows, features). Unreadable cells give a `TableWarning`."""
         features, remarks = self.encode(X)
         _warn([remark for remark in remarks if not remark.routine])
-        return features
+        return self._for_output(features)
 
     def fit_transform(self, X: Any, y: Any = None) -> Features:
         """`fit` and `transform`, parsing each column once."""
         features, remarks = self.fit_encode(X)
         _warn([*self._doubts(), *(remark for remark in remarks if not remark.routine)])
-        return features
+        return self._for_output(features)
+
+    def _for_output(self, features: Features) -> Features:
+        """scikit-learn can wrap only dense features in a data frame, so "auto" gives those if one is wanted."""
+        wanted = getattr(self, "_sklearn_output_config", {}).get(
+            "transform", get_config()["transform_output"]
+        )
+        densify = wanted != "default" and self.sparse_output == "auto"
+        return features.toarray() if densify and isinstance(features, sparse.csr_array) else features
 
     def plan(self, sample: Any) -> Plan:
         """Decide from some rows what kind each column is and how its cells are written."""

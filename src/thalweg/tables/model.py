@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn import config_context
 
 from thalweg.tables.encoder import TableEncoder
 from thalweg.tables.libsvm import LibsvmEncoder
@@ -68,11 +69,15 @@ class TableModel:
 
     def predict(self, X: Any) -> np.ndarray:
         """A label or a number for each row of a pandas or Polars table."""
-        return self.predictions(self.outputs(self.encoder.transform(X)))
+        return self.predictions(self.outputs(self._features(X)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, of shape (rows, classes)."""
-        return self.probabilities(self.outputs(self.encoder.transform(X)))
+        return self.probabilities(self.outputs(self._features(X)))
+
+    def _features(self, X: Any) -> Any:
+        with config_context(transform_output="default"):  # the estimator was fitted to an array
+            return self.encoder.transform(X)
 
     def outputs(self, features: Any) -> np.ndarray:
         """Predictions in the target's units; in classification, a score for each class."""

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,8 +13,8 @@ import polars as pl
 from thalweg._runtime.memory import allowing
 from thalweg._runtime.polars_pool import require_polars
 from thalweg.matrices.storage import one_off
-from thalweg.report import render_report
-from thalweg.storage import replacing, save
+from thalweg.report import write_report
+from thalweg.storage import all_or_none, save
 from thalweg.tables import Table, TableModel
 from thalweg.tables.frames import Frame
 from thalweg.tables.reading import Files
@@ -172,10 +171,8 @@ def _as_table(data: Any) -> Table:
 
 def _write(fitted: TableModel, model: Any, report: Any) -> None:
     """Neither file is replaced until the other is ready."""
-    with ExitStack() as files:
+    with all_or_none():
         if report is not None:
-            page = files.enter_context(replacing(report))
-            page.write(render_report(fitted).encode())
-            page.flush()
+            write_report(fitted, report)
         if model is not None:
             save(fitted, model)

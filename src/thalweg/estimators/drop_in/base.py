@@ -90,9 +90,6 @@ class DropInClassifier(DropIn, Classifier):
     def _parameters(self) -> Array:
         return LinearModel._parameters(self._dense())
 
-    def _scores(self, X: Any) -> Array:
-        return LinearModel._scores(self._dense(), X)
-
 
 def check_cost(C: float) -> None:
     if not (isinstance(C, float | np.floating) and np.isposinf(C)):

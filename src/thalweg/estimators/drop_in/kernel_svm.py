@@ -19,10 +19,12 @@ from thalweg.estimators.drop_in.libsvm import SupportVectorMachine
 from thalweg.estimators.folds import make_folds
 from thalweg.estimators.kernel import pairs
 from thalweg.estimators.kernel.base import KernelClassifierBase
+from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets
 from thalweg.solvers.driver import Solution, Watch
 
 _FOLDS = 5  # as in LIBSVM
+_CERTAIN = 1 / 8  # the temperature at which margins of ±1 leave a doubt of 1e-7
 _LEAD = 1e-6  # the predicted class's least lead in log-probability; it survives a cast to float32
 
 
@@ -88,6 +90,10 @@ class SVC(SupportVectorMachine, KernelClassifierBase):
         super()._solve(X, kept, targets, settings, watch)
         if self._has_probabilities():
             self.temperature_ = self._temperature(X, kept, targets, settings, watch)
+
+    def _keep_constant(self, X: Any, only: OnlyOneClass, settings: Settings) -> None:
+        super()._keep_constant(X, only, settings)
+        self.temperature_ = _CERTAIN
 
     def _temperature(self, X: Any, kept: Array, targets: Targets, settings: Settings, watch: Watch) -> float:
         if len(kept) == len(self.classes_):  # no row can be held out

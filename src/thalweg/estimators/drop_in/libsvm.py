@@ -17,7 +17,6 @@ from thalweg.estimators.base import Settings
 from thalweg.estimators.drop_in.base import as_sparse, check_cost
 from thalweg.estimators.drop_in.kernel_names import named_kernel
 from thalweg.estimators.kernel.base import MEMORY, KernelModel
-from thalweg.estimators.linear_model import linear_scores
 from thalweg.estimators.training import Targets
 from thalweg.kernels.rows import dense
 from thalweg.solvers.driver import Watch
@@ -113,8 +112,3 @@ class SupportVectorMachine(KernelModel):
 
     def _dual_rows(self) -> Array:
         return dense(self.dual_coef_)
-
-    def _outputs(self, X: Any) -> Array:
-        if hasattr(self, "coef_"):
-            return linear_scores(X, dense(self.coef_), self.intercept_)
-        return super()._outputs(X)

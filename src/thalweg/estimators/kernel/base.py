@@ -20,6 +20,7 @@ from thalweg.estimators.kernel.objects import read_objects, support_points, tag_
 from thalweg.estimators.kernel.polynomial import Fit, Task, fit_monomials, has_monomials, needs_monomials
 from thalweg.estimators.kernel.restricted import choose_centres, fit_restricted
 from thalweg.estimators.linear_model import linear_scores
+from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets, conclude
 from thalweg.kernels.check import refute, refuted_by
 from thalweg.kernels.monomials import Monomials
@@ -106,12 +107,24 @@ class KernelModel(Model):
     ) -> None:
         X = read_objects(self, kernel, X, reset=True)
         weights = inputs.row_weights(sample_weight, X)
-        targets = self._checked_targets(y, weights, settings)
         self.kernel_ = kernel.fitted(X, weights)
+        try:
+            targets = self._checked_targets(y, weights, settings)
+        except OnlyOneClass as only:
+            self._keep_constant(X, only, settings)
+            return
         kept = np.flatnonzero(targets.weights)
         targets = targets._replace(y=targets.y[kept], weights=targets.weights[kept])
         targets.loss.check(targets.y)
         self._solve(X, kept, targets, settings, watch)
+
+    def _keep_constant(self, X: Any, only: OnlyOneClass, settings: Settings) -> None:
+        self.classes_, no_rows = only.classes, np.zeros(0, np.intp)
+        intercepts, self.certificate_ = only.constant(
+            settings.loss, settings.fit_intercept, self._one_vs_one()
+        )
+        self._keep(X, no_rows, None, np.zeros((len(intercepts), 0)), intercepts)
+        self.n_support_, self.alpha_, self.n_iter_ = np.zeros(len(only.classes), np.intp), 0.0, 0
 
     def _points(self, X: Any, kept: Array) -> Points:
         if len(kept) == X.shape[0]:

@@ -17,6 +17,7 @@ from thalweg.estimators import inputs
 from thalweg.estimators.base import Classifier, Regressor, remember, seed_from
 from thalweg.estimators.linear import General
 from thalweg.estimators.networks.setup import Setup, hold_out
+from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.objectives.network import ACTIVATIONS, forward, tiles
 from thalweg.solvers.classical.steps import Step, check_count, check_step
 from thalweg.solvers.networks.training import Plan, Run, automatic_batch
@@ -73,7 +74,10 @@ class _Network(General):
         self._check_parameters()
         with self._fitting() as (settings, watch):
             X = to_host(inputs.features(self, X, reset=True))
-            targets = self._checked_targets(y, inputs.row_weights(sample_weight, X), settings)
+            try:
+                targets = self._checked_targets(y, inputs.row_weights(sample_weight, X), settings)
+            except OnlyOneClass as only:
+                return self._keep_constant(only)
             numeric, names = isinstance(self, Regressor), getattr(self, "feature_names_in_", None)
             shape = self._sizes(X.shape[1], targets.y.shape[1]), ACTIVATIONS[self.activation]
             setup = Setup(X, targets, *shape, self.alpha, self.step, numeric=numeric, names=names)
@@ -92,6 +96,15 @@ class _Network(General):
             self.converged_ = not (shortfall := self._shortfall(run))
         if shortfall:
             warnings.warn(shortfall, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _keep_constant(self, only: OnlyOneClass) -> Self:
+        intercepts = only.constant(self._loss(), allowed=True).intercepts
+        sizes = self._sizes(self.n_features_in_, len(intercepts))
+        self.coefs_ = [np.zeros(shape) for shape in pairwise(sizes)]
+        self.intercepts_ = [*map(np.zeros, sizes[1:-1]), intercepts]
+        self.classes_, self.loss_curve_, self.watched_curve_ = only.classes, np.zeros(0), np.zeros(0)
+        self.n_held_out_, self.n_iter_, self.n_epochs_, self.converged_ = 0, 0, 0.0, True
         return self
 
     def _shortfall(self, run: Run) -> str | None:

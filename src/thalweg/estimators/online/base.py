@@ -12,6 +12,7 @@ from thalweg.estimators import inputs
 from thalweg.estimators.base import seed_from
 from thalweg.estimators.linear import General
 from thalweg.estimators.linear_model import linear_scores
+from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.online import stream
 from thalweg.estimators.training import Targets, Training
 from thalweg.losses.audit import audit
@@ -55,29 +56,49 @@ class Online(General):
                 raise ValueError('A constraint needs a step: a number, a schedule or "theory".')
             self.constraint.check(self.n_features_in_)
 
-    def _begin(self, X: Matrix) -> None:
-        width, outputs = self.n_features_in_, self._outputs()
+    def _begin(self, X: Matrix, outputs: int) -> None:
         if self.step == "auto":
-            self.state_, self.totals_, self.ranges_, _ = Normalised.fresh(X, outputs, self.average)
+            self.state_, self.totals_, self.ranges_, self.window_, _ = Normalised.fresh(
+                X, outputs, self.average
+            )
         else:
-            first = projected(np.zeros((width + 1, outputs)), Regularizer(constraint=self.constraint))
+            first = projected(np.zeros((X.shape[1] + 1, outputs)), Regularizer(constraint=self.constraint))
             self.state_, _, self.totals_ = Iterates.at(first, average=False)
-            self.ranges_ = np.zeros((2, 0))
+            self.ranges_, self.window_ = np.zeros((2, 0)), np.zeros((2, 1))
+
+    def _assign(self, coefficients: Any = None, intercepts: Any = None) -> None:
+        """Take coefficients or intercepts that were set by hand, and keep the others."""
+        if not self.__sklearn_is_fitted__():
+            if coefficients is None:
+                raise ValueError("Set coef_ before intercept_, since it tells the number of features.")
+            coefficients = np.atleast_2d(coefficients)
+            self.n_features_in_ = coefficients.shape[1]
+            self._begin(stream.as_rows(coefficients), len(coefficients))
+        self.state_, self.totals_ = np.array(self.state_), np.array(self.totals_)  # a copy may share them
+        learner = self._learner()
+        old = learner.coefficients()
+        learner.assign(
+            old if coefficients is None else np.reshape(coefficients, old.shape),
+            learner.intercepts() if intercepts is None else np.asarray(intercepts),
+        )
 
     def _learner(self) -> Normalised | Iterates:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         state, totals, kind = self.state_, self.totals_, Normalised if self.step == "auto" else Iterates
-        shapes = kind.shapes(self.n_features_in_, self._outputs())
-        if (state.shape, totals.shape, self.ranges_.shape)[: len(shapes)] != shapes:  # loops check no bounds
+        shapes = kind.shapes(self.n_features_in_, len(totals))
+        found = state.shape, totals.shape, self.ranges_.shape, self.window_.shape
+        if found[: len(shapes)] != shapes:  # loops check no bounds
             raise ValueError(f"This model's state was not learnt with step={self.step!r}. Fit it anew.")
         if kind is Normalised:
-            return Normalised(state, totals, self.ranges_, self.average)
+            return Normalised(state, totals, self.ranges_, self.window_, self.average)
         return Iterates(state, np.zeros((len(state), 0)), totals)
 
     def _learn(self, X: Matrix, targets: Targets, order: Array, step: Step) -> None:
-        self.state_, self.totals_, self.ranges_ = map(
-            stream.writable, (self.state_, self.totals_, self.ranges_)
+        if len(self.totals_) != self._outputs():  # loops check no bounds
+            raise ValueError("This model's state does not suit its classes. Fit it anew.")
+        self.state_, self.totals_, self.ranges_, self.window_ = map(
+            stream.writable, (self.state_, self.totals_, self.ranges_, self.window_)
         )
         learner, (loss, y, weights, _) = self._learner(), targets
         if isinstance(learner, Normalised):
@@ -107,7 +128,13 @@ class Online(General):
             self._check_rule()
             inputs.check_choice("shuffle", self.shuffle, ("auto", True, False))
             matrix, step = stream.as_rows(X), self.step
-            targets = self._checked_targets(y, to_host(inputs.row_weights(sample_weight, X)), settings)
+            try:
+                targets = self._checked_targets(y, to_host(inputs.row_weights(sample_weight, X)), settings)
+            except OnlyOneClass as only:
+                self.classes_ = only.classes
+                self._begin(matrix, self._outputs())
+                self._assign(intercepts=only.constant(settings.loss, allowed=True).intercepts)
+                return self
             targets.loss.check(targets.y)
             rows = np.flatnonzero(targets.weights > 0)
             epochs, random = self._epochs(len(rows)), np.random.default_rng(seed_from(self.random_state))
@@ -116,7 +143,7 @@ class Online(General):
             self.__dict__.pop("regret_bound_", None)
             if step == "theory":
                 step = self._theory(matrix, targets, epochs * len(rows))
-            self._begin(matrix)
+            self._begin(matrix, self._outputs())
             shuffle = step == "auto" and self.epochs != 1 if self.shuffle == "auto" else self.shuffle
             orders = (random.permutation(rows) if shuffle else rows for _ in range(epochs))
             try:
@@ -143,7 +170,7 @@ class Online(General):
                 audit(targets.loss, targets.y)
             matrix = stream.batch_rows(X)
             if fresh:
-                self._begin(matrix)
+                self._begin(matrix, self._outputs())
             self._learn(matrix, targets, (weights > 0).nonzero()[0], self.step)
         except BaseException:
             self.__dict__ = before

@@ -49,7 +49,7 @@ class OnlineClassifier(Online, Classifier):
     cumulative_loss_ : the weighted sum of each row's loss, as the model stood before that row
     rows_seen_ : the number of rows with any weight
     regret_bound_ : DG√T, after a `fit` with step="theory"
-    state_, totals_, ranges_ : the arrays from which `partial_fit` goes on
+    state_, totals_, ranges_, window_ : the arrays from which `partial_fit` goes on
 
     Examples
     --------
@@ -97,9 +97,17 @@ class OnlineClassifier(Online, Classifier):
     def coef_(self) -> Array:
         return self._learner().coefficients()
 
+    @coef_.setter
+    def coef_(self, values: Any) -> None:
+        self._assign(coefficients=values)
+
     @property
     def intercept_(self) -> Array:
         return self._learner().intercepts()
+
+    @intercept_.setter
+    def intercept_(self, values: Any) -> None:
+        self._assign(intercepts=values)
 
 
 class OnlineRegressor(Online, Regressor):
@@ -154,6 +162,14 @@ class OnlineRegressor(Online, Regressor):
     def coef_(self) -> Array:
         return self._learner().coefficients()[0]
 
+    @coef_.setter
+    def coef_(self, values: Any) -> None:
+        self._assign(coefficients=values)
+
     @property
     def intercept_(self) -> float:
         return float(self._learner().intercepts()[0])
+
+    @intercept_.setter
+    def intercept_(self, values: Any) -> None:
+        self._assign(intercepts=values)

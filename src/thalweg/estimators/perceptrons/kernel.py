@@ -10,6 +10,7 @@ from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
 from thalweg.estimators.base import Settings, remember
 from thalweg.estimators.kernel.base import MEMORY, KernelClassifierBase
+from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.perceptrons.linear import PerceptronBase
 from thalweg.estimators.training import Targets
 from thalweg.matrices import as_matrix
@@ -70,6 +71,11 @@ class KernelPerceptron(PerceptronBase, KernelClassifierBase):
 
     def _one_vs_one(self) -> bool:
         return False
+
+    def _keep_constant(self, X: Any, only: OnlyOneClass, settings: Settings) -> None:
+        super()._keep_constant(X, only, settings)
+        del self.certificate_, self.alpha_
+        self.mistakes_, self.converged_ = 0, True
 
     def _solve(self, X: Any, kept: Array, targets: Targets, settings: Settings, watch: Watch) -> None:
         inputs.check_number("memory, in bytes,", self.memory, strict=True)

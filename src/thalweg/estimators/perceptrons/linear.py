@@ -14,6 +14,7 @@ from thalweg.estimators import inputs
 from thalweg.estimators.base import Classifier, remember, seed_from
 from thalweg.estimators.linear import General
 from thalweg.estimators.linear_model import linear_scores
+from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.online import stream
 from thalweg.estimators.training import Targets, _outside_level
 from thalweg.matrices import as_matrix
@@ -24,6 +25,13 @@ from thalweg.solvers.perceptrons.epochs import NotFinite, Rule, Sums, over_featu
 def class_codes(targets: Targets) -> Array:
     y = to_host(targets.y)
     return y.argmax(axis=1) if y.shape[1] > 1 else (y[:, 0] > 0).astype(np.intp)
+
+
+def _standing_at(values: Any, sums: Array) -> Array:
+    """Sums like these, whose latest and mean model are both `values`."""
+    layers = np.zeros_like(sums)
+    layers[0] = values
+    return layers
 
 
 class PerceptronBase(General, Classifier):
@@ -110,7 +118,13 @@ class Perceptron(PerceptronBase):
         """Start from 0. A row's `sample_weight` scales its updates, and a row of weight 0 is left out."""
         with self._fitting() as (settings, _):
             X = inputs.features(self, X, reset=True)
-            targets = self._targets(y, inputs.row_weights(sample_weight, X), settings)
+            try:
+                targets = self._targets(y, inputs.row_weights(sample_weight, X), settings)
+            except OnlyOneClass as only:
+                self._keep(Sums.zeros(len(only.classes), self.average, X.shape[1]))
+                self.intercept_ = only.constant(settings.loss, allowed=True).intercepts
+                self.classes_, self.n_iter_, self.converged_ = only.classes, 0, True
+                return self
             matrix, rule = as_matrix(to_host(X)), self._rule(class_codes(targets), targets.weights)
             sums = Sums.zeros(len(self.classes_), self.average, features=X.shape[1])
             rows = np.arange(X.shape[0]) if sample_weight is None else np.flatnonzero(rule.weights)
@@ -166,10 +180,24 @@ class Perceptron(PerceptronBase):
         check_is_fitted(self)
         return result(self.coef_sums_, self.rows_seen_).copy()
 
+    @coef_.setter
+    def coef_(self, values: Any) -> None:
+        values = np.atleast_2d(values)
+        if not self.__sklearn_is_fitted__():
+            self.n_features_in_ = values.shape[1]
+            self._keep(Sums.zeros(max(2, len(values)), self.average, self.n_features_in_))
+        self.coef_sums_ = _standing_at(values, self.coef_sums_)
+
     @property
     def intercept_(self) -> Array:
         check_is_fitted(self)
         return result(self.intercept_sums_, self.rows_seen_).copy()
+
+    @intercept_.setter
+    def intercept_(self, values: Any) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise ValueError("Set coef_ before intercept_, since it tells the number of features.")
+        self.intercept_sums_ = _standing_at(values, self.intercept_sums_)
 
     def _scores(self, X: Any) -> Array:
         if not self.__sklearn_is_fitted__():

@@ -7,6 +7,9 @@ matter. A row with entries u in those units moves each coefficient by
 
 where g is the loss's slope at the score that the step leads to, which keeps it from overshooting.
 A column that keeps far from 0 in the first rows, such as a timestamp, is then measured from where it was.
+
+One wild value can set a unit so large that all later entries count for nothing. So each time the number of rows
+has doubled, the units are reviewed against a window of the latest rows. Early reviews do the same for the target.
 """
 
 import math
@@ -25,6 +28,8 @@ COEF, LAG, RATE, INVERSE = range(4)
 # Totals. Each output has its own ENERGY, the mean g²; the first holds the rest. LENGTH is the mean ‖u‖².
 # FAR counts the columns that have a range.
 ROWS, WEIGHT, LOSS, LENGTH, MEAN, SPREAD, FAR, ENERGY = range(8)
+# The window. For each column: its entries other than 0, and the largest size. Last, the target's range.
+ENTRIES, PEAK = LOWEST, HIGHEST = range(2)
 
 _LINE = 8  # columns; the state is padded to whole cache lines, since vectors that straddle two are slow
 _SCOUTED = 32  # rows; a column around 0 hardly ever keeps away from it for so many
@@ -39,18 +44,19 @@ class Normalised(NamedTuple):
     state: Array  # four fields for each output's columns, some padding, and its intercept
     totals: Array  # (outputs, 8)
     ranges: Array  # (2, features): the least and greatest in the first rows of the far columns; else 0
+    window: Array  # (2, features + 1): what the rows before the next review have held
     average: bool
 
     @staticmethod
     def shapes(width: int, outputs: int) -> tuple[tuple[int, int], ...]:
-        return (outputs * (width // _LINE + 1) * _LINE, 4), (outputs, 8), (2, width)
+        return (outputs * (width // _LINE + 1) * _LINE, 4), (outputs, 8), (2, width), (2, width + 1)
 
     @classmethod
     def fresh(cls, X: Matrix, outputs: int, average: bool) -> "Normalised":
-        state, totals, ranges = cls.shapes(X.shape[1], outputs)
+        state, totals, ranges, window = cls.shapes(X.shape[1], outputs)
         # Sparse rows want a column's fields in one cache line, and dense rows want each field as a vector.
         zeros = aligned_zeros(math.prod(state)).reshape(state, order="C" if isinstance(X, Sparse) else "F")
-        learner = cls(zeros, np.zeros(totals), np.zeros(ranges), average)
+        learner = cls(zeros, np.zeros(totals), np.zeros(ranges), np.zeros(window), average)
         learner._by_output()[:, -1, [RATE, INVERSE]] = 1.0
         return learner
 
@@ -81,6 +87,16 @@ class Normalised(NamedTuple):
             far = np.flatnonzero(self.ranges[0])
             intercepts -= self.coefficients(far) @ self.ranges[:, far].mean(axis=0)
         return intercepts
+
+    def assign(self, coefficients: Array, intercepts: Array) -> None:
+        """Go on from this model, as if it had been the iterate all along."""
+        state = self._by_output()
+        columns = state[:, : self.ranges.shape[1]]
+        unseen = (columns[..., INVERSE] == 0) & (coefficients != 0)
+        columns[unseen, INVERSE], columns[unseen, RATE] = np.abs(coefficients[unseen]), 1.0
+        columns[..., COEF] = coefficients / np.where(coefficients == 0, 1.0, columns[..., INVERSE])
+        state[..., LAG] = state[:, -1, COEF] = 0.0
+        state[:, -1, COEF] = intercepts - self.intercepts()
 
     def learn(
         self, X: Matrix, y: Array, order: Array, loss: Loss, fit_intercept: bool, weights: Array
@@ -124,7 +140,14 @@ class Normalised(NamedTuple):
         from thalweg.solvers.stochastic.online_loops import learn
 
         loop = with_loss(learn, loss, "value", "slope", "implicit")
-        rule = float(fit_intercept), loss.of_residual, bool(self.average), self.state, self.totals
+        rule = (
+            float(fit_intercept),
+            loss.of_residual,
+            bool(self.average),
+            self.state,
+            self.totals,
+            self.window,
+        )
         for rows, places, which in pieces(X, order, 2 * len(self.totals)):
             done = loop(rows, places, targets_of(y, which), weights[which], *rule)
             if done < len(which):

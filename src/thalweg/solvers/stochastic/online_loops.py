@@ -13,11 +13,15 @@ from thalweg.solvers.stochastic.loss_loops import softmax_slopes
 from thalweg.solvers.stochastic.online import (
     COEF,
     ENERGY,
+    ENTRIES,
+    HIGHEST,
     INVERSE,
     LAG,
     LENGTH,
     LOSS,
+    LOWEST,
     MEAN,
+    PEAK,
     RATE,
     ROWS,
     SPREAD,
@@ -30,6 +34,12 @@ _WIDENING = 4.0  # of such a unit by one entry, at most: an outlier should not f
 _DOUBT = 10.0  # times rate²: how far a coefficient shrinks with its unit; a settled one hardly does
 _SURPRISE = 100.0  # times its running mean: the most that one row's square counts for
 _LEAST_CURVATURE = 0.25  # times |slope|, for softmax, whose curvature vanishes just where it is most wrong
+_WINDOW = 16  # a review looks at this many rows, or at one in this many if that is more
+_EVIDENCE = 4  # entries of a column in the window, at least, for its unit to be narrowed
+_OVERSIZED = 32.0  # times the window's peak: a unit that is too large. Heavy tails seldom come so far
+_OVERSPREAD = 8.0  # times the window's range of targets: a spread that a wild target has caused
+_PROVEN = 0.2  # a rate that two steps cannot reach; below it, a column's large entries are no accident
+_LAST_RESTART = 256  # rows; after them, a target that keeps to a narrow range is more likely sorted than wild
 _WITHIN = 1.000001  # of a unit, so that rounding does not widen it
 _FIELDS, _ONE = np.uint64(4), np.uint64(1)
 _AHEAD = np.uint64(48)  # entries that are read while a column's state comes from memory
@@ -157,6 +167,56 @@ def _target_unit(totals: Array, y: float, intercept: float, share: float) -> flo
     return np.sqrt(totals[0, SPREAD])
 
 
+@inlined
+def _next_review(count: float) -> float:
+    """The first power of two from this number of rows on."""
+    review = 2.0 * _WINDOW
+    while review < count:
+        review *= 2.0
+    return review
+
+
+@inlined
+def _note(rows: Stored, i: int, y: float, window: Array) -> None:
+    start, stop = span(rows, i)
+    for k in range(start, stop):
+        j, x = entry(rows, start, k)
+        window[ENTRIES, j] += x != 0
+        window[PEAK, j] = max(window[PEAK, j], abs(x))
+    window[LOWEST, -1], window[HIGHEST, -1] = min(window[LOWEST, -1], y), max(window[HIGHEST, -1], y)
+
+
+@inlined
+def _narrow_units(state: Array, outputs: int, window: Array) -> None:
+    """A unit that only a few entries came near shrinks to the window's peak. No prediction changes."""
+    for j in range(window.shape[1] - 1):
+        if window[ENTRIES, j] >= _EVIDENCE and window[PEAK, j] > 1 / _LARGEST:
+            for at in range(j, len(state), len(state) // outputs):
+                used = window[PEAK, j] * state[at, INVERSE]
+                if state[at, RATE] > _PROVEN and used * _OVERSIZED < 1:
+                    state[at, COEF] *= used
+                    state[at, LAG] *= used
+                    state[at, RATE], state[at, INVERSE] = 1.0, 1.0 / window[PEAK, j]
+        window[ENTRIES, j] = window[PEAK, j] = 0.0
+
+
+@inlined
+def _restart_if_wild(state: Array, totals: Array, window: Array, intercept: float, of_residual: bool) -> None:
+    """The first targets have nothing to be judged by. If one was wild, so were all steps since."""
+    low, high = window[LOWEST, -1], window[HIGHEST, -1]
+    middle = intercept * of_residual * (low + high) / 2
+    extent = high - low if intercept else max(abs(low), abs(high))
+    if len(totals) > 1 or not 0 < _OVERSPREAD * extent < np.sqrt(
+        totals[0, SPREAD if of_residual else ENERGY]
+    ):
+        return
+    for at in range(len(state)):
+        state[at, COEF] = state[at, LAG] = 0.0
+        state[at, RATE] = state[at, INVERSE] > 0
+    state[-1, COEF] = totals[0, MEAN] = middle
+    totals[0, SPREAD], totals[0, ENERGY] = of_residual * (extent / 2) ** 2, 0.0
+
+
 def learn(
     loss: Any,
     rows: Stored,
@@ -168,12 +228,14 @@ def learn(
     average: bool,
     state: Array,
     totals: Array,
+    window: Array,
 ) -> int:
     """Returns how many rows it learnt from before one overflowed. `y` and `weights` go by turn."""
     outputs = len(totals)
     size = np.uint64(len(state) // outputs)
     scores, slopes = np.empty(outputs), np.empty(outputs)
     predicted, reaches = np.empty(outputs), np.empty(outputs)
+    review = _next_review(totals[0, ROWS] + 1.0)
     for turn in range(len(places)):
         prefetch(rows, places, turn)
         i, weight, count = places[turn], weights[turn], totals[0, ROWS] + 1.0
@@ -231,4 +293,15 @@ def learn(
             move, energy, base = -step * damped, (importance * damped) ** 2 / usual, np.uint64(c) * size
             _push_row(rows, i, places[min(turn + 1, len(places) - 1)], state, base, move, mass * move, energy)
             _push(state, base + size - _ONE, intercept, move, mass * move, energy)
+
+        opening = review - max(_WINDOW, review / _WINDOW) + 1
+        if count == opening:
+            window[LOWEST, -1] = window[HIGHEST, -1] = y[turn, 0]
+        if count >= opening:
+            _note(rows, i, y[turn, 0], window)
+        if count == review:
+            _narrow_units(state, outputs, window)
+            if count <= _LAST_RESTART:
+                _restart_if_wild(state, totals, window, intercept, of_residual)
+            review *= 2.0
     return len(places)

@@ -59,6 +59,11 @@ class Iterates(NamedTuple):
     def intercepts(self) -> Array:
         return self.lag[:, -1] / self.taken if self.lag.size else self.v[:, -1].copy()
 
+    def assign(self, coefficients: Array, intercepts: Array) -> None:
+        """Go on from this model. It is for runs without averaging."""
+        self.v[:, :-1], self.v[:, -1] = coefficients, intercepts
+        self.totals[:, SCALE], self.totals[:, SQUARE] = 1.0, np.square(coefficients).sum(axis=1)
+
     def parameters(self) -> Array:
         """The output, as solvers hold it."""
         return np.vstack([self.coefficients().T, self.intercepts()])

@@ -12,14 +12,27 @@ from thalweg.tables.columns.ordered import Ordered
 from thalweg.tables.columns.scale import Scale
 from thalweg.tables.columns.symbol import Symbol
 from thalweg.tables.columns.text import Text
-from thalweg.tables.quantities import Notation
 
-__all__ = ["SAVABLE", "Column", "Examples", "Feature", "Settings", "Statistics", "Unusable", "plan_column"]
+__all__ = [
+    "Clock",
+    "Column",
+    "Date",
+    "Examples",
+    "Feature",
+    "Flag",
+    "Number",
+    "Ordered",
+    "Scale",
+    "Settings",
+    "Statistics",
+    "Symbol",
+    "Text",
+    "Unusable",
+    "plan_column",
+]
 
 # The first kind that takes a column gets it. Only the user can say that a column is `Ordered`.
 KINDS: tuple[type[Column], ...] = (Number, Flag, Date, Clock, Text, Symbol)
-# Their names and fields are part of the file format.
-SAVABLE = (*KINDS, Ordered, Scale, Notation)
 
 
 def plan_column(values: pl.Series, settings: Settings) -> Column:

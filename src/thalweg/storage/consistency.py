@@ -1,0 +1,192 @@
+"""Checks that a model's fields suit each other. Each field has already been checked on its own."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+
+from thalweg import kernels
+from thalweg.estimators.kernel.base import KernelModel
+from thalweg.estimators.linear_model import LinearModel
+from thalweg.storage.values import Invalid
+from thalweg.tables import LibsvmEncoder, SequenceEncoder, TableEncoder
+
+
+def _require(condition: Any, field: str, other: str) -> None:
+    if not condition:
+        raise Invalid(f"{field} does not match {other}")
+
+
+def _inputs(model: Any, features: int) -> None:
+    _require(getattr(model, "n_features_in_", features) == features, "n_features_in_", "the coefficients")
+    names = getattr(model, "feature_names_in_", range(features))
+    _require(len(names) == features, "feature_names_in_", "the coefficients")
+
+
+def _outputs(model: Any, outputs: int) -> None:
+    """A classifier has an output for each class, or one for two classes, or one for each pair."""
+    model._loss()  # it refuses a loss that it does not know
+    if not is_classifier(model):
+        _require(outputs > 0, "the intercept", "any target")
+        return
+    classes = len(model.classes_)
+    by_pairs = classes == 2 or (isinstance(model, KernelModel) and model._one_vs_one())
+    _require(
+        outputs == (classes * (classes - 1) // 2 if by_pairs else classes), "classes_", "the coefficients"
+    )
+
+
+def linear(model: Any) -> None:
+    outputs, features = (1, *np.shape(model.coef_))[-2:]
+    _inputs(model, features)
+    _outputs(model, outputs)
+    _require(np.shape(model.intercept_) in [(), (outputs,)], "intercept_", "coef_")
+
+
+def _support(model: Any) -> None:
+    kernel, support, objects = model.kernel_, model.support_, model.support_vectors_
+    if kernel.domain == "gram":
+        _require((support < getattr(model, "n_features_in_", 0)).all(), "support_", "n_features_in_")
+        return
+    _require(objects.shape[:1] == support.shape, "support_vectors_", "support_")
+    if kernel.domain == "vectors":
+        values = objects.data if sparse.issparse(objects) else objects
+        numeric = objects.ndim == 2 and objects.dtype.kind in "fiub" and np.isfinite(values).all()
+        _require(numeric and hasattr(model, "n_features_in_"), "support_vectors_", "the kernel")
+        _inputs(model, objects.shape[1])
+    else:
+        _require(all(isinstance(text, str | bytes) for text in objects), "support_vectors_", "the kernel")
+    _settled(kernel)
+
+
+def _settled(kernel: kernels.Kernel) -> None:
+    """`fit` turns a rule for gamma, such as "scale", into a number."""
+    for name, value in kernel.get_params().items():
+        _require(not (name.endswith("gamma") and isinstance(value, str)), "gamma", "a fitted kernel")
+
+
+def kernel_machine(model: Any) -> None:
+    outputs = np.size(model.intercept_)
+    _outputs(model, outputs)
+    _support(model)
+    rows = [outputs]
+    if is_classifier(model):
+        counts = model.n_support_
+        _require(np.ndim(model.intercept_) == 1, "intercept_", "classes_")
+        _require(len(counts) == len(model.classes_), "n_support_", "classes_")
+        _require(counts.sum() == len(model.support_), "n_support_", "support_")
+        if model._one_vs_one():
+            rows.append(len(counts) - 1)  # LIBSVM's compact layout
+    shapes = [(count, len(model.support_)) for count in rows]
+    _require(model._dual_rows().shape in shapes, "dual_coef_", "support_ and intercept_")
+    if hasattr(model, "coef_"):
+        features = getattr(model, "n_features_in_", None)
+        _require(model.coef_.shape == (outputs, features), "coef_", "intercept_ and n_features_in_")
+
+
+def kernel_ridge(model: Any) -> None:
+    _require(model.X_fit_.shape[:1] == model.dual_coef_.shape[:1], "X_fit_", "dual_coef_")
+    kernel_machine(model)
+
+
+def clusters(model: Any) -> None:
+    _support(model)
+    shape = len(model.squared_norms_), len(model.support_)
+    _require(model.dual_coef_.shape == shape and all(shape), "dual_coef_", "support_ and squared_norms_")
+
+
+def perceptron(model: Any) -> None:
+    copies, outputs, features = model.coef_sums_.shape
+    _inputs(model, features)
+    _outputs(model, outputs)
+    _require(
+        copies in (1, 2) and model.intercept_sums_.shape == (copies, outputs), "coef_sums_", "intercept_sums_"
+    )
+
+
+def online(model: Any) -> None:
+    _outputs(model, len(model.totals_))
+    _inputs(model, model.n_features_in_)
+    model._learner()  # it checks the shapes of the state
+    _require(not np.isnan(model.totals_).any() and model.rows_seen_ >= 0, "totals_", "any stream")
+
+
+def network(model: Any) -> None:
+    sizes = [model.n_features_in_, *map(len, model.intercepts_)]
+    shapes = [weights.shape for weights in model.coefs_]
+    _require(shapes and shapes == list(zip(sizes, sizes[1:], strict=False)), "coefs_", "intercepts_")
+    _inputs(model, sizes[0])
+    _outputs(model, sizes[-1])
+    model._settings()  # predictions read them
+
+
+def pipeline(model: Any) -> None:
+    named = all(len(step) == 2 and isinstance(step[0], str) for step in model.steps)
+    _require(model.steps and named, "steps", "a list of names and estimators")
+    parts = [part for _, part in model.steps if part not in (None, "passthrough")]
+    _require(all(hasattr(part, "fit") for part in parts), "steps", "a list of names and estimators")
+    for encoder, estimator in zip(parts, parts[1:], strict=False):
+        if hasattr(estimator, "n_features_in_") and hasattr(encoder, "n_features_out_"):
+            _require(encoder.n_features_out_ == estimator.n_features_in_, "the encoder", "the estimator")
+
+
+def table_model(model: Any) -> None:
+    encoder, estimator = model.encoder, model.estimator
+    complete = all(hasattr(estimator, name) for name in ("certificate_", "alpha_"))
+    _require(isinstance(estimator, LinearModel | KernelModel) and complete, "the estimator", "a whole fit")
+    if isinstance(encoder, SequenceEncoder):
+        suits = isinstance(estimator, KernelModel) and estimator.kernel_.domain == "strings"
+    else:
+        width = (
+            encoder.width if isinstance(encoder, LibsvmEncoder) else getattr(encoder, "n_features_out_", 0)
+        )
+        suits = width == getattr(estimator, "n_features_in_", None)
+    _require(suits, "the encoder", "the estimator")
+
+    classes = 0 if model.classes_ is None else len(model.classes_)
+    _require(classes == len(getattr(estimator, "classes_", ())), "classes_", "the estimator")
+    _require(classes or estimator._one_target(), "the estimator", "a single target")
+    if held_out := model.validation:
+        scores = {"accuracy", "log_loss", "auc"} if classes else {"r2", "rmse", "mae"}
+        _require(held_out.scores.keys() == held_out.baseline.keys() == scores, "validation", "the task")
+        confusion = held_out.confusion
+        _require(confusion is None or confusion.shape == (classes, classes), "confusion", "classes_")
+        _require(all(place < classes for place in held_out.roc or ()), "roc", "classes_")
+
+
+def table_encoder(encoder: TableEncoder) -> None:
+    widths = [column.width for column in encoder.columns_]
+    _require(sum(widths) == encoder.n_features_out_, "n_features_out_", "columns_")
+    _require(len({column.name for column in encoder.columns_}) == len(widths), "columns_", "distinct names")
+    _require(len(encoder.feature_names_in_) == encoder.n_features_in_, "feature_names_in_", "n_features_in_")
+
+
+def libsvm_encoder(encoder: LibsvmEncoder) -> None:
+    indices = encoder.indices
+    _require(len(indices) and (indices[1:] > indices[:-1]).all(), "indices", "a rising order")
+    _require(len(encoder.spreads) == len(encoder.densities) == len(indices), "indices", "their statistics")
+
+
+def number_column(column: Any) -> None:
+    _require(len(column.scales) == len(column.notation.units) > 0, "scales", "the notation's units")
+    _require(all(scale.quantiles for scale in column.scales if scale.scale), "quantiles", "the scale")
+    _require(len(column.features()) == column.width, "the features", "the width")
+
+
+def symbol_column(column: Any) -> None:
+    _require(len(set(column.levels)) == len(column.levels) == len(column.shares), "levels", "shares")
+
+
+def text_column(column: Any) -> None:
+    terms = column.vocabulary.split("\n")
+    _require(len(set(terms)) == len(terms) == len(column.frequencies), "vocabulary", "frequencies")
+    _require((column.frequencies <= column.rows).all(), "frequencies", "rows")
+
+
+def limits(record: Any) -> None:
+    _require(record.low <= record.high, "low", "high")
+
+
+def search(curve: Any) -> None:
+    _require(curve.best < len(curve.alphas) == len(curve.errors), "alphas", "errors and best")
