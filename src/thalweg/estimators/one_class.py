@@ -21,8 +21,8 @@ class OnlyOneClass(ValueError):
 
     def __init__(self, classes: Array, winner: int) -> None:
         super().__init__(
-            f"A classifier needs at least two classes, but y has only one class ({classes.tolist()[winner]!r}) "
-            "with any weight."
+            "A classifier needs at least two classes, but y has only one class "
+            f"({classes.tolist()[winner]!r}) with any weight."
         )
         self.classes, self.winner = classes, winner
 
@@ -30,7 +30,7 @@ class OnlyOneClass(ValueError):
         return type(self), (self.classes, self.winner)
 
     def constant(self, loss: Loss, allowed: bool, by_pairs: bool = False) -> Constant:
-        """Scores at which the loss is next to nothing. `allowed` says that the objective permits such a model."""
+        """Scores at which the loss is next to nothing. `allowed` says that such a model is feasible."""
         member = 1.0 * (np.arange(len(self.classes)) == self.winner)
         if by_pairs:
             first, second = np.triu_indices(len(member), 1)

@@ -1,5 +1,6 @@
 """Checks that a model's fields suit each other. Each field has already been checked on its own."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,7 @@ def online(model: Any) -> None:
 def network(model: Any) -> None:
     sizes = [model.n_features_in_, *map(len, model.intercepts_)]
     shapes = [weights.shape for weights in model.coefs_]
-    _require(shapes and shapes == list(zip(sizes, sizes[1:], strict=False)), "coefs_", "intercepts_")
+    _require(shapes and shapes == list(itertools.pairwise(sizes)), "coefs_", "intercepts_")
     _inputs(model, sizes[0])
     _outputs(model, sizes[-1])
     model._settings()  # predictions read them
@@ -126,7 +127,7 @@ def pipeline(model: Any) -> None:
     _require(model.steps and named, "steps", "a list of names and estimators")
     parts = [part for _, part in model.steps if part not in (None, "passthrough")]
     _require(all(hasattr(part, "fit") for part in parts), "steps", "a list of names and estimators")
-    for encoder, estimator in zip(parts, parts[1:], strict=False):
+    for encoder, estimator in itertools.pairwise(parts):
         if hasattr(estimator, "n_features_in_") and hasattr(encoder, "n_features_out_"):
             _require(encoder.n_features_out_ == estimator.n_features_in_, "the encoder", "the estimator")
 

@@ -1,9 +1,9 @@
 """Every name that a model file can hold, with the class or attribute behind it and what it must hold.
 
-The strings and keywords that name classes and fields here belong to the format, and never change with the code.
+The strings that name classes and fields here belong to the format, and never change with the code.
 
 - To rename or move a class, change only the class in its entry.
-- To rename a field, keep its keyword and add `.held_in("new_name")`.
+- To rename a field, keep its key and add `.held_in("new_name")`.
 - To add a field, mark it `.optional()` if its default suits older files. For any other change, such as a new
   meaning or layout, add a step to `migrations`.
 """
@@ -116,8 +116,8 @@ _LABELS = array(None, of="two or more distinct labels")
 _SCALAR = FINITE | array()
 _OBJECTS = instance(np.ndarray) | SPARSE
 _INPUT = _optional(n_features_in_=POSITIVE_COUNT, feature_names_in_=_NAMES)
-_SIZED_INPUT = _INPUT | dict(n_features_in_=POSITIVE_COUNT)
-_CLASSES = dict(classes_=or_as_list(_LABELS))
+_SIZED_INPUT = _INPUT | {"n_features_in_": POSITIVE_COUNT}
+_CLASSES = {"classes_": or_as_list(_LABELS)}
 _OUTCOME = _optional(
     certificate_=instance(solvers.Certificate),
     alpha_=NON_NEGATIVE | VECTOR,
@@ -136,7 +136,7 @@ _PATH = _optional(
 _SOLVER = _optional(solver_=TEXT)
 _DUAL_GAP = _optional(dual_gap_=REAL | array(None, of="numbers"))
 _EXPANSION = dict(**_INPUT, kernel_=instance(kernels.Kernel), dual_coef_=VECTOR | MATRIX | SPARSE)
-_SUPPORT = dict(support_=_INDICES, support_vectors_=_OBJECTS)
+_SUPPORT = {"support_": _INDICES, "support_vectors_": _OBJECTS}
 _INTERCEPTS = FINITE | array(of="finite floats") | array(None, of="finite floats")
 _MACHINE = dict(**_EXPANSION, **_OUTCOME, intercept_=_INTERCEPTS, coef_=(MATRIX | SPARSE).optional())
 _KERNEL_CLASSIFIER = dict(**_MACHINE, **_SUPPORT, classes_=_LABELS, n_support_=_INDICES)
@@ -183,8 +183,8 @@ _ESTIMATORS = {
     "LogisticRegression": Entry(
         estimators.LogisticRegression,
         _options(
-            "penalty alpha l1_ratio dual tol fit_intercept intercept_scaling class_weight random_state solver "
-            "max_iter verbose warm_start n_jobs",
+            "penalty alpha l1_ratio dual tol fit_intercept intercept_scaling class_weight random_state "
+            "solver max_iter verbose warm_start n_jobs",
             C=REAL | TEXT,
         ),
         _LINEAR | _CLASSES | _SOLVER,
@@ -247,7 +247,7 @@ _ESTIMATORS = {
     "KernelRidge": Entry(
         estimators.KernelRidge,
         _options("alpha kernel gamma degree coef0", kernel_params=instance(dict) | NONE),
-        _MACHINE | dict(dual_coef_=VECTOR | MATRIX, X_fit_=_OBJECTS),
+        _MACHINE | {"dual_coef_": VECTOR | MATRIX, "X_fit_": _OBJECTS},
         consistency.kernel_ridge,
     ),
     "KernelKMeans": Entry(
@@ -256,7 +256,7 @@ _ESTIMATORS = {
             "kernel max_iter centers memory n_threads random_state", n_clusters=COUNT, init=TEXT, n_init=COUNT
         ),
         dict(
-            **_EXPANSION | dict(dual_coef_=MATRIX),
+            **_EXPANSION | {"dual_coef_": MATRIX},
             **_SUPPORT,
             **_optional(n_iter_=COUNT, inertia_=REAL),
             squared_norms_=VECTOR,
@@ -287,23 +287,23 @@ _ESTIMATORS = {
         estimators.MLPClassifier, _NETWORK | _options("class_weight"), _LAYERS | _CLASSES, consistency.network
     ),
     "MLPRegressor": Entry(
-        estimators.MLPRegressor, _NETWORK, _LAYERS | dict(intercept_=_SCALAR | VECTOR), consistency.network
+        estimators.MLPRegressor, _NETWORK, _LAYERS | {"intercept_": _SCALAR | VECTOR}, consistency.network
     ),
-    "Pipeline": Entry(Pipeline, dict(steps=list_of(list_of(ANYTHING))), check=consistency.pipeline),
+    "Pipeline": Entry(Pipeline, {"steps": list_of(list_of(ANYTHING))}, check=consistency.pipeline),
     "Certificate": Entry(
         solvers.Certificate,
-        dict(
-            objective=REAL,
-            gap=REAL,
-            relative_gap=REAL,
-            converged=BOOLEAN,
-            proven=BOOLEAN,
-            history=Field(
+        {
+            "objective": REAL,
+            "gap": REAL,
+            "relative_gap": REAL,
+            "converged": BOOLEAN,
+            "proven": BOOLEAN,
+            "history": Field(
                 "a list of steps", lambda steps: getattr(steps, "dtype", None) == HISTORY and steps.ndim == 1
             ),
-            restricted=BOOLEAN,
-            bound=REAL | NONE,
-        ),
+            "restricted": BOOLEAN,
+            "bound": REAL | NONE,
+        },
     ),
 }
 
@@ -328,17 +328,17 @@ _PARTS = {
     "kernels.Mismatch": Entry(kernels.Mismatch, _optional(k=POSITIVE_COUNT, m=COUNT, alphabet=ANYTHING)),
     "kernels.Gapped": Entry(kernels.Gapped, _optional(length=POSITIVE_COUNT, gaps=COUNT)),
     "kernels.Subsequence": Entry(kernels.Subsequence, _optional(k=POSITIVE_COUNT, decay=SHARE)),
-    "kernels.Sum": Entry(kernels.Sum, dict(first=_OPERAND, second=_OPERAND)),
-    "kernels.Product": Entry(kernels.Product, dict(first=_OPERAND, second=_OPERAND)),
-    "kernels.Multiple": Entry(kernels.Multiple, dict(kernel=_OPERAND, factor=NON_NEGATIVE)),
-    "kernels.Power": Entry(kernels.Power, dict(kernel=_OPERAND, exponent=NON_NEGATIVE)),
-    "kernels.Normalized": Entry(kernels.Normalized, dict(kernel=_OPERAND)),
+    "kernels.Sum": Entry(kernels.Sum, {"first": _OPERAND, "second": _OPERAND}),
+    "kernels.Product": Entry(kernels.Product, {"first": _OPERAND, "second": _OPERAND}),
+    "kernels.Multiple": Entry(kernels.Multiple, {"kernel": _OPERAND, "factor": NON_NEGATIVE}),
+    "kernels.Power": Entry(kernels.Power, {"kernel": _OPERAND, "exponent": NON_NEGATIVE}),
+    "kernels.Normalized": Entry(kernels.Normalized, {"kernel": _OPERAND}),
     "Pairwise": Entry(
         Pairwise,
-        dict(
-            metric=one_of("additive_chi2", "chi2", "poly", "polynomial"),
-            parameters=dict_of(one_of("gamma", "degree", "coef0"), FINITE | NONE),
-        ),
+        {
+            "metric": one_of("additive_chi2", "chi2", "poly", "polynomial"),
+            "parameters": dict_of(one_of("gamma", "degree", "coef0"), FINITE | NONE),
+        },
     ),
     "losses.Loss": Entry(losses.Loss),
     "losses.Absolute": Entry(losses.Absolute),
@@ -384,48 +384,53 @@ _SPLITTERS = {
         _optional(n_splits=POSITIVE_COUNT, max_train_size=COUNT | NONE, test_size=COUNT | NONE, gap=COUNT),
     ),
     "splitters.LeaveOneOut": Entry(model_selection.LeaveOneOut),
-    "splitters.LeavePOut": Entry(model_selection.LeavePOut, dict(p=POSITIVE_COUNT)),
+    "splitters.LeavePOut": Entry(model_selection.LeavePOut, {"p": POSITIVE_COUNT}),
     "splitters.LeaveOneGroupOut": Entry(model_selection.LeaveOneGroupOut),
-    "splitters.LeavePGroupsOut": Entry(model_selection.LeavePGroupsOut, dict(n_groups=POSITIVE_COUNT)),
-    "splitters.PredefinedSplit": Entry(model_selection.PredefinedSplit, dict(test_fold=VECTOR)),
+    "splitters.LeavePGroupsOut": Entry(model_selection.LeavePGroupsOut, {"n_groups": POSITIVE_COUNT}),
+    "splitters.PredefinedSplit": Entry(model_selection.PredefinedSplit, {"test_fold": VECTOR}),
 }
 
-_NUMBER_COLUMN = dict(
-    name=TEXT,
-    notation=instance(Notation),
-    log=BOOLEAN,
-    scales=list_of(instance(columns.Scale)),
-    missing_share=SHARE,
-    zero_share=SHARE,
-    extrapolation=LIMIT | NONE,
-    gap_code=FINITE | NONE,
-    trusted=BOOLEAN,
-    reach=LIMIT,
-)
-_SYMBOL_COLUMN = dict(name=TEXT, levels=list_of(TEXT | NONE), shares=list_of(SHARE), pooled_share=SHARE)
+_NUMBER_COLUMN = {
+    "name": TEXT,
+    "notation": instance(Notation),
+    "log": BOOLEAN,
+    "scales": list_of(instance(columns.Scale)),
+    "missing_share": SHARE,
+    "zero_share": SHARE,
+    "extrapolation": LIMIT | NONE,
+    "gap_code": FINITE | NONE,
+    "trusted": BOOLEAN,
+    "reach": LIMIT,
+}
+_SYMBOL_COLUMN = {
+    "name": TEXT,
+    "levels": list_of(TEXT | NONE),
+    "shares": list_of(SHARE),
+    "pooled_share": SHARE,
+}
 _LEFT_OUT = dict_of(TEXT, TEXT)
 _SCORES = dict_of(one_of("accuracy", "log_loss", "auc", "r2", "rmse", "mae"), REAL | NONE)
 _DECIMAL_MARK = one_of(".", ",")
 _TABLES = {
     "TableModel": Entry(
         tables.TableModel,
-        dict(
-            encoder=instance(tables.TableEncoder, tables.SequenceEncoder, tables.LibsvmEncoder),
-            estimator=instance(Model),
-            target=TEXT | NONE,
-            weight=TEXT | NONE,
-            classes_=_LABELS | NONE,
-            temperature=POSITIVE | NONE,
-            notation=instance(Notation) | NONE,
-            units=instance(Units),
-            rows=POSITIVE_COUNT | NONE,
-            source=TEXT | NONE,
-            style=instance(tables.Style) | NONE,
-            notes=list_of(TEXT),
-            alpha_source=one_of("cross-validation", "given", "default") | NONE,
-            search=instance(Search) | NONE,
-            validation=instance(Validation) | NONE,
-        ),
+        {
+            "encoder": instance(tables.TableEncoder, tables.SequenceEncoder, tables.LibsvmEncoder),
+            "estimator": instance(Model),
+            "target": TEXT | NONE,
+            "weight": TEXT | NONE,
+            "classes_": _LABELS | NONE,
+            "temperature": POSITIVE | NONE,
+            "notation": instance(Notation) | NONE,
+            "units": instance(Units),
+            "rows": POSITIVE_COUNT | NONE,
+            "source": TEXT | NONE,
+            "style": instance(tables.Style) | NONE,
+            "notes": list_of(TEXT),
+            "alpha_source": one_of("cross-validation", "given", "default") | NONE,
+            "search": instance(Search) | NONE,
+            "validation": instance(Validation) | NONE,
+        },
         check=consistency.table_model,
     ),
     "TableEncoder": Entry(
@@ -439,32 +444,32 @@ _TABLES = {
             max_terms=REAL,
             sparse_output=_SWITCH | one_of("auto"),
         ),
-        dict(
-            columns_=list_of(instance(columns.Column)),
-            left_out_=_LEFT_OUT,
-            feature_names_in_=_NAMES,
-            n_features_in_=POSITIVE_COUNT,
-            n_features_out_=POSITIVE_COUNT,
-            sparse_output_=BOOLEAN,
-        ),
+        {
+            "columns_": list_of(instance(columns.Column)),
+            "left_out_": _LEFT_OUT,
+            "feature_names_in_": _NAMES,
+            "n_features_in_": POSITIVE_COUNT,
+            "n_features_out_": POSITIVE_COUNT,
+            "sparse_output_": BOOLEAN,
+        },
         consistency.table_encoder,
     ),
-    "SequenceEncoder": Entry(tables.SequenceEncoder, dict(column=TEXT, left_out_=_LEFT_OUT)),
+    "SequenceEncoder": Entry(tables.SequenceEncoder, {"column": TEXT, "left_out_": _LEFT_OUT}),
     "LibsvmEncoder": Entry(
         tables.LibsvmEncoder,
-        dict(indices=_INDICES, spreads=VECTOR, densities=VECTOR),
+        {"indices": _INDICES, "spreads": VECTOR, "densities": VECTOR},
         check=consistency.libsvm_encoder,
     ),
     "Style": Entry(
         tables.Style,
-        dict(
-            format=TEXT,
-            columns=list_of(TEXT),
-            header=BOOLEAN,
-            separator=TEXT | NONE,
-            decimal=_DECIMAL_MARK | NONE,
-            target=TEXT | NONE,
-        ),
+        {
+            "format": TEXT,
+            "columns": list_of(TEXT),
+            "header": BOOLEAN,
+            "separator": TEXT | NONE,
+            "decimal": _DECIMAL_MARK | NONE,
+            "target": TEXT | NONE,
+        },
     ),
     "columns.Number": Entry(columns.Number, _NUMBER_COLUMN, check=consistency.number_column),
     "columns.Flag": Entry(columns.Flag, _NUMBER_COLUMN, check=consistency.number_column),
@@ -482,61 +487,67 @@ _TABLES = {
     "columns.Ordered": Entry(columns.Ordered, _SYMBOL_COLUMN, check=consistency.symbol_column),
     "columns.Text": Entry(
         columns.Text,
-        dict(
-            name=TEXT,
-            vocabulary=TEXT,
-            frequencies=array(None, of="non-negative numbers"),
-            rows=POSITIVE_COUNT,
-        ),
+        {
+            "name": TEXT,
+            "vocabulary": TEXT,
+            "frequencies": array(None, of="non-negative numbers"),
+            "rows": POSITIVE_COUNT,
+        },
         check=consistency.text_column,
     ),
     "columns.Scale": Entry(
         columns.Scale,
-        dict(
-            unit=TEXT,
-            share=SHARE,
-            mean=FINITE,
-            scale=NON_NEGATIVE,
-            low=FINITE,
-            high=FINITE,
-            quantiles=list_of(FINITE),
-            wild=BOOLEAN,
-        ),
+        {
+            "unit": TEXT,
+            "share": SHARE,
+            "mean": FINITE,
+            "scale": NON_NEGATIVE,
+            "low": FINITE,
+            "high": FINITE,
+            "quantiles": list_of(FINITE),
+            "wild": BOOLEAN,
+        },
         check=consistency.limits,
     ),
-    "columns.Notation": Entry(Notation, dict(decimal=_DECIMAL_MARK, units=list_of(TEXT), note=TEXT)),
+    "columns.Notation": Entry(Notation, {"decimal": _DECIMAL_MARK, "units": list_of(TEXT), "note": TEXT}),
     "model.Units": Entry(
         Units,
-        dict(
-            log=BOOLEAN,
-            weighted=BOOLEAN,
-            offset=FINITE,
-            scale=POSITIVE,
-            factor=POSITIVE,
-            low=LIMIT,
-            high=LIMIT,
-        ),
+        {
+            "log": BOOLEAN,
+            "weighted": BOOLEAN,
+            "offset": FINITE,
+            "scale": POSITIVE,
+            "factor": POSITIVE,
+            "low": LIMIT,
+            "high": LIMIT,
+        },
         check=consistency.limits,
     ),
     "model.Search": Entry(
         Search,
-        dict(alphas=VECTOR, errors=array(None, of="numbers"), measure=TEXT, best=COUNT, rows=COUNT),
+        {
+            "alphas": VECTOR,
+            "errors": array(None, of="numbers"),
+            "measure": TEXT,
+            "best": COUNT,
+            "rows": COUNT,
+        },
         check=consistency.search,
     ),
     "model.Validation": Entry(
         Validation,
-        dict(
-            rows=COUNT,
-            folds=COUNT,
-            scores=_SCORES,
-            baseline=_SCORES,
-            ordinary_r2=REAL | NONE,
-            confusion=array(None, None, of="non-negative numbers") | NONE,
-            roc=dict_of(COUNT, array(None, 2, of="numbers")) | NONE,
-            calibration=array(None, 3, of="numbers") | NONE,
-            residuals=array(None, 7, of="numbers") | NONE,
-            histogram=array(None, 3, of="numbers") | NONE,
-        ),
+        {
+            "rows": COUNT,
+            "folds": COUNT,
+            "scores": _SCORES,
+            "baseline": _SCORES,
+            "ordinary_r2": REAL | NONE,
+            "confusion": array(None, None, of="non-negative numbers") | NONE,
+            "roc": dict_of(COUNT, array(None, 2, of="numbers")) | NONE,
+            "calibration": array(None, 3, of="numbers") | NONE,
+            "residuals": array(None, 7, of="numbers") | NONE,
+            "histogram": array(None, 3, of="numbers") | NONE,
+        },
     ),
 }
 

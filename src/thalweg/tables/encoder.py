@@ -113,7 +113,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self._for_output(features)
 
     def _for_output(self, features: Features) -> Features:
-        """scikit-learn can wrap only dense features in a data frame, so "auto" gives those if one is wanted."""
+        """scikit-learn makes data frames only of dense features, so "auto" gives those if one is wanted."""
         wanted = getattr(self, "_sklearn_output_config", {}).get(
             "transform", get_config()["transform_output"]
         )

@@ -8,8 +8,9 @@ matter. A row with entries u in those units moves each coefficient by
 where g is the loss's slope at the score that the step leads to, which keeps it from overshooting.
 A column that keeps far from 0 in the first rows, such as a timestamp, is then measured from where it was.
 
-One wild value can set a unit so large that all later entries count for nothing. So each time the number of rows
-has doubled, the units are reviewed against a window of the latest rows. Early reviews do the same for the target.
+One wild value can set a unit so large that all later entries count for nothing. So each time the number of
+rows has doubled, the units are reviewed against a window of the latest rows. Early reviews do the same for
+the target.
 """
 
 import math
