@@ -1,6 +1,7 @@
 """Checks that a model's fields suit each other. Each field has already been checked on its own."""
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,17 @@ def kernel_machine(model: Any) -> None:
     if hasattr(model, "coef_"):
         features = getattr(model, "n_features_in_", None)
         _require(model.coef_.shape == (outputs, features), "coef_", "intercept_ and n_features_in_")
+    if hasattr(model, "monomial_coef_") or hasattr(model, "monomial_axes_"):
+        _monomials(model, outputs)
+
+
+def _monomials(model: Any, outputs: int) -> None:
+    whole = hasattr(model, "monomial_coef_") and hasattr(model, "monomial_axes_")
+    _require(whole and isinstance(model.kernel_, kernels.Polynomial), "monomial_coef_", "the kernel")
+    (columns, variables), degree = model.monomial_axes_.shape, int(model.kernel_.degree)
+    _require(columns == model.n_features_in_ + 1, "monomial_axes_", "n_features_in_")
+    count = math.comb(variables + degree - 1, degree)
+    _require(model.monomial_coef_.shape == (outputs, count), "monomial_coef_", "monomial_axes_")
 
 
 def kernel_ridge(model: Any) -> None:

@@ -43,6 +43,7 @@ from thalweg.storage.values import (
     dict_of,
     instance,
     list_of,
+    number,
     one_of,
     or_as_list,
 )
@@ -83,7 +84,7 @@ _OPTIONS: Fields = {
     **dict.fromkeys(["centers", "n_threads"], POSITIVE_COUNT | NONE),
     **dict.fromkeys(["alphas", "cv", "random_state", "scoring", "verbose"], ANYTHING),
     # scikit-learn's, which have no effect
-    **dict.fromkeys(["copy_X", "dual", "intercept_scaling", "max_iter", "n_jobs", "precompute"], ANYTHING),
+    **dict.fromkeys(["copy_X", "dual", "intercept_scaling", "max_iter", "precompute"], ANYTHING),
     **dict.fromkeys(["selection", "shrinking", "solver_options"], ANYTHING),
     "alpha": REAL | or_as_list(array() | VECTOR | MATRIX) | NONE,
     "class_weight": TEXT | instance(dict) | NONE,
@@ -91,6 +92,7 @@ _OPTIONS: Fields = {
     "gamma": REAL | TEXT | NONE,
     "kernel": instance(kernels.Kernel) | TEXT | NONE,
     "loss": instance(losses.Loss) | TEXT,
+    "n_jobs": REAL | NONE,
     "penalty": TEXT | NONE,
     "shuffle": _SWITCH | TEXT,
     "solver": instance(Method) | TEXT,
@@ -137,8 +139,14 @@ _SOLVER = _optional(solver_=TEXT)
 _DUAL_GAP = _optional(dual_gap_=REAL | array(None, of="numbers"))
 _EXPANSION = dict(**_INPUT, kernel_=instance(kernels.Kernel), dual_coef_=VECTOR | MATRIX | SPARSE)
 _SUPPORT = {"support_": _INDICES, "support_vectors_": _OBJECTS}
-_INTERCEPTS = FINITE | array(of="finite floats") | array(None, of="finite floats")
-_MACHINE = dict(**_EXPANSION, **_OUTCOME, intercept_=_INTERCEPTS, coef_=(MATRIX | SPARSE).optional())
+_FLOAT = number("a finite float", lambda value: isinstance(value, float) and np.isfinite(value))
+_INTERCEPTS = _FLOAT | array(of="finite floats") | array(None, of="finite floats")
+_MACHINE = dict(
+    **_EXPANSION,
+    **_OUTCOME,
+    intercept_=_INTERCEPTS,
+    **_optional(coef_=MATRIX | SPARSE, monomial_coef_=MATRIX, monomial_axes_=MATRIX),
+)
 _KERNEL_CLASSIFIER = dict(**_MACHINE, **_SUPPORT, classes_=_LABELS, n_support_=_INDICES)
 _LIBSVM_FIT = _optional(fit_status_=COUNT, shape_fit_=list_of(COUNT))
 _MISTAKES = dict(mistakes_=COUNT, **_optional(n_iter_=COUNT, converged_=BOOLEAN))

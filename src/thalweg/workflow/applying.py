@@ -28,8 +28,10 @@ def load_model(path: str | os.PathLike[str]) -> TableModel:
     match model := load(path):
         case TableModel():
             return model
-        case Pipeline(steps=[(_, TableEncoder() as encoder), (_, estimator)]) if hasattr(
-            estimator, "certificate_"
+        case Pipeline(steps=[(_, TableEncoder() as encoder), (_, estimator)]) if (
+            hasattr(encoder, "columns_")
+            and hasattr(estimator, "certificate_")
+            and hasattr(estimator, "alpha_")
         ):
             if np.size(estimator.intercept_) > 1 and not hasattr(estimator, "classes_"):
                 raise ValueError(f"{os.fspath(path)} predicts several targets. Use it from Python.")
