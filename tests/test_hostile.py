@@ -59,7 +59,7 @@ UNMET = {
     "from_sample_absolute": ["wild"],
     "smo_svr": ["wild"],
     "nystrom_svr": ["wild"],
-    "quintic_svr": ["wild", "unscaled"],
+    "quintic_svr": ["wild"],
 }
 
 

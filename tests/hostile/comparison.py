@@ -1,7 +1,5 @@
 """A medium problem's fit beside its optimum. Every model, kernel or not, is restated as a linear one."""
 
-from itertools import combinations_with_replacement
-from math import factorial, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +9,7 @@ import scipy.sparse
 from scipy.spatial.distance import cdist
 
 import thalweg as tw
+from hostile import polynomials
 from hostile.medium import ROBUST, side_by_side
 from hostile.newton import MOST_FACTORED, NoOptimumError, Program
 
@@ -32,26 +31,14 @@ def _gaussian_features(X, centres, kernel):
     return gram @ (vectors[:, kept] / np.sqrt(values[kept]))
 
 
-def _polynomial_features(X, kernel):
-    """The terms of the multinomial theorem, in extended precision."""
-    X = X.astype(np.longdouble)
-    factors = np.column_stack([X * np.sqrt(np.longdouble(kernel.gamma)), np.full(len(X), kernel.coef0**0.5)])
-    columns = []
-    for term in combinations_with_replacement(range(factors.shape[1]), kernel.degree):
-        count = factorial(kernel.degree) // prod(map(factorial, np.bincount(term)))
-        columns.append(np.sqrt(np.longdouble(count)) * factors[:, term].prod(axis=1))
-    return np.column_stack(columns)
-
-
 def _as_linear(problem, model):
     """The ordinary columns or kernel features, and the fit's coefficients of those and of the twins."""
     X = problem.ordinary
     if "kernel" not in problem.options:
         return X, np.atleast_2d(model.coef_).T
     if isinstance(model.kernel_, tw.kernels.Polynomial):
-        X = _polynomial_features(X, model.kernel_)
-    else:
-        X = _gaussian_features(X, model.support_ if model.centers else slice(None), model.kernel_)
+        return polynomials.features_and_coefficients(X, model)
+    X = _gaussian_features(X, model.support_ if model.centers else slice(None), model.kernel_)
     return X, X[model.support_].T @ np.atleast_2d(model.dual_coef_).T
 
 

@@ -11,6 +11,7 @@ import reference
 import scipy.sparse
 
 import thalweg as tw
+from hostile import polynomials
 
 
 class Case(NamedTuple):
@@ -58,6 +59,10 @@ class Case(NamedTuple):
             first = high.astype(np.longdouble) + (first - exact(high)).astype(float)
             fit = model.coef_, first, model.alpha_, model.l1_ratio, self.weights
             return reference.objective(self.kind, X - X[0], self.y, *fit)
+        if hasattr(model, "monomial_coef_"):
+            features, w = polynomials.features_and_coefficients(self.X, model)
+            fit = w.T, model.intercept_, model.alpha_
+            return reference.objective(self.kind, features, self.y, *fit, weights=self.weights)
         a = np.zeros((len(self.y), np.size(model.intercept_)))
         a[model.support_] = np.atleast_2d(model.dual_coef_).T
         return self._kernel_objective(self._gram(model.kernel_), a, model.intercept_, model.alpha_)
@@ -95,7 +100,8 @@ class Case(NamedTuple):
 
 
 def _output(model, k, **own):
-    return SimpleNamespace(**vars(model) | {"intercept_": model.intercept_[k]} | own)
+    rows = {name: vars(model)[name][k] for name in vars(model).keys() & {"intercept_", "monomial_coef_"}}
+    return SimpleNamespace(**vars(model) | rows | own)
 
 
 def _data(kind, random, traits):

@@ -1,0 +1,29 @@
+"""A polynomial kernel model as a linear one, in extended precision."""
+
+from itertools import combinations_with_replacement
+from math import factorial, prod
+
+import numpy as np
+
+
+def _monomials(X, axes, degree):
+    """The terms of the multinomial theorem in the variables [x, 1] @ `axes`."""
+    variables = np.column_stack([X, np.ones(len(X))]).astype(np.longdouble) @ axes
+    columns = []
+    for term in combinations_with_replacement(range(variables.shape[1]), degree):
+        count = factorial(degree) // prod(map(factorial, np.bincount(term)))
+        columns.append(np.sqrt(np.longdouble(count)) * variables[:, term].prod(axis=1))
+    return np.column_stack(columns)
+
+
+def features_and_coefficients(X, model):
+    """The features' inner products are the kernel between the rows. There is a column for each output."""
+    kernel = model.kernel_
+    axes = np.diag(np.sqrt(np.longdouble([kernel.gamma] * X.shape[1] + [kernel.coef0])))
+    if not hasattr(model, "monomial_coef_"):
+        features = _monomials(X, axes, kernel.degree)
+        return features, features[model.support_].T @ np.atleast_2d(model.dual_coef_).T
+    own, plain = (_monomials(X, either, 1) for either in (model.monomial_axes_, axes))
+    lengths = np.linalg.norm(plain, axis=1)
+    assert (np.abs(own @ own.T - plain @ plain.T) <= 1e-12 * np.outer(lengths, lengths)).all()
+    return _monomials(X, model.monomial_axes_, kernel.degree), np.atleast_2d(model.monomial_coef_).T
