@@ -20,6 +20,7 @@ from thalweg.objectives.rows import Block, State
 
 TERM_ERROR = 4 * EPSILON  # relative error of one bracket's terms
 SUM_ERROR = 32 * EPSILON  # of a sum over rows, relative to the product of its factors' norms
+_CONTRADICTION = 1e-8  # of a bracket's terms: millions of times their rounding
 
 
 class Bound(NamedTuple):
@@ -68,7 +69,20 @@ def loss_slack(block: Block, loss: Loss, scores: Array, values: Array, dual: Arr
 def _brackets(block: Block, pair: _Pair, loss: Loss, shrink: float) -> tuple[None, tuple[Array, ...]]:
     dual = shrink * pair.dual
     slack, size = loss_slack(block, loss, pair.scores, pair.values, dual)
-    return None, (block.mean(slack), block.mean(size), block.mean((pair.slopes - dual) ** 2))
+    parts = slack, np.minimum(slack, 0.0), size, (pair.slopes - dual) ** 2
+    return None, tuple(map(block.mean, parts))
+
+
+def checked_bracket(bracket: Array, size: Array, owner: object) -> Array:
+    """A bracket, or 0 if rounding in terms of this size took it below that.
+
+    By the Fenchel-Young inequality none is negative. One that is shows a wrong formula, and proves nothing.
+    """
+    if np.any(bracket < -_CONTRADICTION * size):
+        raise ValueError(
+            f"The formulas of {owner!r} contradict each other on this data: its conjugate is understated."
+        )
+    return np.maximum(bracket, 0.0)
 
 
 def penalty_bracket(
@@ -93,7 +107,8 @@ def penalty_bracket(
     shrink = regularizer.reach(u)
     u *= shrink
     terms = np.array([regularizer.value(coefficients), regularizer.conjugate(u), -np.vdot(u, coefficients)])
-    slack = max(terms.sum(), 0.0) + moved + TERM_ERROR * np.abs(terms).sum()
+    size = np.abs(terms[:2]).sum() + np.vdot(np.abs(u), sizes)
+    slack = checked_bracket(terms.sum(), size, regularizer) + moved + TERM_ERROR * np.abs(terms).sum()
     return slack, shrink, float(np.linalg.norm(norms @ sizes + np.abs(w[-1])))
 
 
@@ -109,18 +124,19 @@ def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
     duals = rows.field(pairs, "dual")
     penalty = regularizer.value(w[:-1])
     objective = float(mean_loss + penalty)
-    if not np.isfinite(objective):
+    if not (np.isfinite(objective) and regularizer.contains(w[:-1])):
         return Bound(w, np.inf, np.inf, False, lambda: duals)
 
     penalty_slack, shrink, score_size = penalty_bracket(problem, w, pull, np.sqrt(dual_square), objective)
-    slack, size, mismatch = rows.total(_brackets, pairs, loss=loss, shrink=shrink)
+    slack, negative, size, mismatch = rows.total(_brackets, pairs, loss=loss, shrink=shrink)
+    checked_bracket(negative, size + abs(baseline.excess), loss)
 
     def allowance(size: float, mismatch_square: float) -> float:
         size += 0.0 if loss.attains_minimum else baseline.excess  # probabilities near 1 err absolutely
         score_error = EPSILON * score_size
         return TERM_ERROR * size + score_error * (np.sqrt(mismatch_square) + 0.5 * curvature * score_error)
 
-    gap = max(slack, 0.0) + penalty_slack + allowance(size + penalty, mismatch)
+    gap = slack - negative + penalty_slack + allowance(size + penalty, mismatch)
     least_penalty = 0.0 if regularizer.constraint is None else -regularizer.conjugate(0.0 * pull)
     plain = max(objective - baseline.saturated - least_penalty, 0.0)
     plain += allowance(abs(objective) + abs(baseline.saturated), slope_square)

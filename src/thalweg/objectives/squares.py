@@ -99,6 +99,8 @@ class Squares:
         return np.where(residuals.sharp(objective), slack, np.inf)
 
     def certify(self, problem: Problem, w: Array) -> Bound | None:
+        if not problem.regularizer.contains(w[:-1]):
+            return None
         w = problem.origin.inward(problem.origin.outward(w))
         residuals = self.residuals(w[:, None])
         objective = float(residuals.mean_loss[0] + problem.regularizer.value(w[:-1]))

@@ -7,6 +7,8 @@ import numpy as np
 from thalweg._runtime.arrays import EPSILON, Array
 from thalweg.regularizers.constraints import Box, Constraint
 
+_ROUNDING = 1e-11  # of the largest coefficient, after a sum over all of them
+
 
 @dataclass(frozen=True)
 class Regularizer:
@@ -50,6 +52,12 @@ class Regularizer:
     def project(self, w: Array, metric: Array) -> Array:
         """The nearest feasible coefficients, under a diagonal metric."""
         return np.column_stack([self.region.prox(column, metric, 0.0) for column in w.T])
+
+    def contains(self, w: Array) -> bool:
+        """Whether the coefficients lie in the constraint set, to within rounding."""
+        if self.constraint is None:
+            return True
+        return bool(np.abs(self.project(w, np.ones(len(w))) - w).max() <= _ROUNDING * np.abs(w).max())
 
     def snapped(self, w: Array) -> Array:
         """Coefficients with intercepts below them, put back in the set if rounding took them out."""

@@ -12,7 +12,7 @@ from thalweg.objectives import Problem
 from thalweg.objectives.frugal import frugally
 from thalweg.objectives.rows import State
 from thalweg.objectives.smooth import Point, Smooth, Trial
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.driver import Goal, Progress, refined_gap
 
 VALUE_NOISE = 1e-14  # relative error of a computed objective
 _MOST_TRIALS = 50
@@ -124,6 +124,7 @@ def smooth_descent(
     objective = frugally(Smooth.of(problem), hessians=model.exact)
     for point, direction, decrement, dual in descend(objective, objective.at(w), model):
         gap, ahead = model.gap(objective, point, decrement), partial(np.add, point.w, direction)
-        yield Progress(point.w, point.value, gap, dual, decrement, ahead)
+        ready = not model.exact or decrement <= refined_gap(problem, point.value)
+        yield Progress(point.w, point.value, gap, dual, decrement, ahead, ready=ready)
         if model.spent(decrement, goal(point.value)):
             return

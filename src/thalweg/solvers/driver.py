@@ -7,7 +7,7 @@ asks for the proof, and moves to the next route when one ends without it.
 import math
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,6 +23,8 @@ from thalweg.objectives.rows import State
 from thalweg.solvers.certificate import Certificate, in_step, in_turn
 
 _ROUNDING_ACCURACY = 1e-20  # the relative gap at which coefficients have about ten digits
+_STANDARD_ERRORS = 0.003  # that a refined fit aims for; a third of 1%, since it may reuse an old Hessian
+_SHARE_OF_A_ROW = 0.1  # of a typical row's loss; at a kink the gap is linear in the error, not quadratic
 
 
 class Progress(NamedTuple):
@@ -30,7 +32,7 @@ class Progress(NamedTuple):
     objective: float
     gap: float  # what the route expects the proof to give
     dual: Callable[[], State | None]  # a guess at the optimal slopes, computed only on demand
-    error: float = math.inf  # its best guess at the true error, for when no proof can be had
+    error: float = math.inf  # its best guess at the true error, which may be far below any provable gap
     ahead: Callable[[], Array] | None = None  # a feasible point that is probably better, but untested
     bound: Bound | None = None  # the proof, if the route came by it more cheaply than `certify` would
     ready: bool = True  # False while the route has a finishing step to come, so that it is not stopped here
@@ -50,6 +52,10 @@ class Shortfall(Enum):
     ROUNDING = (
         "float64 rounding stopped its progress. Loosen tol, raise alpha, or look for extreme values and "
         "nearly identical columns"
+    )
+    NO_PROOF = (
+        "without a penalty a proof takes an exact solve, and float64 rounding stopped that on so many or "
+        "such nearly identical columns. Use alpha > 0"
     )
     LIMIT = (
         "the method reached its limit on steps. Give it iterations or another step size, standardise the "
@@ -121,8 +127,24 @@ def _goal(problem: AnyProblem, aim: float, objective: float) -> float:
 
 
 def unit_goal(problem: AnyProblem, goal: Goal) -> float:
-    """The gap wanted at an excess of 1, which shows how tight the goal is."""
-    return goal(problem.baseline.saturated + 1.0)
+    """The relative gap that is wanted."""
+    objective = problem.baseline.saturated + 1.0  # a goal is proportional to the scale, so any will do
+    return goal(objective) / problem.baseline.scale(objective)
+
+
+def refined_gap(problem: Problem, objective: float) -> float:
+    """The gap at which no coefficient is off by a noticeable share of its standard error.
+
+    With n rows and dispersion φ, each is within √(2 gap n / φ) standard errors of the optimum.
+    """
+    loss, excess = problem.loss, problem.baseline.excess_of(objective)
+    if not problem.refine or (problem.rows.round_cost and not loss.smooth):  # that would take many rounds
+        return math.inf
+    if not loss.smooth:
+        return _SHARE_OF_A_ROW * excess / problem.rows.height
+    # Scores on a logarithmic scale have a dispersion of 1, however badly one row is fitted.
+    dispersion = 2 * excess if loss.attains_minimum else min(2 * excess, 1.0)
+    return _STANDARD_ERRORS**2 * dispersion / (2 * problem.rows.height)
 
 
 class _Run:
@@ -224,17 +246,14 @@ def solve(
         run.leap()
         run.retreat()
     best, shortfall = run.prove(), run.shortfall
-    gap, proven = best.gap, True
     if run.proved():
         shortfall = shortfall if shortfall is Shortfall.NO_MINIMISER else None
     elif shortfall is Shortfall.ROUNDING and needs_exact_slopes(problem):
-        estimate = run.latest.error + abs(best.objective - run.latest.objective)
-        if run.within_tol(estimate, best.objective):
-            gap, proven, shortfall = estimate, False, None
+        shortfall = Shortfall.NO_PROOF
     del history[-1:]
-    record(best.objective, gap)
+    record(best.objective, best.gap)
     scale = baseline.scale(best.objective)
-    return Solution(best.w, best.objective, gap, scale, proven, shortfall, history, best.dual)
+    return Solution(best.w, best.objective, best.gap, scale, True, shortfall, history, best.dual)
 
 
 def approach(
@@ -246,9 +265,8 @@ def approach(
     report: Callable[[Progress], Progress],
 ) -> Generator[Progress, None, Bound]:
     """Solve a part of a larger problem: to that one's goal, or to a `rough` estimated gap."""
-    objective = problem.baseline.saturated + 1.0  # a goal is proportional to the scale, so any will do
-    tol = max(rough, 0.9 * goal(objective) / problem.baseline.scale(objective))
-    run = _Run(problem, start, tol, polish=False, trusting=rough > 0)
+    tol = max(rough, 0.9 * unit_goal(problem, goal))
+    run = _Run(replace(problem, refine=False) if rough else problem, start, tol, polish=False, trusting=rough > 0)
     yield from map(report, run.follow(routes))
     if rough and run.latest.ahead:
         bound = certify(problem, run.latest.ahead(), run.latest.dual())

@@ -18,7 +18,7 @@ from thalweg.objectives.gap import loss_slack
 from thalweg.objectives.rows import Block, State
 from thalweg.objectives.smooth import Local, Point, Smooth, Tether
 from thalweg.solvers.descent import Model, Step, descend
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.driver import Goal, Progress, refined_gap
 
 _NEARLY_KINKED = 10.0  # a smooth loss whose curved zone is this much narrower than the residuals
 FIRST_WIDTH = 1.01  # of the typical distance to the kink; at exactly 1 a hinge would start with no curvature
@@ -86,7 +86,7 @@ def lagrangian(
     model, reach, inexactness = new_model(goal), problem.baseline.reach, INEXACTNESS
     if problem.regularizer.constraint is not None and problem.baseline.excess > 0:
         # A constraint may hold the scores much further from their kinks than the intercept alone would be.
-        excess = Smooth.of(problem).at(w).value - problem.baseline.saturated
+        excess = problem.baseline.excess_of(Smooth.of(problem).at(w).value)
         reach *= max(1.0, excess / problem.baseline.excess)
     # A sample's optimum is a head start, and so are slopes left by another route or point of a path.
     share = problem.memory.pop("width", TIGHTEN**-2 if "slopes" in problem.memory else 1.0)
@@ -106,9 +106,10 @@ def lagrangian(
         value = mean_loss + problem.regularizer.value(w[:-1])
         strain = _strain(objective, step.point)
         gap = max(slack, 0.0) + step.decrement + strain
-        yield Progress(w, value, gap, step.dual, gap)
+        refined = refined_gap(problem, value) if model.exact else np.inf
+        yield Progress(w, value, gap, step.dual, gap, ready=gap <= refined)
 
-        scale, wanted = problem.baseline.scale(value), goal(value)
+        scale, wanted = problem.baseline.scale(value), min(goal(value), refined)
         if model.spent(gap, wanted) or (wanted < gap <= 1e-13 * scale and not stiffness):
             return
         if gap <= wanted:

@@ -274,4 +274,5 @@ def solve_automatically(
 ) -> Solution:
     start = problem.start(_first_guess(problem, watch) if guess is None else guess)
     polish = tol is None and worth_polishing(problem)
+    problem = replace(problem, refine=tol is None and not polish)
     return solve(problem, [*first, *choose(problem)], start, tol or default_tolerance(problem), polish, watch)

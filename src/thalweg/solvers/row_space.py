@@ -32,7 +32,7 @@ def in_row_space(
         for progress in route(small, u, goal):
             small.memory["last"] = u = progress.w
             pending = progress
-            if progress.gap <= goal(progress.objective):  # lifting costs a product, so do it only when needed
+            if progress.ready and progress.gap <= goal(progress.objective):  # lifting costs a product
                 yield lifted(progress)
                 pending = None
         if pending is not None:

@@ -65,7 +65,7 @@ class Judge:
     def __init__(self, problem: Problem, tol: float | None, tight: bool, watch: Watch) -> None:
         self.problem, self.tight, self.watch = problem, tight, watch
         self.tol = tol or default_tolerance(problem)
-        self.floor, self.proven, self.unbounded = -math.inf, True, False
+        self.floor, self.unbounded = -math.inf, False
         self.aside = 0.0  # seconds that were not the method's own
 
     @property
@@ -75,7 +75,7 @@ class Judge:
     def _consult(self) -> None:
         began, quiet = time.perf_counter(), replace(self.watch, show=None)
         best = solve_automatically(self.problem, None, self.tol * _SHARPER, quiet)
-        self.unbounded, self.proven = best.shortfall is Shortfall.NO_MINIMISER, best.proven
+        self.unbounded = best.shortfall is Shortfall.NO_MINIMISER
         self.floor = max(self.floor, best.objective - best.gap)
         self.tight, self.aside = False, time.perf_counter() - began
 
@@ -104,7 +104,7 @@ def _has_blown_up(problem: Problem, w: Array, objective: float, first: Array) ->
     baseline, regularizer = problem.baseline, problem.regularizer
     if not math.isfinite(objective):
         return True
-    if objective - baseline.saturated <= BLOWN_UP * baseline.excess:
+    if baseline.excess_of(objective) <= BLOWN_UP * baseline.excess:
         return False
     if objective - baseline.saturated <= BLOWN_UP * (objective_at(problem, first) - baseline.saturated):
         return False
@@ -180,5 +180,5 @@ def run(
         shortfall = None
     history = [(seconds, value, judge.gap_at(value)) for seconds, value in records[1:-1]]
     history.append((records[-1][0], proof.objective, proof.gap))
-    verdict = proof.objective, proof.gap, scale(proof.objective), judge.proven, shortfall
+    verdict = proof.objective, proof.gap, scale(proof.objective), True, shortfall
     return Solution(proof.w, *verdict, history, proof.dual, steps[1:] or steps, bound)
