@@ -88,7 +88,7 @@ def checked_bracket(bracket: Array, size: Array, owner: object) -> Array:
 def penalty_bracket(
     problem: Problem, w: Array, pull: Array, dual_size: float, objective: float
 ) -> tuple[float, float, float]:
-    """The last bracket for u = −pull; the factor on θ that makes it finite; the size of a score's terms."""
+    """The last bracket for u = −pull; the factor on θ that makes it finite; a score's rounding error."""
     rows, regularizer, coefficients = problem.rows, problem.regularizer, w[:-1]
     wanted = regularizer.gradient(coefficients)
     if regularizer.smooth and regularizer.l2:
@@ -97,19 +97,20 @@ def penalty_bracket(
         if max(blur**2 / regularizer.l2, (EPSILON * score_size) ** 2) <= EPSILON * abs(objective):
             # Rounding is too small to matter, so one bound for all columns will do.
             slack = (np.linalg.norm(wanted + pull) + blur) ** 2 / (2 * regularizer.l2)
-            return slack, 1.0, score_size + np.linalg.norm(w[-1])
+            return slack, 1.0, EPSILON * (score_size + np.linalg.norm(w[-1]))
 
-    # u is known only to rounding. Take the value nearest to the optimality condition, and pay for the move.
+    # u is known only to rounding, so take the value nearest to the optimality condition. That value is exact
+    # for rows that differ from ours by rounding, and the proof pays for the change in their scores.
     norms, sizes = np.sqrt(rows.moments[1]), np.abs(coefficients)
     blur = (SUM_ERROR * dual_size * norms)[:, None]
     u = np.minimum(np.maximum(wanted, -pull - blur), blur - pull)
-    moved = np.vdot(np.abs(u + pull), sizes)
+    moved = np.vdot(np.abs(u + pull), sizes) / (dual_size or 1.0)
     shrink = regularizer.reach(u)
     u *= shrink
     terms = np.array([regularizer.value(coefficients), regularizer.conjugate(u), -np.vdot(u, coefficients)])
     size = np.abs(terms[:2]).sum() + np.vdot(np.abs(u), sizes)
-    slack = checked_bracket(terms.sum(), size, regularizer) + moved + TERM_ERROR * np.abs(terms).sum()
-    return slack, shrink, float(np.linalg.norm(norms @ sizes + np.abs(w[-1])))
+    slack = checked_bracket(terms.sum(), size, regularizer) + TERM_ERROR * np.abs(terms).sum()
+    return slack, shrink, float(EPSILON * np.linalg.norm(norms @ sizes + np.abs(w[-1])) + moved)
 
 
 def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
@@ -127,13 +128,12 @@ def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
     if not (np.isfinite(objective) and regularizer.contains(w[:-1])):
         return Bound(w, np.inf, np.inf, False, lambda: duals)
 
-    penalty_slack, shrink, score_size = penalty_bracket(problem, w, pull, np.sqrt(dual_square), objective)
+    penalty_slack, shrink, score_error = penalty_bracket(problem, w, pull, np.sqrt(dual_square), objective)
     slack, negative, size, mismatch = rows.total(_brackets, pairs, loss=loss, shrink=shrink)
     checked_bracket(negative, size + abs(baseline.excess), loss)
 
     def allowance(size: float, mismatch_square: float) -> float:
         size += 0.0 if loss.attains_minimum else baseline.excess  # probabilities near 1 err absolutely
-        score_error = EPSILON * score_size
         return TERM_ERROR * size + score_error * (np.sqrt(mismatch_square) + 0.5 * curvature * score_error)
 
     gap = slack - negative + penalty_slack + allowance(size + penalty, mismatch)

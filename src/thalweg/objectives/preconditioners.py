@@ -1,6 +1,7 @@
 """Cheap stand-ins for the Hessian. Both work on centred columns, which uncouples them from the intercept."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from thalweg._runtime.threads import each, spans
 from thalweg.losses import Loss
 from thalweg.matrices import Matrix, Strips
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
-from thalweg.matrices.factors import Factor, cholesky
+from thalweg.matrices.factors import Factor, Triangle, cholesky
 from thalweg.objectives.hessians import coupled_outputs
 from thalweg.objectives.rows import Block, Rows, gather
 from thalweg.objectives.smooth import Local, Point, Smooth
@@ -18,6 +19,8 @@ from thalweg.objectives.smooth import Local, Point, Smooth
 _MOST_ENTRIES = 2**26  # in the blocks of all classes; beyond these 256 MB they share one
 _ROUNDING = 1e-6  # of a sum in float32
 _UNEVEN = 30.0  # the largest column's curvature over a typical one's
+_HEAVY, _MOST_HEAVY = 1e4, 32  # a heavy column's curvature over a typical one's, and how many may count so
+_ROOT_JITTER = 1e-24  # just above the rounding in a QR factor of unit columns
 _RARE = (
     0.25  # weight, in sampled rows, of an imagined row in each column: it stands in for the rare ones missed
 )
@@ -37,6 +40,30 @@ class Preconditioner(NamedTuple):
         return self.objective.centred(direction)
 
 
+class HeavyColumns(NamedTuple):
+    """The Hessian's exact block for the few columns in far larger units than the rest.
+
+    Such columns are often nearly equal, as a start and an end time are. What tells them apart is lost in a
+    diagonal, and even in their Gram matrix, so the block is held as the R of a QR factorisation.
+    """
+
+    columns: Array
+    roots: list[Array]  # for each output, or one for all
+
+    def factor(self, output: int, free: Array, ridge: Array) -> Factor:
+        """Of the block's free columns, with `ridge` added to their diagonal."""
+        root = self.roots[output % len(self.roots)][:, free]
+        squares = (root**2).sum(axis=0)
+        extra = ridge[free] + _ROOT_JITTER * squares + (squares == 0)
+        return Factor(Triangle(np.vstack([root, np.diag(np.sqrt(extra))])).upper, np.ones(len(extra)))
+
+    def own_curvature(self, output: int) -> Array:
+        """Each column's curvature when the others are free to make up for it."""
+        count = len(self.columns)
+        inverse_root = np.linalg.inv(self.factor(output, np.ones(count, bool), np.zeros(count)).upper)
+        return 1 / (inverse_root**2).sum(axis=1)
+
+
 class Diagonal(NamedTuple):
     """A preconditioner that can be confined to some of the coordinates."""
 
@@ -44,16 +71,37 @@ class Diagonal(NamedTuple):
     means: Array
     totals: Array
     entries: Array
+    heavy: HeavyColumns | None = None
 
     @property
     def diagonal(self) -> Array:
-        return np.vstack([self.entries, self.totals])
+        """The curvature that a move of each parameter meets, the intercepts last."""
+        diagonal = np.vstack([self.entries, self.totals])
+        if self.heavy:
+            for output, column in enumerate(diagonal.T):
+                column[self.heavy.columns] = self.heavy.own_curvature(output)
+        return diagonal
 
     def restricted(self, free: Array | None = None, ridge: Array | None = None) -> Preconditioner:
         inverse = (1.0 if free is None else free[:-1]) / (
             self.entries if ridge is None else self.entries + ridge[:-1]
         )
-        return Preconditioner(self.objective, self.means, self.totals, lambda gradient: gradient * inverse)
+        if self.heavy is None:
+            return Preconditioner(self.objective, self.means, self.totals, partial(np.multiply, inverse))
+        heavy, blocks = self.heavy.columns, []
+        for output in range(self.objective.rows.outputs):
+            is_free = np.ones(len(heavy), bool) if free is None else free[heavy, output]
+            extra = np.zeros(len(heavy)) if ridge is None else ridge[heavy, output]
+            if is_free.any():
+                blocks.append((heavy[is_free], output, self.heavy.factor(output, is_free, extra)))
+
+        def solve(gradient: Array) -> Array:
+            direction = gradient * inverse
+            for columns, output, factor in blocks:
+                direction[columns, output] = factor.solve(gradient[columns, output, None])[:, 0]
+            return direction
+
+        return Preconditioner(self.objective, self.means, self.totals, solve)
 
 
 def _row_curvature(block: Block, local: Local, loss: Loss) -> Array:
@@ -63,6 +111,26 @@ def _row_curvature(block: Block, local: Local, loss: Loss) -> Array:
 def _moments(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array, ...]]:
     weights = _row_curvature(block, local, loss)
     return None, (*block.X.moments(weights), weights.sum(axis=0))
+
+
+def _heavy_roots(
+    block: Block, local: Local, loss: Loss, columns: Array, means: Array
+) -> tuple[None, tuple[Triangle, ...]]:
+    values, roots = block.X.columns(columns).dense(), np.sqrt(_row_curvature(block, local, loss))
+    means = block.X.here(means)
+    return None, tuple(Triangle((values - means[:, k]) * roots[:, k, None]) for k in range(roots.shape[1]))
+
+
+def _heavy_columns(objective: Smooth, point: Point, means: Array, entries: Array) -> HeavyColumns | None:
+    sizes = entries.max(axis=1)
+    columns = np.flatnonzero(sizes > _HEAVY * np.median(sizes))
+    if len(columns) < 2:
+        return None
+    columns = np.sort(columns[np.argsort(-sizes[columns])[:_MOST_HEAVY]])
+    message = {"loss": objective.loss, "columns": columns, "means": means[columns]}
+    _, triangles = objective.rows.run_in_place(_heavy_roots, point.state, **message)
+    ridge = np.diag(np.sqrt(np.broadcast_to(np.ravel(objective.ridge), len(sizes))[columns]))
+    return HeavyColumns(columns, [np.vstack([triangle.upper, ridge]) for triangle in triangles])
 
 
 def diagonal(objective: Smooth, point: Point, scaled: bool = True) -> Diagonal:
@@ -79,8 +147,10 @@ def diagonal(objective: Smooth, point: Point, scaled: bool = True) -> Diagonal:
     if rows.width > rows.height and objective.regularizer.smooth:
         # One scale keeps steps in the rows' span, outside which only the penalty gives curvature.
         scaled &= entries.max() > _UNEVEN * np.median(entries)
-    entries = entries + (entries == 0) if scaled else np.full_like(entries, entries.mean() or 1.0)
-    return Diagonal(objective, means, totals, entries)
+    if not scaled:
+        return Diagonal(objective, means, totals, np.full_like(entries, entries.mean() or 1.0))
+    entries = entries + (entries == 0)
+    return Diagonal(objective, means, totals, entries, _heavy_columns(objective, point, means, entries))
 
 
 def _curvatures(block: Block, local: Local, loss: Loss) -> tuple[Array, tuple[()]]:

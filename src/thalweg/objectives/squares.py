@@ -118,12 +118,11 @@ class Squares:
         wanted, sizes = l2[:, None] * x + l1[:, None] * np.sign(x), np.abs(x)
         blur = SUM_ERROR * np.outer(self.norms[:-1], residuals.size)[:, :, None]
         u = np.clip(wanted, -residuals.pull - blur, blur - residuals.pull)
-        moved = (np.abs(u + residuals.pull) * sizes).sum(axis=(0, 2))
         steepest = np.abs(u).max(axis=(0, 2))
         shrink = np.where((l2 > 0) | (steepest <= l1), 1.0, l1 / steepest * (1 - 2 * EPSILON))
         u *= shrink[:, None]
         beyond = np.maximum(np.abs(u) - l1[:, None], 0.0) ** 2 / np.where(l2 > 0, 2 * l2, 1.0)[:, None]
         terms = np.sum([sizes * (l1[:, None] + 0.5 * l2[:, None] * sizes), beyond, -u * x], axis=(1, 3))
-        slack = np.maximum(terms.sum(axis=0), 0.0) + moved + TERM_ERROR * np.abs(terms).sum(axis=0)
+        slack = np.maximum(terms.sum(axis=0), 0.0) + TERM_ERROR * np.abs(terms).sum(axis=0)
         objective = residuals.mean_loss + terms[0]
         return objective, slack + self._loss_slack(residuals, shrink, objective)

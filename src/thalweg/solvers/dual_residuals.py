@@ -25,6 +25,7 @@ Operator = Callable[[Array], Array]
 _REPORT_EVERY = 16  # steps; the coefficients for a report cost half a step
 _SLOW_START = 32  # steps that may go to the largest eigenvalues, and say little about the rate
 _MEMORY_SHARE, _MOST_KEPT = 0.05, 48  # old directions may take this share of a product's time, and be so many
+_REFINED = 1e-13  # of the objective: a gap at which the coefficients have about seven digits
 _DRIFT = 1e-2  # of the goal: if the proof still fails there, the recurrence has lost touch with the residuals
 
 
@@ -111,12 +112,15 @@ def dual_residuals(
             return
         # Without a penalty only a perfect fit has a proof, and others are judged by how little they gain.
         error, wanted = gap if ridge else count * abs(gaps[-1] - gap), goal(objective)
+        if problem.refine and ridge:
+            wanted = min(wanted, _REFINED * objective)
         gaps.append(gap)
         due, spent = count % _REPORT_EVERY == 0, error <= (_DRIFT if ridge else UNPROVEN_MARGIN) * wanted
         if due and count >= min(budget, _SLOW_START):
             spent |= too_slow(gaps, wanted, budget) if ridge else count >= budget
         if due or spent or gap <= wanted:
             slopes = partial(rows.scatter, -curvature * ridge * a)
-            yield Progress(np.vstack([lift(a), to_host(intercept)]), objective, gap, slopes, error)
+            w = np.vstack([lift(a), to_host(intercept)])
+            yield Progress(w, objective, gap, slopes, error, ready=gap <= wanted)
         if spent:
             return

@@ -10,6 +10,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.matrices.factors import cholesky
+from thalweg.matrices.minimum_norm import MinimumNorm
 from thalweg.objectives import Problem
 from thalweg.objectives.gap import certify
 from thalweg.objectives.squares import Squares
@@ -18,11 +19,22 @@ from thalweg.solvers.active_set import ActiveSet
 from thalweg.solvers.driver import Goal, Progress
 from thalweg.solvers.proximal_newton import EXACT_ROUNDS
 
+_LOST_PIVOT = 3e-5  # a column that the others explain this well leaves little but rounding in the factor
+
+
+def _ridge_minimiser(squares: Squares, l2: float) -> Array:
+    """The optimum lies in the span of the rows. A penalty that drowns in rounding cannot hold it there."""
+    factor = cholesky(squares.hessian(l2))
+    w = factor.solve(squares.pull)
+    if factor.upper.diagonal().min() < _LOST_PIVOT:
+        return MinimumNorm.from_gram(squares.gram).solve(squares.gram @ w)
+    return w
+
 
 def minimiser(squares: Squares, regularizer: Regularizer, w: Array) -> Array:
     """From a feasible `w`."""
     if regularizer.smooth:
-        return cholesky(squares.hessian(regularizer.l2)).solve(squares.pull)
+        return _ridge_minimiser(squares, regularizer.l2)
     quadratic, x = squares.quadratic(regularizer.l2), w[:, 0]
     method = ActiveSet(regularizer, w.shape, squares.fit_intercept)
     move = method.minimise(quadratic, x, quadratic.times(x) - squares.pull[:, 0], 0.0, EXACT_ROUNDS)

@@ -19,6 +19,7 @@ from thalweg.solvers.newton_cg import TruncatedModel, conjugate_gradients
 EXACT_ROUNDS = 2000  # a limit that only cycling on rounding errors could reach
 _FIRST_DAMPING = 1e-3  # of the diagonal
 _TIGHT, _LOOSE = 1e-3, 0.3  # the forcing of conjugate gradients, on a steady face and on a changing one
+_FOR_A_PROOF = 1e-14  # the same, once only a sharper dual point is lacking
 _PIECEWISE_SOLVES = 30  # a piecewise loss's model holds only nearby, so its distant minimiser is of no use
 NEAR = 1e-3  # of the objective; after a larger step, a search with the old Hessian would be wasted
 _ROUGH_ROUNDS = 12
@@ -84,7 +85,7 @@ class TruncatedProximalModel(TruncatedModel):
             self.preconditioner = diagonal(objective, point)
         self.diagonal = self.preconditioner.diagonal.T.ravel()
         self.last_free: Array | None = None
-        if not coordinate_descent.applies(objective):
+        if self.stuck or not coordinate_descent.applies(objective):
             return _direction(self.method, self, objective, point)
         direction, go_on = coordinate_descent.coordinate_descent(
             objective, point, self.preconditioner, self.method.bounds
@@ -117,12 +118,14 @@ class TruncatedProximalModel(TruncatedModel):
         steady = self.last_free is not None and np.count_nonzero(free != self.last_free) <= 1e-3 * free.sum()
         self.last_free = free.copy()
 
+        forcing = _TIGHT if steady or self.objective.regularizer.region.budget else _LOOSE
+
         def solve(b: Array) -> Array:
             return conjugate_gradients(
                 lambda v: (self.times(v) + extra * v) * free,
                 lambda r: preconditioner.solve(self._shaped(r)).T.ravel(),
                 b * free,
-                forcing=_TIGHT if steady or self.objective.regularizer.region.budget else _LOOSE,
+                _FOR_A_PROOF if self.stuck else forcing,
             )
 
         return lambda b: np.column_stack([solve(column) for column in b.T])

@@ -34,6 +34,7 @@ _MOST_PARAMETERS = 5000  # a Hessian of 200 MB
 _ALWAYS_FACTORED = 1500  # parameters, however little memory is allowed
 _BYTES_FOR_A_HESSIAN = 64  # for each entry, with its partial sums and its factor
 _MOST_ON_FACES_BY_QR = 1000  # parameters; every face then costs a factorisation of its own
+_MOST_FOR_QR = 300  # parameters, up to which QR is the first remedy for a Cholesky factor that has failed
 _MOST_COPIED = 2**27  # entries of a dense copy made as the last resort
 _NEWTON_STEPS = 6  # Hessians in a typical fit
 _PLAIN_STEPS = 25  # iterations of a well preconditioned method without them
@@ -144,7 +145,10 @@ def _routes_for_l2(problem: Problem) -> list[Route]:
         return [*dual, *exact]
     truncated = _using(problem, TruncatedModel, budget=budget)
     if quadratic and problem.regularizer.l2 == 0:
-        return exact or [*(dual or [partial(by_products, budget=budget)]), truncated]
+        in_span = _using(problem, TruncatedModel, budget=budget, scaled=False)
+        return exact or [*([*dual, in_span] if dual else [partial(by_products, budget=budget)]), truncated]
+    if quadratic and problem.rows.width >= problem.rows.height and not _is_supple(problem):
+        return [*dual, *exact, truncated]  # scaled steps would leave the rows' span, unseen by the gap
     if sampled:
         first = partial(quasi_newton, most_steps=iterations)
         return [first, *([] if iterations < 20 * _PLAIN_STEPS else [truncated]), *exact]
@@ -155,12 +159,16 @@ def _routes_for_l2(problem: Problem) -> list[Route]:
     return [*dual, truncated, *exact]
 
 
+def _is_supple(problem: Problem) -> bool:
+    """Whether the L2 penalty counts beside the rows' lengths. One column in large units is enough to fail."""
+    return 0 < problem.rows.mean_square < _STIFFEST * problem.regularizer.l2 * problem.rows.height
+
+
 def _dual_routes(problem: Problem, iterations: float) -> list[Route]:
     """One that works on the slopes, if it may beat exact routes that cost that many iterations."""
     rows, kinked = problem.rows, needs_envelope(problem)
     sparse, wide = isinstance(rows.X, Sparse), rows.width > rows.height
-    # Their steps shrink with the rows' lengths, so one column in large units stalls them.
-    supple = 0 < rows.mean_square < _STIFFEST * problem.regularizer.l2 * rows.height
+    supple = _is_supple(problem)  # their steps shrink with the rows' lengths
     squat = sparse and rows.width > rows.height / 10
     if problem.loss.quadratic:
         # On tall rows, a primal method that scales the columns may be far faster.
@@ -183,7 +191,9 @@ def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
     """The routes that factor a matrix, if one fits in memory, and their cost in steps without a Hessian."""
     rows, loss, regularizer = problem.rows, problem.loss, problem.regularizer
     outputs = coupled_outputs(rows, loss)
-    if regularizer.smooth and rows.width > 1.5 * rows.height + 50 and not rows.round_cost:
+    # Only the penalty fixes what lies outside the rows' span, and a weak one drowns in a Hessian's rounding.
+    weak = rows.width >= rows.height and not _is_supple(problem)
+    if regularizer.smooth and (weak or rows.width > 1.5 * rows.height + 50) and not rows.round_cost:
         size = outputs * (rows.height + 1)
         if size > _most_parameters():
             return [], np.inf
@@ -200,13 +210,17 @@ def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
     if outputs * (rows.width + 1) > _most_parameters():
         return [], np.inf
     if not regularizer.smooth:
-        routes = [_using(problem, ExactProximalModel)]
+        routes = [_using(problem, ExactProximalModel), *_before_qr(problem, TruncatedProximalModel)]
         if outputs * rows.width <= _MOST_ON_FACES_BY_QR:
             routes.append(_using(problem, StableProximalModel))
     elif loss.quadratic and regularizer.l2 == 0:
         routes = [partial(by_normal_equations, fussy=is_small(problem)), by_orthogonal_factors]
     else:
-        routes = [_using(problem, ExactModel), _using(problem, ExactModel, factorise=by_qr)]
+        routes = [
+            _using(problem, ExactModel),
+            *_before_qr(problem, TruncatedModel),
+            _using(problem, ExactModel, factorise=by_qr),
+        ]
     if loss.quadratic and (regularizer.l2 or not regularizer.smooth):
         routes.insert(0, from_gram)
     forming, factoring = forming_cost(rows, loss), factor_cost(outputs * (rows.width + 1))
@@ -215,6 +229,12 @@ def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
         return routes, _NEWTON_STEPS * (forming + factoring) / iteration
     factoring /= 1 if regularizer.l2 else problem.uses  # a lasso path keeps its factor too
     return routes, (forming / problem.uses + factoring) / iteration
+
+
+def _before_qr(problem: Problem, new_model: Callable[..., Model]) -> list[Route]:
+    """Products keep the digits that a Gram matrix loses, and on many columns cost far less than QR."""
+    many = problem.rows.width * problem.rows.outputs > _MOST_FOR_QR
+    return [_using(problem, new_model, budget=_MOST_PRODUCTS)] if many else []
 
 
 def _only_exact(problem: Problem) -> list[Route]:
