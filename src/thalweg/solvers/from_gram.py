@@ -22,19 +22,24 @@ from thalweg.solvers.proximal_newton import EXACT_ROUNDS
 _LOST_PIVOT = 3e-5  # a column that the others explain this well leaves little but rounding in the factor
 
 
-def _ridge_minimiser(squares: Squares, l2: float) -> Array:
-    """The optimum lies in the span of the rows. A penalty that drowns in rounding cannot hold it there."""
+def _ridge_minimiser(squares: Squares, l2: float) -> tuple[Array, bool]:
+    """The coefficients, and whether the columns are dependent.
+
+    The optimum lies in the span of the rows. A penalty that drowns in rounding cannot hold it there.
+    """
     factor = cholesky(squares.hessian(l2))
     w = factor.solve(squares.pull)
     if factor.upper.diagonal().min() < _LOST_PIVOT:
-        return MinimumNorm.from_gram(squares.gram).solve(squares.gram @ w)
-    return w
+        least = MinimumNorm.from_gram(squares.gram)
+        if len(least.kept) < len(w) - 1:
+            return least.solve(squares.gram @ w), True
+    return w, False
 
 
 def minimiser(squares: Squares, regularizer: Regularizer, w: Array) -> Array:
     """From a feasible `w`."""
     if regularizer.smooth:
-        return _ridge_minimiser(squares, regularizer.l2)
+        return _ridge_minimiser(squares, regularizer.l2)[0]
     quadratic, x = squares.quadratic(regularizer.l2), w[:, 0]
     method = ActiveSet(regularizer, w.shape, squares.fit_intercept)
     move = method.minimise(quadratic, x, quadratic.times(x) - squares.pull[:, 0], 0.0, EXACT_ROUNDS)
@@ -43,11 +48,14 @@ def minimiser(squares: Squares, regularizer: Regularizer, w: Array) -> Array:
 
 def from_gram(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
     squares = Squares.of(problem)
-    w = minimiser(squares, problem.regularizer, w)
+    if problem.regularizer.smooth:
+        w, dependent = _ridge_minimiser(squares, problem.regularizer.l2)
+    else:
+        w, dependent = minimiser(squares, problem.regularizer, w), False
     if not np.isfinite(w).all():
         return
     if (bound := squares.certify(problem, w)) is None:
         bound = certify(problem, w)  # from the rows, which is cheaper than factoring again
-        if not bound.gap <= goal(bound.objective):
+        if not (dependent or bound.gap <= goal(bound.objective)):  # Newton's steps would leave the span
             return
     yield Progress(bound.w, bound.objective, bound.gap, bound.dual, bound=bound)

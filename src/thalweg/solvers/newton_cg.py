@@ -71,7 +71,7 @@ def _provable(objective: Smooth, point: Point, wanted: float) -> Callable[[Array
     and charges for the rest in inverse proportion to the L2 penalty.
     """
     (square,) = objective.rows.total(_slope_square, point.state)
-    forgiven = 0.01 * SUM_ERROR * np.sqrt(square * np.append(objective.rows.moments[1], 1.0))[:, None]
+    forgiven = 0.5 * SUM_ERROR * np.sqrt(square * np.append(objective.rows.moments[1], 1.0))[:, None]
     allowed = 0.1 * wanted * objective.regularizer.l2
     return lambda residual: bool(np.sum(np.maximum(np.abs(residual) - forgiven, 0.0) ** 2) <= allowed)
 

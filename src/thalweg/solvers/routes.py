@@ -192,7 +192,7 @@ def _exact_routes(problem: Problem) -> tuple[list[Route], float]:
     rows, loss, regularizer = problem.rows, problem.loss, problem.regularizer
     outputs = coupled_outputs(rows, loss)
     # Only the penalty fixes what lies outside the rows' span, and a weak one drowns in a Hessian's rounding.
-    weak = rows.width >= rows.height and not _is_supple(problem)
+    weak = rows.width > rows.height and not _is_supple(problem)
     if regularizer.smooth and (weak or rows.width > 1.5 * rows.height + 50) and not rows.round_cost:
         size = outputs * (rows.height + 1)
         if size > _most_parameters():
