@@ -88,7 +88,10 @@ class MonomialBasis:
         # Householder's method keeps the digits of small rows if it pivots, and they come last.
         order = np.argsort(-np.abs(self.columns).max(axis=1), kind="stable")
         directions = scipy.linalg.qr(self.columns[order], mode="economic", pivoting=True)[0]
-        self.directions = directions[np.argsort(order)]
+        directions = directions[np.argsort(order)]
+        # Within that span, turn them so that the rows' coordinates are nearly uncorrelated (Stewart's QLP).
+        triangle, pivots = scipy.linalg.qr(features @ directions, mode="r", pivoting=True)
+        self.directions = directions[:, pivots] @ np.linalg.qr(triangle[: len(pivots)].T).Q
         lengths = np.linalg.norm(features, axis=1, keepdims=True)
         self.shares = (np.abs(features) / (lengths + TINY)).max(axis=0)  # of a row's length, at most
 

@@ -41,7 +41,7 @@ class _Dual:
     def __init__(self, problem: KernelProblem, pieces: Pieces, points: Points) -> None:
         self.problem, self.pieces = problem, pieces
         self.a: Array = np.zeros(len(points))
-        self.largest_target, self.longest = np.abs(pieces[2:4]).max(), problem.lengths.max()
+        self.longest = problem.lengths.max()
         self.value = problem.baseline.saturated  # of the dual
         self.recent = np.zeros(len(points), bool)  # the last working set
         self.size = _SMALL_SET if len(points) <= _FEW_ROWS else _WORKING_SET
@@ -70,8 +70,10 @@ class _Dual:
 
     @property
     def noise(self) -> float:
-        """The violation that rounding in float64 scores amounts to."""
-        return 4 * EPSILON * (self.largest_target + self.longest * (self.problem.lengths @ np.abs(self.a)))
+        """The violation that rounding amounts to. Targets count only as far as a score can match them."""
+        sizes = np.abs(self.a)
+        scores = self.longest * (self.problem.lengths @ sizes) + abs(self.intercept)
+        return 4 * EPSILON * (scores + (self.pieces.bend * sizes).max())
 
     def _choose(self) -> Array:
         bounds = self.up, self.down, self.highest, self.lowest
