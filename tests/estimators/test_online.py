@@ -202,7 +202,7 @@ def test_early_wild_values_do_not_stop_a_column_from_being_learnt(kind, rows, va
     np.testing.assert_allclose(cut.coef_, whole.coef_, atol=1e-6)
 
 
-@pytest.mark.parametrize("row", [0, 1, 2])
+@pytest.mark.parametrize("row", [0, 1, 2, 3, 5, 9])
 def test_a_wild_target_among_the_first_is_forgotten(row):
     X, y = make_data("squared", 3000, 3)
     wild = np.where(np.arange(3000) == row, 1e9, y)

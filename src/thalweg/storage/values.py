@@ -129,7 +129,8 @@ NON_NEGATIVE = number("a finite number of 0 or more", lambda value: 0 <= value <
 POSITIVE = number("a finite number above 0", lambda value: 0 < value < math.inf)
 SHARE = number("a number from 0 to 1", lambda value: 0 <= value <= 1 + 1e-9)  # a sum of shares is rounded
 COUNT = number(
-    "a whole number of 0 or more", lambda value: isinstance(value, numbers.Integral) and 0 <= value < 2**63
+    "a whole number of 0 or more",
+    lambda value: isinstance(value, numbers.Integral) and 0 <= int(value) < 2**63,
 )
 POSITIVE_COUNT = Field("a whole number above 0", lambda value: COUNT.accepts(value) and value > 0)
 VECTOR, MATRIX = array(None), array(None, None)

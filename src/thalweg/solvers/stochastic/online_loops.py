@@ -38,6 +38,7 @@ _WINDOW = 16  # a review looks at this many rows, or at one in this many if that
 _EVIDENCE = 4  # entries of a column in the window, at least, for its unit to be narrowed
 _OVERSIZED = 32.0  # times the window's peak: a unit that is too large. Heavy tails seldom come so far
 _OVERSPREAD = 8.0  # times the window's range of targets: a spread that a wild target has caused
+_ASTRAY = 1.5  # times that range: a score so far from its middle is worse than any constant
 _PROVEN = 0.2  # a rate that two steps cannot reach; below it, a column's large entries are no accident
 _LAST_RESTART = 256  # rows; after them, a target that keeps to a narrow range is more likely sorted than wild
 _WITHIN = 1.000001  # of a unit, so that rounding does not widen it
@@ -201,14 +202,16 @@ def _narrow_units(state: Array, outputs: int, window: Array) -> None:
 
 
 @inlined
-def _restart_if_wild(state: Array, totals: Array, window: Array, intercept: float, of_residual: bool) -> None:
-    """The first targets have nothing to be judged by. If one was wild, so were all steps since."""
+def _restart_if_wild(
+    state: Array, totals: Array, window: Array, score: float, intercept: float, of_residual: bool
+) -> None:
+    """The first targets have little to be judged by, so a wild one can throw the model far off."""
     low, high = window[LOWEST, -1], window[HIGHEST, -1]
     middle = intercept * of_residual * (low + high) / 2
     extent = high - low if intercept else max(abs(low), abs(high))
-    if len(totals) > 1 or not 0 < _OVERSPREAD * extent < np.sqrt(
-        totals[0, SPREAD if of_residual else ENERGY]
-    ):
+    astray = of_residual and abs(score - middle) > _ASTRAY * extent
+    overspread = np.sqrt(totals[0, SPREAD if of_residual else ENERGY]) > _OVERSPREAD * extent
+    if len(totals) > 1 or extent == 0 or not (astray or overspread):
         return
     for at in range(len(state)):
         state[at, COEF] = state[at, LAG] = 0.0
@@ -302,6 +305,6 @@ def learn(
         if count == review:
             _narrow_units(state, outputs, window)
             if count <= _LAST_RESTART:
-                _restart_if_wild(state, totals, window, intercept, of_residual)
+                _restart_if_wild(state, totals, window, scores[0], intercept, of_residual)
             review *= 2.0
     return len(places)
