@@ -208,3 +208,10 @@ def test_a_wild_target_among_the_first_is_forgotten(row):
     wild = np.where(np.arange(3000) == row, 1e9, y)
     clean, found = (clone(MODELS["squared"]).fit(X, target).score(X, y) for target in (y, wild))
     assert found > clean - 0.02
+
+
+def test_a_long_tail_sorted_downwards_is_not_taken_for_wild_values():
+    random = np.random.default_rng(0)
+    x = np.sort(np.exp(2 * random.normal(size=10_000)))[::-1]
+    y = x / x.std() + random.normal(size=10_000)
+    assert abs(tw.OnlineRegressor(epochs=1).fit(x[:, None], y).coef_[0] * x.std()) < 2

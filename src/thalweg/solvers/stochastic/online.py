@@ -29,8 +29,9 @@ COEF, LAG, RATE, INVERSE = range(4)
 # Totals. Each output has its own ENERGY, the mean g²; the first holds the rest. LENGTH is the mean ‖u‖².
 # FAR counts the columns that have a range.
 ROWS, WEIGHT, LOSS, LENGTH, MEAN, SPREAD, FAR, ENERGY = range(8)
-# The window. For each column: its entries other than 0, and the largest size. Last, the target's range.
-ENTRIES, PEAK = LOWEST, HIGHEST = range(2)
+# The window. A column has its largest size, and how many entries equalled or raised the record. The last
+# place holds the target's range.
+RECORDS, PEAK = LOWEST, HIGHEST = range(2)
 
 _LINE = 8  # columns; the state is padded to whole cache lines, since vectors that straddle two are slow
 _SCOUTED = 32  # rows; a column around 0 hardly ever keeps away from it for so many

@@ -13,7 +13,6 @@ from thalweg.solvers.stochastic.loss_loops import softmax_slopes
 from thalweg.solvers.stochastic.online import (
     COEF,
     ENERGY,
-    ENTRIES,
     HIGHEST,
     INVERSE,
     LAG,
@@ -23,6 +22,7 @@ from thalweg.solvers.stochastic.online import (
     MEAN,
     PEAK,
     RATE,
+    RECORDS,
     ROWS,
     SPREAD,
     WEIGHT,
@@ -35,7 +35,7 @@ _DOUBT = 10.0  # times rate²: how far a coefficient shrinks with its unit; a se
 _SURPRISE = 100.0  # times its running mean: the most that one row's square counts for
 _LEAST_CURVATURE = 0.25  # times |slope|, for softmax, whose curvature vanishes just where it is most wrong
 _WINDOW = 16  # a review looks at this many rows, or at one in this many if that is more
-_EVIDENCE = 4  # entries of a column in the window, at least, for its unit to be narrowed
+_EVIDENCE = 2  # records in the window, at least, to narrow a unit: a column sorted downwards has one
 _OVERSIZED = 32.0  # times the window's peak: a unit that is too large. Heavy tails seldom come so far
 _OVERSPREAD = 8.0  # times the window's range of targets: a spread that a wild target has caused
 _ASTRAY = 1.5  # times that range: a score so far from its middle is worse than any constant
@@ -182,7 +182,7 @@ def _note(rows: Stored, i: int, y: float, window: Array) -> None:
     start, stop = span(rows, i)
     for k in range(start, stop):
         j, x = entry(rows, start, k)
-        window[ENTRIES, j] += x != 0
+        window[RECORDS, j] += x != 0 and abs(x) >= window[PEAK, j]
         window[PEAK, j] = max(window[PEAK, j], abs(x))
     window[LOWEST, -1], window[HIGHEST, -1] = min(window[LOWEST, -1], y), max(window[HIGHEST, -1], y)
 
@@ -191,14 +191,14 @@ def _note(rows: Stored, i: int, y: float, window: Array) -> None:
 def _narrow_units(state: Array, outputs: int, window: Array) -> None:
     """A unit that only a few entries came near shrinks to the window's peak. No prediction changes."""
     for j in range(window.shape[1] - 1):
-        if window[ENTRIES, j] >= _EVIDENCE and window[PEAK, j] > 1 / _LARGEST:
+        if window[RECORDS, j] >= _EVIDENCE and window[PEAK, j] > 1 / _LARGEST:
             for at in range(j, len(state), len(state) // outputs):
                 used = window[PEAK, j] * state[at, INVERSE]
                 if state[at, RATE] > _PROVEN and used * _OVERSIZED < 1:
                     state[at, COEF] *= used
                     state[at, LAG] *= used
                     state[at, RATE], state[at, INVERSE] = 1.0, 1.0 / window[PEAK, j]
-        window[ENTRIES, j] = window[PEAK, j] = 0.0
+        window[RECORDS, j] = window[PEAK, j] = 0.0
 
 
 @inlined
