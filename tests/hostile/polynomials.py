@@ -17,13 +17,14 @@ def _monomials(X, axes, degree):
 
 
 def features_and_coefficients(X, model):
-    """The features' inner products are the kernel between the rows. There is a column for each output."""
+    """The features' inner products are the kernel with the support. There is a column for each output."""
     kernel = model.kernel_
     axes = np.diag(np.sqrt(np.longdouble([kernel.gamma] * X.shape[1] + [kernel.coef0])))
     if not hasattr(model, "monomial_coef_"):
         features = _monomials(X, axes, kernel.degree)
         return features, features[model.support_].T @ np.atleast_2d(model.dual_coef_).T
     own, plain = (_monomials(X, either, 1) for either in (model.monomial_axes_, axes))
-    lengths = np.linalg.norm(plain, axis=1)
-    assert (np.abs(own @ own.T - plain @ plain.T) <= 1e-12 * np.outer(lengths, lengths)).all()
+    rows, lengths = model.support_, np.linalg.norm(plain, axis=1)
+    errors = np.abs(own @ own[rows].T - plain @ plain[rows].T)
+    assert (errors <= 1e-12 * np.outer(lengths, lengths[rows])).all(), "the axes do not give the kernel"
     return _monomials(X, model.monomial_axes_, kernel.degree), np.atleast_2d(model.monomial_coef_).T
