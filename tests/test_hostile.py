@@ -38,29 +38,6 @@ SLICED = {
     "unpenalised_squared": ["plain", "wild"],
     "working_set_lasso": ["plain"],
 }
-# The solvers fail these, so the slice leaves them out. The whole sweep runs them.
-UNMET = {
-    "newton_logistic": ["rare"],
-    "newton_poisson": ["plain", "wild", "rare", "milliseconds"],
-    "newton_huber": ["wild"],
-    "gram": ["seconds", "copies"],
-    "least_squares": ["seconds", "copies"],
-    "newton_cg_softmax": ["milliseconds"],
-    "newton_cg_huber": ["wild"],
-    "unpenalised_logistic": ["plain", "rare", "seconds", "milliseconds", "copies"],
-    "unpenalised_squared": ["plain", "wild"],
-    "dual_descent_svr": ["wild"],
-    "dual_residuals_sparse": ["copies"],
-    "dual_residuals_dense": ["seconds"],
-    "gram_wide": ["tiny"],
-    "coordinates_svc": ["copies"],
-    "sparse_softmax": ["milliseconds"],
-    "from_sample_logistic": ["plain", "copies"],
-    "from_sample_absolute": ["wild"],
-    "smo_svr": ["wild"],
-    "nystrom_svr": ["wild"],
-    "quintic_svr": ["wild"],
-}
 
 
 def excess_error(case, model):
@@ -136,11 +113,8 @@ def test_hard_kinds_converge_in_few_steps(seed):
 
 def medium_problems():
     for name, family in FAMILIES.items():
-        if MEDIUM_SEEDS:
-            yield from product([name], family.twists, range(MEDIUM_SEEDS))
-        else:
-            twists = SLICED.get(name, family.twists)
-            yield from ((name, twist, 0) for twist in twists if twist not in UNMET.get(name, []))
+        twists = family.twists if MEDIUM_SEEDS else SLICED.get(name, family.twists)
+        yield from product([name], twists, range(MEDIUM_SEEDS or 1))
 
 
 @pytest.mark.parametrize(("name", "twist", "seed"), list(medium_problems()))
