@@ -66,12 +66,12 @@ def test_prices_are_read_as_they_are_written():
     assert any("skipped 1 row where 'price' is not a number but 'POA'" in note for note in model.notes)
 
 
-@pytest.mark.parametrize("step", ["save", "render_report"])
+@pytest.mark.parametrize("step", ["save", "write_report"])
 def test_neither_file_is_replaced_unless_both_are(tmp_path, monkeypatch, step):
     def fail(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(whole, "render_report", lambda _: "new")
+    monkeypatch.setattr("thalweg.report.render_report", lambda _: "new")
     monkeypatch.setattr(whole, step, fail)
     paths = {name: tmp_path / name for name in ("model", "report")}
     for path in paths.values():
