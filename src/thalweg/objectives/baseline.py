@@ -29,8 +29,11 @@ def _target_sample(block: Block) -> tuple[None, tuple[tuple[Array], tuple[Array]
 
 
 def _fences(rows: Rows) -> Fences | None:
-    """Bounds that only outliers exceed, or None if there are no outliers."""
-    sample, extremes = map(np.concatenate, rows.run_in_place(_target_sample)[1])
+    return fences_around(*map(np.concatenate, rows.run_in_place(_target_sample)[1]))
+
+
+def fences_around(sample: Array, extremes: Array) -> Fences | None:
+    """Bounds that only outliers exceed, or None if no value in `extremes` does."""
     median = np.sort(sample)[len(sample) // 2]
     deviations = np.sort(np.abs(sample[sample != median] - median))  # most targets may be equal, as to 0
     if not len(deviations):

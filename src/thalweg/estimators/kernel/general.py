@@ -11,8 +11,15 @@ from thalweg.estimators.base import Regressor, Settings, remember
 from thalweg.estimators.kernel.base import MEMORY, KernelClassifierBase, KernelModel
 from thalweg.estimators.linear import General
 from thalweg.estimators.training import Targets
+from thalweg.objectives.baseline import fences_around
 
 _LEAST_MEMORY = 1e6  # bytes; a smaller figure was meant as megabytes or gigabytes
+
+
+def _without_outliers(targets: Targets) -> Targets:
+    """One wild target would inflate the spread, and leave a penalty so weak that the model fits the noise."""
+    columns = [np.clip(y, *fences) if (fences := fences_around(y, y)) else y for y in targets.y.T]
+    return targets._replace(y=np.column_stack(columns))
 
 
 class _General(General, KernelModel):
@@ -35,7 +42,9 @@ class _General(General, KernelModel):
             inputs.check_number("alpha", self.alpha)
             return self.alpha
         total = targets.weights.sum()
-        return targets.default_alpha(total) if isinstance(self, Regressor) else 1 / total
+        if not isinstance(self, Regressor):
+            return 1 / total
+        return (_without_outliers(targets) if targets.loss.grows_linearly else targets).default_alpha(total)
 
 
 class KernelClassifier(_General, KernelClassifierBase):
@@ -110,8 +119,8 @@ class KernelClassifier(_General, KernelClassifierBase):
 class KernelRegressor(_General, Regressor):
     """A kernel regressor, fitted to a proven accuracy. By default it is kernel ridge with an intercept.
 
-    The losses and the default `alpha` are those of `LinearRegressor`. The objective, the other parameters and
-    the attributes are those of `KernelClassifier`.
+    The losses and the default `alpha` are those of `LinearRegressor`, but outliers do not count in the
+    target's spread. The objective, the other parameters and the attributes are those of `KernelClassifier`.
 
     Examples
     --------

@@ -41,7 +41,7 @@ class _Dual:
     def __init__(self, problem: KernelProblem, pieces: Pieces, points: Points) -> None:
         self.problem, self.pieces = problem, pieces
         self.a: Array = np.zeros(len(points))
-        self.longest = problem.lengths.max()
+        self.largest_target, self.longest = np.abs(pieces[2:4]).max(), problem.lengths.max()
         self.value = problem.baseline.saturated  # of the dual
         self.recent = np.zeros(len(points), bool)  # the last working set
         self.size = _SMALL_SET if len(points) <= _FEW_ROWS else _WORKING_SET
@@ -70,10 +70,11 @@ class _Dual:
 
     @property
     def noise(self) -> float:
-        """The violation that rounding amounts to. Targets count only as far as a score can match them."""
+        """The violation that rounding amounts to. A far target stops counting once its row is at a bound."""
         sizes = np.abs(self.a)
-        scores = self.longest * (self.problem.lengths @ sizes) + abs(self.intercept)
-        return 4 * EPSILON * (scores + (self.pieces.bend * sizes).max())
+        scores = self.longest * (self.problem.lengths @ sizes)
+        in_play = scores + abs(self.intercept) + self.pieces.bend @ sizes + abs(self.violation)
+        return 4 * EPSILON * (min(self.largest_target, in_play) + scores)
 
     def _choose(self) -> Array:
         bounds = self.up, self.down, self.highest, self.lowest
@@ -136,7 +137,10 @@ class _Dual:
 
 def smo(problem: KernelProblem, w: Array, goal: Goal, pieces: Pieces) -> Iterator[Progress]:
     """It starts from 0 whatever `w` is, since it needs a point that is feasible for the dual."""
-    wanted = goal(problem.baseline.saturated + 1.0) / problem.baseline.scale(problem.baseline.saturated + 1.0)
+    # A few heavy rows must not loosen the goal for the typical ones, which have this share of the weight.
+    share = min(len(problem.y) * np.sort(problem.weights[:, 0])[len(problem.y) // 2], 1.0)
+    unit = problem.baseline.saturated + 1.0
+    wanted = share * goal(unit) / problem.baseline.scale(unit)
     usual, finest = _THOROUGH if len(problem.y) <= _FEW_ROWS else _INEXACTNESS, 0.1 * wanted
     single = wanted >= _FLOAT32_GAP and len(problem.y) > _ONE_TILE
     dual = _Dual(problem, pieces, problem.points.rough() if single else problem.points)
@@ -149,7 +153,7 @@ def smo(problem: KernelProblem, w: Array, goal: Goal, pieces: Pieces) -> Iterato
         stuck = not moving or idle > _PATIENCE + len(dual.a) / _WORKING_SET
         # A gap can be small while the intercept is still unsettled. Fast rounds are a cheap cure.
         extra = count >= _ROUNDS_FOR_EXTRA and dual.gap < _FAST * before
-        enough = goal(dual.value + dual.gap)
+        enough = share * goal(dual.value + dual.gap)
         if dual.gap > (_EXTRA_SHARE if extra else 1.0) * enough and not stuck:
             yield Progress(dual.w, dual.value + dual.gap, dual.gap, lambda: None, ready=False)
             dual.park()
@@ -157,7 +161,7 @@ def smo(problem: KernelProblem, w: Array, goal: Goal, pieces: Pieces) -> Iterato
         if dual.parked:
             dual.recall()
             lowest, idle = dual.gap, 0
-            if dual.gap > goal(dual.value + dual.gap):
+            if dual.gap > share * goal(dual.value + dual.gap):
                 continue
         scores = dual.scores()
         bound = problem.certify(dual.w, scores=scores)
