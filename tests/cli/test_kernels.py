@@ -10,7 +10,8 @@ from sklearn.datasets import make_circles
 from sklearn.pipeline import make_pipeline
 
 import thalweg as tw
-from thalweg.workflow import clustering, problem
+from thalweg.workflow import clustering
+from thalweg.workflow.preparation import dataset
 
 MOTIFS = ["GATTACAGATTACA", "CCGGTTAACCGGTT"]
 
@@ -50,8 +51,8 @@ def test_a_kernel_model_is_fitted_used_and_shown(thalweg, kernel):
 
 
 def test_a_large_table_moves_to_centres_and_says_so(thalweg, monkeypatch):
-    monkeypatch.setattr(problem, "_EXACT_ROWS", 1000)
-    monkeypatch.setattr(problem, "_CENTERS_FOR_SQUARES", 50)
+    monkeypatch.setattr(dataset, "_EXACT_ROWS", 1000)
+    monkeypatch.setattr(dataset, "_CENTERS_FOR_SQUARES", 50)
     write_rings(2000)
     status, out, err = thalweg("fit rings.csv --target ring --task regress --kernel gaussian")
     assert status == 0

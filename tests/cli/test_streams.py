@@ -11,7 +11,7 @@ from sklearn.datasets import dump_svmlight_file, make_blobs
 
 import thalweg as tw
 from thalweg.tables import TableModel
-from thalweg.workflow import applying, check_outputs
+from thalweg.workflow import check_outputs, predicting
 
 
 def csv(text: str) -> pl.DataFrame:
@@ -24,7 +24,7 @@ def test_batches_change_neither_predictions_nor_scores(thalweg, monkeypatch, opt
     whole, scores = thalweg("predict m penguins.csv").out, thalweg("evaluate m penguins.csv --json").out
     sizes, outputs = [], TableModel.outputs
     monkeypatch.setattr(TableModel, "outputs", lambda self, X: sizes.append(X.shape[0]) or outputs(self, X))
-    monkeypatch.setattr(applying, "_ROWS_AT_ONCE", 4)  # one batch has no row with a known sex
+    monkeypatch.setattr(predicting, "_ROWS_AT_ONCE", 4)  # one batch has no row with a known sex
     parts = csv(thalweg("predict m penguins.csv").out)
     assert parts["prediction"].to_list() == pytest.approx(csv(whole)["prediction"].to_list())
     assert (max(sizes), len(parts)) == (4, 344)
@@ -36,7 +36,7 @@ def test_a_remark_is_not_repeated_for_every_batch(thalweg, monkeypatch):
     pl.read_csv("penguins.csv").head(50).with_columns(island=pl.format("isle {}", pl.row_index())).write_csv(
         "d.csv"
     )
-    monkeypatch.setattr(applying, "_ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(predicting, "_ROWS_AT_ONCE", 7)
     first, second = thalweg("predict m d.csv").err.splitlines()
     assert "line 2, column 'island'" in first
     assert second.endswith("Further such cells are not listed.")
@@ -46,7 +46,7 @@ def test_a_late_error_leaves_the_output_as_it_was(thalweg, monkeypatch):
     thalweg("fit penguins.csv --target species --model m --alpha 0.01")
     Path("d.csv").write_text(Path("penguins.csv").read_text() + "Adelie,Dream,inf,18,190,3000,male,2008\n")
     Path("out.csv").write_text("old")
-    monkeypatch.setattr(applying, "_ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(predicting, "_ROWS_AT_ONCE", 100)
     status, _, err = thalweg("predict m d.csv --output out.csv")
     assert (status, Path("out.csv").read_text()) == (1, "old")
     assert "line 346" in err

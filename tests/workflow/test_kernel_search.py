@@ -4,14 +4,14 @@ import pytest
 
 from thalweg import KernelRegressor, kernels
 from thalweg.tables import Table
-from thalweg.workflow import Options, pose, train
-from thalweg.workflow.folds import turns
-from thalweg.workflow.kernel_search import Place, descend
+from thalweg.workflow import Options, prepare, train
+from thalweg.workflow.training.folds import held_out_masks
+from thalweg.workflow.training.kernel_search import Place, descend
 
 
 def posed(kernel="gaussian", loss=None, **columns):
     frame = pl.DataFrame(columns)
-    return pose(Table("data", frame, np.arange(frame.height)), Options("y", kernel=kernel, loss=loss))
+    return prepare(Table("data", frame, np.arange(frame.height)), Options("y", kernel=kernel, loss=loss))
 
 
 def waves(rows, noise):
@@ -21,14 +21,14 @@ def waves(rows, noise):
 
 
 def test_the_search_beats_the_default_width():
-    problem = posed(**waves(200, 0.1))
-    default = KernelRegressor().fit(problem.features, problem.y).score(problem.features, problem.y)
-    assert default < 0.2 < 0.95 < train(problem).scores["r2"]
+    dataset = posed(**waves(200, 0.1))
+    default = KernelRegressor().fit(dataset.features, dataset.y).score(dataset.features, dataset.y)
+    assert default < 0.2 < 0.95 < train(dataset).scores["r2"]
 
 
 def test_the_rows_that_give_the_score_have_no_say_in_the_choice():
     columns = waves(2000, 0.3)
-    (held,) = turns(posed(**columns), 5, 0)
+    (held,) = held_out_masks(posed(**columns), 5, 0)
     honest = train(posed(**columns))
     spoilt = train(posed(x=columns["x"], y=np.where(held, -columns["y"], columns["y"])))
     assert spoilt.scores["r2"] < 0 < honest.scores["r2"]
@@ -55,5 +55,5 @@ def test_the_descent_follows_a_diagonal_valley():
 )
 def test_the_word_length_suits_the_alphabet(alphabet, length, k):
     letters = np.random.default_rng(0).choice(list(alphabet), (20, length))
-    problem = posed("spectrum", s=["".join(row) for row in letters], y=["u", "v"] * 10)
-    assert problem.plan.kernel == kernels.Spectrum(k).normalized()
+    dataset = posed("spectrum", s=["".join(row) for row in letters], y=["u", "v"] * 10)
+    assert dataset.plan.kernel == kernels.Spectrum(k).normalized()

@@ -6,9 +6,9 @@ from sklearn import metrics
 
 import thalweg as tw
 from thalweg.tables import Table
-from thalweg.workflow import Options, pose
-from thalweg.workflow.folds import turns
-from thalweg.workflow.scales import tame_range
+from thalweg.workflow import Options, prepare
+from thalweg.workflow.preparation.scales import inlier_range
+from thalweg.workflow.training.folds import held_out_masks
 
 
 def cars(rows=2000, noise=0.5):
@@ -64,7 +64,7 @@ def test_a_median_is_not_smeared():
 
 def test_the_rows_that_give_the_score_have_no_say_in_the_scale():
     table = line()
-    (held,) = turns(pose(Table("data", table, np.arange(2000)), Options("y")), 5, 0)
+    (held,) = held_out_masks(prepare(Table("data", table, np.arange(2000)), Options("y")), 5, 0)
     spoilt = table.with_columns(y=np.where(held, np.exp(table["x"] / 5), table["y"]))
     honest, model = tw.fit_table(table, "y"), tw.fit_table(spoilt, "y")
     assert not model.units.log
@@ -99,5 +99,5 @@ def test_heavy_tails_and_rare_events_are_not_wild():
     random = np.random.default_rng(0)
     claims = random.lognormal(0, 2, 100_000)
     for y in (claims, claims * (random.random(len(claims)) < 0.002), np.append(np.arange(90), [1e6] * 10)):
-        assert tame_range(y) == (y.min(), y.max())
-    assert tame_range(np.array([-1e9, *range(50), 1e4])) == (0, 49)
+        assert inlier_range(y) == (y.min(), y.max())
+    assert inlier_range(np.array([-1e9, *range(50), 1e4])) == (0, 49)

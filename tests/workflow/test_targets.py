@@ -5,7 +5,7 @@ import pytest
 
 import thalweg as tw
 from thalweg.tables import Table
-from thalweg.workflow.totals import skip_totals
+from thalweg.workflow.preparation.totals import skip_totals
 
 NORTH, SOUTH, WEST = [12.5, 12.5, 30, 41, 8], [20], [7, 0, 33, 19.25, 28]
 ROWS, GROUPS = [*NORTH, *SOUTH, *WEST], [*NORTH, 104, *SOUTH, 20, *WEST, 87.25]

@@ -10,8 +10,9 @@ from scipy.special import expit
 from thalweg import LinearRegressor, workflow
 from thalweg.estimators.calibration import fit_temperature
 from thalweg.tables import Table, read_table
-from thalweg.workflow import Options, linear_search, pose, train
-from thalweg.workflow.folds import NEVER, assign_folds
+from thalweg.workflow import Options, prepare, train
+from thalweg.workflow.training import linear_search
+from thalweg.workflow.training.folds import NEVER, assign_folds
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
@@ -26,7 +27,7 @@ def evaluate(model, table):
 
 
 def trained(table: Table, target="y", **options):
-    return train(pose(table, Options(target, **options)))
+    return train(prepare(table, Options(target, **options)))
 
 
 def test_markers_are_labels_if_no_number_column_uses_them():
@@ -39,7 +40,7 @@ def test_markers_are_labels_if_no_number_column_uses_them():
 
 def test_markers_are_missing_if_number_columns_use_them():
     table = read_table(PENGUINS)
-    assert pose(table, Options("sex")).classes.tolist() == ["female", "male"]
+    assert prepare(table, Options("sex")).classes.tolist() == ["female", "male"]
     assert "skipped 11 rows where 'sex' is empty or holds 'NA'" in table.notes[0]
 
 
@@ -84,9 +85,9 @@ def test_copies_of_a_row_do_not_weaken_the_penalty():
 def test_alpha_is_chosen_without_the_rows_that_score_it(monkeypatch, rows, folds):
     searched, chosen, search = [], [], linear_search.search
 
-    def spy(problem, *arguments):
-        searched.append(len(problem.y))
-        chosen.append((choice := search(problem, *arguments)).alpha)
+    def spy(dataset, *arguments):
+        searched.append(len(dataset.y))
+        chosen.append((choice := search(dataset, *arguments)).alpha)
         return choice
 
     monkeypatch.setattr(linear_search, "search", spy)

@@ -202,7 +202,7 @@ def cluster(
 
     workflow.check_outputs([output or workflow.STDOUT], [data])
     table = tables.read_table(data, sheet=sheet)
-    model, objects = workflow.pose_clusters(table, clusters, kernel, drop or ())
+    model, objects = workflow.prepare_clusters(table, clusters, kernel, drop or ())
     tell(*table.notes)
     labels = model.fit_predict(objects)
     write_clusters(output, labels)

@@ -10,14 +10,15 @@ from thalweg.report.description import kernel_name
 from thalweg.tables import Table, TableError
 from thalweg.tables.messages import counted
 from thalweg.tables.sequences import evident_sequences
-from thalweg.workflow.features import learn_encoding
-from thalweg.workflow.kernel_plan import STRING_KERNELS, check_kernel_name, plan_kernel
+from thalweg.workflow.options import STRING_KERNELS, check_kernel_name
+from thalweg.workflow.preparation.features import learn_encoding
+from thalweg.workflow.preparation.kernel_plan import plan_kernel
 
 _EXACT_ROWS = 11_000  # their Gram matrix fits in the default memory
 _CENTERS = 1000
 
 
-def pose_clusters(
+def prepare_clusters(
     table: Table, clusters: int, kernel: str | None = None, drop: Sequence[str] = ()
 ) -> tuple[KernelKMeans, Any]:
     """An estimator, and the objects to fit it to. Whatever was decided goes to `table.notes`."""

@@ -7,9 +7,18 @@ from typing import Any
 
 from thalweg import losses
 from thalweg.tables.messages import listing, quote, suggestion
-from thalweg.workflow.kernel_plan import check_kernel_name
 
 LOSSES = {"classify": losses.CLASSIFICATION, "regress": losses.REGRESSION}
+VECTOR_KERNELS = ("gaussian", "laplacian", "polynomial", "linear")
+WINDOW_KERNELS = ("spectrum", "mismatch", "gapped")
+STRING_KERNELS = (*WINDOW_KERNELS, "subsequence")
+
+
+def check_kernel_name(name: str | None) -> None:
+    names = VECTOR_KERNELS + STRING_KERNELS
+    if name is not None and name not in names:
+        hint = suggestion(name, names) or f" Choose from {listing(names, most=len(names))}."
+        raise ValueError(f"there is no kernel {quote(name)}.{hint}")
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from thalweg.estimators.partitioned.moments import Moments
 from thalweg.partitions.plans import fresh_name
 from thalweg.tables import TableModel
 from thalweg.tables.model import Encoder, Units
-from thalweg.workflow.features import Encoding
-from thalweg.workflow.fitting import Choice, as_model, build_estimator
 from thalweg.workflow.large.site import Kept
-from thalweg.workflow.problem import Problem
-from thalweg.workflow.scales import Scale, learn_units
+from thalweg.workflow.preparation.dataset import Dataset
+from thalweg.workflow.preparation.features import Encoding
+from thalweg.workflow.preparation.scales import Transform, learn_units
+from thalweg.workflow.training.fitting import Choice, as_model, build_estimator
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Blocks:
     heights: list[int] = field(default_factory=list)
     moments: Moments | None = None  # of a numeric target and of its logarithm
 
-    def fit(self, sample: Problem, choice: Choice) -> TableModel:
+    def fit(self, sample: Dataset, choice: Choice) -> TableModel:
         """With the choice that was made on the sample."""
         options, rows = sample.options, sum(self.heights)
         if options.alpha is None:
@@ -43,15 +43,17 @@ class Blocks:
         estimator.fit(X, y, sample_weight=weights)
         return replace(as_model(sample, choice, estimator, units), rows=rows)
 
-    def _units(self, sample: Problem, scale: Scale) -> Units:
+    def _units(self, sample: Dataset, scale: Transform) -> Units:
         if self.moments is None:
             return Units()
-        log = scale is not Scale.PLAIN
+        log = scale is not Transform.PLAIN
         units = learn_units(np.array(self.tame), None, log, standardise=False)
         if sample.options.loss == "poisson":
             return units
         mean, variance = float(self.moments.mean[int(log)]), float(self.moments.variance[int(log)])
-        return replace(units, offset=mean, scale=variance**0.5 or 1.0, weighted=scale is Scale.WEIGHTED_LOG)
+        return replace(
+            units, offset=mean, scale=variance**0.5 or 1.0, weighted=scale is Transform.WEIGHTED_LOG
+        )
 
     def _arrays(self, like: Any, units: Units, weighted: bool) -> tuple[da.Array, da.Array, da.Array | None]:
         name, heights = fresh_name("block"), tuple(self.heights)

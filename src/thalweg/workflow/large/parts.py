@@ -11,8 +11,8 @@ import polars as pl
 
 from thalweg.tables import Table
 from thalweg.tables.reading import joined
-from thalweg.workflow.census import Census
-from thalweg.workflow.intake import Intake, Overflow
+from thalweg.workflow.intake.census import Census
+from thalweg.workflow.intake.reader import Intake, Overflow
 from thalweg.workflow.large.site import Hands, Made
 from thalweg.workflow.memory import working_bytes
 

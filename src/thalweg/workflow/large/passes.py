@@ -17,11 +17,11 @@ from thalweg.tables.messages import Remark
 from thalweg.tables.model import Encoder
 from thalweg.tables.plan import Plan
 from thalweg.tables.quantities import Notation
-from thalweg.workflow import targets
 from thalweg.workflow.large.site import Hands, Kept, Made
 from thalweg.workflow.options import Options
-from thalweg.workflow.problem import check_signs, note_wild_targets
-from thalweg.workflow.totals import skip_totals
+from thalweg.workflow.preparation import targets
+from thalweg.workflow.preparation.dataset import check_signs, note_wild_targets
+from thalweg.workflow.preparation.totals import skip_totals
 
 
 @dataclass

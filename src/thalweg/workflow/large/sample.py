@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from thalweg.tables import cells
-from thalweg.workflow.census import Census
+from thalweg.workflow.intake.census import Census
 from thalweg.workflow.large.parts import Packed
 from thalweg.workflow.large.site import Hands, Kept, Made
 

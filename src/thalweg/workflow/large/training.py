@@ -14,11 +14,8 @@ from thalweg._runtime.threads import default_threads
 from thalweg.tables import Style, Table, TableModel
 from thalweg.tables.messages import Remark, counted, skipped
 from thalweg.tables.reading import joined
-from thalweg.workflow.census import Census
-from thalweg.workflow.extremes import explains
-from thalweg.workflow.features import decisions
-from thalweg.workflow.intake import Intake, Overflow
-from thalweg.workflow.kernel_plan import STRING_KERNELS, plan_kernel
+from thalweg.workflow.intake.census import Census
+from thalweg.workflow.intake.reader import Intake, Overflow
 from thalweg.workflow.large import passes
 from thalweg.workflow.large.blocks import Blocks
 from thalweg.workflow.large.local import this_machine
@@ -27,14 +24,18 @@ from thalweg.workflow.large.sample import Draw, take
 from thalweg.workflow.large.site import Site
 from thalweg.workflow.memory import SCORE_BYTES, room_in, spell_size
 from thalweg.workflow.notes import Tell, without_repeats
-from thalweg.workflow.problem import Problem, pose_without_kernel
-from thalweg.workflow.scales import tame_range
-from thalweg.workflow.training import train
+from thalweg.workflow.options import STRING_KERNELS
+from thalweg.workflow.preparation.dataset import Dataset, prepare_without_kernel
+from thalweg.workflow.preparation.extremes import explains
+from thalweg.workflow.preparation.features import decisions
+from thalweg.workflow.preparation.kernel_plan import plan_kernel
+from thalweg.workflow.preparation.scales import inlier_range
+from thalweg.workflow.training.steps import train
 
 _PART_SHARE, _LARGEST_PART = 0.2, 2.5e8  # of the room; in bytes at work, enough to hide the cost of a task
 _READER = 1.5e8  # bytes that a thread takes to parse a block of text
 _CENTERS = 1000  # a round costs rows × centres²
-_EXTREMES = 0.004  # of the sample's size; fewer than `tame_range` would take for a group of their own
+_EXTREMES = 0.004  # of the sample's size; fewer than `inlier_range` would take for a group of their own
 
 
 def fit_in_parts(
@@ -119,10 +120,10 @@ class _Work:
         self.log.notes += without_repeats(notes, self.log.source)
         return census
 
-    def draw(self, draw: Draw, intake: Intake) -> Problem:
+    def draw(self, draw: Draw, intake: Intake) -> Dataset:
         drawn = joined([made.facts.table() for made in self.site.run("sampling", take, self.parts, draw)])
         table, self.log.style = _Sample(**vars(drawn)), intake.style(drawn.style)
-        sample = pose_without_kernel(table, intake.options)
+        sample = prepare_without_kernel(table, intake.options)
         provisional = tuple(decisions(sample.encoding.encoder, sample.inputs))
         self.log.notes += [note for note in table.notes if not note.endswith(provisional)]
         if draw.raised:
@@ -134,7 +135,7 @@ class _Work:
             sample = replace(sample, plan=plan)
         return sample
 
-    def learn(self, sample: Problem) -> tuple[passes.Reading, Blocks]:
+    def learn(self, sample: Dataset) -> tuple[passes.Reading, Blocks]:
         """The encoder's statistics and the target's range, from all rows."""
         reading = passes.Reading(sample.options, sample.classes, sample.notation, sample.encoding.kinds)
         ends, summary = math.ceil(_EXTREMES * len(sample.y)), None
@@ -166,9 +167,9 @@ class _Work:
         return blocks
 
 
-def _fitted_range(sample: Problem, extremes: np.ndarray) -> tuple[float, float]:
-    """Of the target in all rows, as `Problem.tame_y` would have it."""
-    tame = tame_range(np.concatenate([sample.y, extremes[~np.isin(extremes, sample.y)]]))
+def _fitted_range(sample: Dataset, extremes: np.ndarray) -> tuple[float, float]:
+    """Of the target in all rows, as `Dataset.winsorised_y` would have it."""
+    tame = inlier_range(np.concatenate([sample.y, extremes[~np.isin(extremes, sample.y)]]))
     if sample.classes is None and explains(sample.features, sample.y, np.clip(sample.y, *tame)):
         return float(extremes.min()), float(extremes.max())
     return tame

@@ -18,13 +18,13 @@ from thalweg.storage import all_or_none, save
 from thalweg.tables import Table, TableModel
 from thalweg.tables.frames import Frame
 from thalweg.tables.reading import Files
-from thalweg.workflow.intake import Intake, read_if_it_fits
+from thalweg.workflow.intake.reader import Intake, read_if_it_fits
 from thalweg.workflow.memory import SOLVERS_SHARE, memory_limit, room_in, spell_size
 from thalweg.workflow.notes import Tell
 from thalweg.workflow.options import Options
-from thalweg.workflow.paths import check_outputs
-from thalweg.workflow.problem import pose
-from thalweg.workflow.training import train
+from thalweg.workflow.outputs import check_outputs
+from thalweg.workflow.preparation.dataset import prepare
+from thalweg.workflow.training.steps import train
 
 _FRAME = "the table"  # what messages call a data frame
 
@@ -128,10 +128,10 @@ def fit_table(
 
 
 def _fit_in_memory(table: Table, options: Options, tell: Tell) -> TableModel:
-    problem = pose(table, options)
+    dataset = prepare(table, options)
     for note in table.notes:
         tell(note)
-    return train(problem)
+    return train(dataset)
 
 
 def _fit_files(intake: Intake, scheduler: str | None, tell: Tell) -> TableModel:

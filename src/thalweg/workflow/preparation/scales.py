@@ -15,7 +15,7 @@ _WILD_GAP = 10.0  # times the reach of the nearer values; heavy tails thin out w
 _WILD_SHARE = 0.01  # of the rows; more than this are a group of their own
 
 
-class Scale(IntEnum):
+class Transform(IntEnum):
     """What the estimator is fitted to, from the simplest up."""
 
     PLAIN = 0
@@ -23,13 +23,13 @@ class Scale(IntEnum):
     WEIGHTED_LOG = 2  # by the target, since an error of 1% costs more of its units where it is large
 
 
-def tame_range(y: np.ndarray) -> tuple[float, float]:
+def inlier_range(y: np.ndarray) -> tuple[float, float]:
     """The range of `y`, without the few values that lie beyond a huge gap."""
     values, counts = np.unique(y, return_counts=True)
-    return -_highest_tame(-values[::-1], counts[::-1]), _highest_tame(values, counts)
+    return -_highest_inlier(-values[::-1], counts[::-1]), _highest_inlier(values, counts)
 
 
-def _highest_tame(values: np.ndarray, counts: np.ndarray) -> float:
+def _highest_inlier(values: np.ndarray, counts: np.ndarray) -> float:
     if len(values) >= _FEWEST_VALUES:
         rows, first = counts.sum(), 3 * len(values) // 4
         tail, above = values[first:], rows - counts.cumsum()[first:-1]

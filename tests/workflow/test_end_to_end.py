@@ -12,8 +12,8 @@ from sklearn import metrics
 
 import thalweg as tw
 from thalweg.matrices import Sparse
-from thalweg.workflow import whole
-from thalweg.workflow.summaries import summarise_classes, summarise_errors
+from thalweg.workflow import end_to_end
+from thalweg.workflow.training.summaries import summarise_classes, summarise_errors
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
@@ -72,7 +72,7 @@ def test_neither_file_is_replaced_unless_both_are(tmp_path, monkeypatch, step):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("thalweg.report.render_report", lambda _: "new")
-    monkeypatch.setattr(whole, step, fail)
+    monkeypatch.setattr(end_to_end, step, fail)
     paths = {name: tmp_path / name for name in ("model", "report")}
     for path in paths.values():
         path.write_text("old")

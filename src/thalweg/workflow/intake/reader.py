@@ -12,11 +12,11 @@ from thalweg.tables import Style, Table, TableError
 from thalweg.tables.messages import counted, listing, quote
 from thalweg.tables.names import match_names
 from thalweg.tables.reading import Files, joined
-from thalweg.workflow.census import Census
+from thalweg.workflow.intake.census import Census
 from thalweg.workflow.memory import room_in
 from thalweg.workflow.notes import without_repeats
 from thalweg.workflow.options import Options
-from thalweg.workflow.problem import with_own_names
+from thalweg.workflow.preparation.dataset import with_own_names
 
 _ALL_AT_ONCE = 2**62  # rows; the readers' own pieces are small enough
 

@@ -8,17 +8,17 @@ from thalweg import losses
 from thalweg.estimators.calibration import fit_temperature
 from thalweg.tables.model import Units, class_scores
 from thalweg.tables.validation import Search
-from thalweg.workflow.metrics import log_loss
-from thalweg.workflow.problem import Problem
-from thalweg.workflow.scales import Scale, smeared
+from thalweg.workflow.preparation.dataset import Dataset
+from thalweg.workflow.preparation.scales import Transform, smeared
+from thalweg.workflow.training.metrics import log_loss
 
 
 class Criterion:
     """Log loss, which is steadier than accuracy; or in regression the loss above its lowest."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.options, self.classify = problem.options, problem.classes is not None
-        self.plain = problem.target(Scale.PLAIN).units
+    def __init__(self, dataset: Dataset) -> None:
+        self.options, self.classify = dataset.options, dataset.classes is not None
+        self.plain = dataset.target(Transform.PLAIN).units
 
     def outputs(self, estimator: Any, X: Any) -> np.ndarray:
         return class_scores(estimator, X) if self.classify else estimator.predict(X)

@@ -12,7 +12,7 @@ from thalweg.tables.messages import Remark, listing, quote
 from thalweg.tables.model import Encoder
 from thalweg.tables.plan import Plan
 from thalweg.tables.sequences import evident_sequences
-from thalweg.workflow.extremes import real_extremes
+from thalweg.workflow.preparation.extremes import real_extremes
 
 _EXTRAPOLATION = 0.5  # of a column's range; farther out a number is more likely a slip than a trend
 

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import clone
 
 from thalweg.kernels import Gaussian, Kernel, Laplacian
-from thalweg.workflow.criterion import Criterion
-from thalweg.workflow.fitting import Choice, build_estimator
-from thalweg.workflow.folds import Splits
-from thalweg.workflow.problem import Problem
-from thalweg.workflow.scales import Scale
+from thalweg.workflow.preparation.dataset import Dataset
+from thalweg.workflow.preparation.scales import Transform
+from thalweg.workflow.training.criterion import Criterion
+from thalweg.workflow.training.fitting import Choice, build_estimator
+from thalweg.workflow.training.folds import Splits
 
 
 class Place(NamedTuple):
@@ -45,14 +45,14 @@ _CENTERS = 1000  # in the search, where the model has centres
 _NANOSECONDS = 4e9  # of one core, for the Gram matrix of a stage
 
 
-def search(problem: Problem, splits: Splits, scales: Sequence[Scale]) -> Choice:
+def search(dataset: Dataset, splits: Splits, scales: Sequence[Transform]) -> Choice:
     """The choice that best predicts the held-out part of the splits."""
-    assert problem.plan is not None
-    total, criterion = len(problem.y), Criterion(problem)
-    weights = np.ones(total) if problem.weights is None else problem.weights
-    default = problem.plan.kernel.fitted(problem.features, weights)
-    given, strings = problem.options.alpha, default.domain == "strings"
-    targets = {scale: problem.target(scale) for scale in scales}
+    assert dataset.plan is not None
+    total, criterion = len(dataset.y), Criterion(dataset)
+    weights = np.ones(total) if dataset.weights is None else dataset.weights
+    default = dataset.plan.kernel.fitted(dataset.features, weights)
+    given, strings = dataset.options.alpha, default.domain == "strings"
+    targets = {scale: dataset.target(scale) for scale in scales}
 
     def choice_at(place: Place, rows: int) -> Choice:
         kernel = clone(default)
@@ -60,13 +60,13 @@ def search(problem: Problem, splits: Splits, scales: Sequence[Scale]) -> Choice:
             kernel.set_params(gamma=kernel.gamma * 2.0**place.gamma)
         # As with a prior, alpha × rows carries over from a sample to the whole.
         strength = 4.0**-place.alpha / rows if given is None else given * (total / rows)
-        return Choice(Scale(place.log), strength, kernel)
+        return Choice(Transform(place.log), strength, kernel)
 
     def error(place: Place) -> float:
         if place not in errors:
-            (units, y, _), outputs = targets[Scale(place.log)], []
+            (units, y, _), outputs = targets[Transform(place.log)], []
             for train, _, known, held in samples:
-                trial = build_estimator(problem, choice_at(place, len(train)))
+                trial = build_estimator(dataset, choice_at(place, len(train)))
                 trial.tol, trial.kernel = _TOLERANCE, "precomputed" if strings else trial.kernel
                 trial.centers = _CENTERS if trial.centers and len(train) > 2 * _CENTERS else None
                 trial.fit(known, y[train], sample_weight=weights[train])
@@ -77,10 +77,10 @@ def search(problem: Problem, splits: Splits, scales: Sequence[Scale]) -> Choice:
 
     free = Place(hasattr(default, "gamma"), given is None, len(scales) > 1)
     place, covered = _START._replace(log=scales[-1]), 0
-    affordable = min(math.isqrt(int(_NANOSECONDS / problem.plan.cost)), max(len(t) for t, _ in splits))
+    affordable = min(math.isqrt(int(_NANOSECONDS / dataset.plan.cost)), max(len(t) for t, _ in splits))
     for stage in _STAGES[:1] if strings else _STAGES:
         if (size := min(stage.rows, affordable)) > covered:
-            samples = [_sample(problem, default, split, size) for split in splits]
+            samples = [_sample(dataset, default, split, size) for split in splits]
             scored, covered = np.concatenate([sample.test for sample in samples]), size
             errors: dict[Place, float] = {}
         if stage is _STAGES[0] and isinstance(default, Gaussian | Laplacian):
@@ -112,20 +112,20 @@ def descend(error: Callable[[Place], float], place: Place, free: Place, stride: 
             return place
 
 
-def _sample(problem: Problem, kernel: Kernel, split: tuple[np.ndarray, np.ndarray], size: int) -> Sample:
-    train, test = (_some(problem, rows, size) for rows in split)
-    known, held = problem.features[train], problem.features[test]
+def _sample(dataset: Dataset, kernel: Kernel, split: tuple[np.ndarray, np.ndarray], size: int) -> Sample:
+    train, test = (_some(dataset, rows, size) for rows in split)
+    known, held = dataset.features[train], dataset.features[test]
     if kernel.domain == "strings":  # their Gram matrices cost more than the fits, and serve every alpha
         known, held = kernel(known), kernel(held, known)
     return Sample(train, test, known, held)
 
 
-def _some(problem: Problem, rows: np.ndarray, size: int) -> np.ndarray:
+def _some(dataset: Dataset, rows: np.ndarray, size: int) -> np.ndarray:
     """About `size` of the rows, with each class in proportion and none missing."""
     if len(rows) <= size:
         return rows
     rows = np.random.default_rng(0).permutation(rows)
-    if problem.classes is None:
+    if dataset.classes is None:
         return rows[:size]
-    classes = (rows[problem.y[rows] == label] for label in range(len(problem.classes)))
+    classes = (rows[dataset.y[rows] == label] for label in range(len(dataset.classes)))
     return np.concatenate([own[: math.ceil(len(own) * size / len(rows))] for own in classes])

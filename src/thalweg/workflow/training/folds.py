@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from thalweg.workflow.problem import Problem
+from thalweg.workflow.preparation.dataset import Dataset
 
 NEVER = -1  # the fold of a row that is always trained on
 _MOST_COPIES = 20  # of a row, on average; more are repeated observations of a few cases
@@ -13,12 +13,12 @@ _FINGERPRINT = 5  # columns; fewer may be equal because one follows from the oth
 Splits = list[tuple[np.ndarray, np.ndarray]]  # the rows to train on, and the rows held out
 
 
-def turns(problem: Problem, count: int, plenty: int) -> list[np.ndarray]:
+def held_out_masks(dataset: Dataset, count: int, plenty: int) -> list[np.ndarray]:
     """A mask of the rows in each of `count` folds; with `plenty` of rows, for the first fold only."""
-    used = problem.inputs.select(
-        column for column in problem.inputs if column.name not in problem.encoding.encoder.left_out_
+    used = dataset.inputs.select(
+        column for column in dataset.inputs if column.name not in dataset.encoding.encoder.left_out_
     )
-    folds = assign_folds(used, problem.y, count, stratify=problem.classes is not None)
+    folds = assign_folds(used, dataset.y, count, stratify=dataset.classes is not None)
     masks = (folds == fold for fold in range(count if len(folds) < plenty else 1))
     return [held for held in masks if held.any()]
 

@@ -9,12 +9,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from thalweg.estimators.calibration import calibrate_apart, fit_temperature
 from thalweg.tables.validation import Validation
-from thalweg.workflow.choosing import choose
-from thalweg.workflow.fitting import Choice, fit
-from thalweg.workflow.folds import turns
-from thalweg.workflow.metrics import classification_scores, regression_scores
-from thalweg.workflow.problem import Problem
-from thalweg.workflow.summaries import summarise_classes, summarise_errors
+from thalweg.workflow.preparation.dataset import Dataset
+from thalweg.workflow.training.fitting import Choice, fit
+from thalweg.workflow.training.folds import held_out_masks
+from thalweg.workflow.training.metrics import classification_scores, regression_scores
+from thalweg.workflow.training.search import choose
+from thalweg.workflow.training.summaries import summarise_classes, summarise_errors
 
 _FOLDS = 5
 _ONE_FOLD_SUFFICES = 2000  # rows; in a smaller table one fifth gives a noisy score, so all five take a turn
@@ -22,7 +22,7 @@ _ROUGH_TOLERANCE = 1e-3  # with a kernel or many classes, further digits are dea
 _MANY_CLASSES = 30
 
 
-class Trial(NamedTuple):
+class FoldResult(NamedTuple):
     """The whole method, run without some rows, and what it then said of them."""
 
     choice: Choice
@@ -31,43 +31,47 @@ class Trial(NamedTuple):
     baseline: np.ndarray  # the same from a model that sees no column
 
 
-def run_trials(problem: Problem) -> list[Trial]:
+def run_trials(dataset: Dataset) -> list[FoldResult]:
     """A trial for each fold; none if there are too few rows."""
-    return [trial for held in turns(problem, _FOLDS, _ONE_FOLD_SUFFICES) if (trial := _run(problem, held))]
+    return [
+        trial
+        for held in held_out_masks(dataset, _FOLDS, _ONE_FOLD_SUFFICES)
+        if (trial := _run(dataset, held))
+    ]
 
 
-def _run(problem: Problem, held: np.ndarray) -> Trial | None:
-    dear = problem.plan or (problem.classes is not None and len(problem.classes) > _MANY_CLASSES)
+def _run(dataset: Dataset, held: np.ndarray) -> FoldResult | None:
+    dear = dataset.plan or (dataset.classes is not None and len(dataset.classes) > _MANY_CLASSES)
     try:
-        rest = problem.rows(~held)
+        rest = dataset.rows(~held)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the final fit warns
             model = fit(rest, choice := choose(rest), _ROUGH_TOLERANCE if dear else None)
-        features, _ = model.encoder.encode(problem.inputs.filter(held))
+        features, _ = model.encoder.encode(dataset.inputs.filter(held))
     except ValueError:  # any cause but the lack of rows stops the final fit too, and is reported there
         return None
-    if problem.classes is None:
+    if dataset.classes is None:
         baseline = np.average(rest.y, weights=rest.weights)
     else:
         baseline = np.log(np.bincount(rest.y, rest.weights))
     outputs = model.outputs(features)
-    return Trial(choice, np.flatnonzero(held), outputs, np.broadcast_to(baseline, outputs.shape))
+    return FoldResult(choice, np.flatnonzero(held), outputs, np.broadcast_to(baseline, outputs.shape))
 
 
-def score_trials(problem: Problem, trials: Sequence[Trial]) -> tuple[Validation, float | None]:
+def score_trials(dataset: Dataset, trials: Sequence[FoldResult]) -> tuple[Validation, float | None]:
     """The pooled scores and, in classification, the temperature that turns scores into probabilities."""
     _, *arrays = zip(*trials, strict=True)
     rows, outputs, baseline = map(np.concatenate, arrays)
-    y, weights = problem.y[rows], None if problem.weights is None else problem.weights[rows]
-    if problem.classes is None:
+    y, weights = dataset.y[rows], None if dataset.weights is None else dataset.weights[rows]
+    if dataset.classes is None:
         scores, trivial = regression_scores(y, outputs, weights), regression_scores(y, baseline, weights)
         found = Validation(len(y), len(trials), scores, trivial, **summarise_errors(y, outputs, weights))
-        if not (tame := y == problem.tame_y[rows]).all():
+        if not (tame := y == dataset.winsorised_y[rows]).all():
             kept = None if weights is None else weights[tame]
             found.ordinary_r2 = regression_scores(y[tame], outputs[tame], kept)["r2"]
         return found, None
 
     temperature = 1.0
-    if problem.options.loss != "logistic":
+    if dataset.options.loss != "logistic":
         temperature, outputs = fit_temperature(outputs, y, weights), calibrate_apart(outputs, y, weights)
     scores = classification_scores(y, outputs, weights)
     trivial = classification_scores(y, baseline, weights)

@@ -9,11 +9,7 @@ import numpy as np
 from thalweg import kernels
 from thalweg.kernels import Kernel
 from thalweg.tables import Table
-from thalweg.tables.messages import listing, quote, suggestion
-
-VECTOR_KERNELS = ("gaussian", "laplacian", "polynomial", "linear")
-_WINDOW_KERNELS = ("spectrum", "mismatch", "gapped")
-STRING_KERNELS = (*_WINDOW_KERNELS, "subsequence")
+from thalweg.workflow.options import STRING_KERNELS, WINDOW_KERNELS
 
 _WORDS_FOR_A_WINDOW = 25  # so many possible words that a match means something: 6 for DNA, 3 for proteins
 _LONGEST_WORD = 8
@@ -30,20 +26,13 @@ class KernelPlan(NamedTuple):
     cost: float  # nanoseconds for one value of the kernel
 
 
-def check_kernel_name(name: str | None) -> None:
-    names = VECTOR_KERNELS + STRING_KERNELS
-    if name is not None and name not in names:
-        hint = suggestion(name, names) or f" Choose from {listing(names, most=len(names))}."
-        raise ValueError(f"there is no kernel {quote(name)}.{hint}")
-
-
 def plan_kernel(table: Table, name: str, objects: Any, exact_rows: int, centers: int) -> KernelPlan:
     """Move to `centers` beyond `exact_rows`, and to fewer and sooner if the kernel is slow."""
     rows = objects.shape[0]
     sample = objects[:: math.ceil(rows / _SAMPLE)]
     kernel = _string_kernel(name, sample) if name in STRING_KERNELS else getattr(kernels, name.title())()
     points = kernel.fitted(sample, np.ones(sample.shape[0])).points(sample)
-    cost = _WINDOWS_NANOSECONDS if name in _WINDOW_KERNELS else points.cost
+    cost = _WINDOWS_NANOSECONDS if name in WINDOW_KERNELS else points.cost
     affordable = max(_FEWEST_CENTERS, int(_EXACT_NANOSECONDS / (cost * rows)))
     if name == "linear" or rows <= min(exact_rows, affordable):
         return KernelPlan(kernel, None, cost)

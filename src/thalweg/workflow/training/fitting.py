@@ -11,8 +11,8 @@ from thalweg.tables import TableModel
 from thalweg.tables.model import Units
 from thalweg.tables.validation import Search
 from thalweg.workflow.memory import LEAST_MEMORY
-from thalweg.workflow.problem import Problem
-from thalweg.workflow.scales import Scale, smeared
+from thalweg.workflow.preparation.dataset import Dataset
+from thalweg.workflow.preparation.scales import Transform, smeared
 
 _SMEARING_ROWS = 20_000  # enough to get the factor right to a fraction of a percent
 
@@ -20,47 +20,47 @@ _SMEARING_ROWS = 20_000  # enough to get the factor right to a fraction of a per
 class Choice(NamedTuple):
     """What the user may leave open."""
 
-    scale: Scale
+    scale: Transform
     alpha: float | None  # None is the estimators' default
     kernel: Kernel | None
     search: Search | None = None  # that found `alpha`
 
 
-def build_estimator(problem: Problem, choice: Choice) -> Any:
-    options, classify = problem.options, problem.classes is not None
-    if problem.plan:
+def build_estimator(dataset: Dataset, choice: Choice) -> Any:
+    options, classify = dataset.options, dataset.classes is not None
+    if dataset.plan:
         machine = KernelClassifier if classify else KernelRegressor
         memory = min(MEMORY, max(LEAST_MEMORY, allowance()))
         return machine(
-            str(options.loss), choice.kernel, choice.alpha, centers=problem.plan.centers, memory=memory
+            str(options.loss), choice.kernel, choice.alpha, centers=dataset.plan.centers, memory=memory
         )
     return (LinearClassifier if classify else LinearRegressor)(
         str(options.loss), choice.alpha, options.l1_ratio
     )
 
 
-def fit(problem: Problem, choice: Choice, tol: float | None = None) -> TableModel:
-    units, scaled, emphasis = problem.target(choice.scale)
-    estimator = build_estimator(problem, choice).set_params(tol=tol, verbose=problem.options.verbose)
-    return as_model(problem, choice, estimator.fit(problem.features, scaled, sample_weight=emphasis), units)
+def fit(dataset: Dataset, choice: Choice, tol: float | None = None) -> TableModel:
+    units, scaled, emphasis = dataset.target(choice.scale)
+    estimator = build_estimator(dataset, choice).set_params(tol=tol, verbose=dataset.options.verbose)
+    return as_model(dataset, choice, estimator.fit(dataset.features, scaled, sample_weight=emphasis), units)
 
 
-def as_model(problem: Problem, choice: Choice, estimator: Any, units: Units) -> TableModel:
+def as_model(dataset: Dataset, choice: Choice, estimator: Any, units: Units) -> TableModel:
     """The model of an estimator that was fitted in these units."""
-    options, y, weights = problem.options, problem.tame_y, problem.weights
+    options, y, weights = dataset.options, dataset.winsorised_y, dataset.weights
     if units.log and options.predicts_mean:
         some = slice(None, None, math.ceil(len(y) / _SMEARING_ROWS))
-        outputs = estimator.predict(problem.features[some])
+        outputs = estimator.predict(dataset.features[some])
         units = smeared(units, outputs, y[some], None if weights is None else weights[some])
     given = "default" if options.alpha is None else "given"
     return TableModel(
-        problem.encoding.encoder,
+        dataset.encoding.encoder,
         estimator,
         target=options.target,
         weight=options.weight,
-        classes_=problem.classes,
+        classes_=dataset.classes,
         temperature=1.0 if options.loss == "logistic" else None,
-        notation=problem.notation,
+        notation=dataset.notation,
         units=units,
         rows=len(y),
         alpha_source="cross-validation" if choice.search else given,

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from thalweg.estimators import LinearClassifierCV, LinearRegressorCV
-from thalweg.workflow.criterion import Criterion
-from thalweg.workflow.fitting import Choice
-from thalweg.workflow.folds import Splits
-from thalweg.workflow.problem import Problem
-from thalweg.workflow.scales import Scale
+from thalweg.workflow.preparation.dataset import Dataset
+from thalweg.workflow.preparation.scales import Transform
+from thalweg.workflow.training.criterion import Criterion
+from thalweg.workflow.training.fitting import Choice
+from thalweg.workflow.training.folds import Splits
 
 _ALPHAS = 20  # steps of a factor of 3 to 5
 _TOLERANCE, _TOLERANCE_WITH_A_KINK = 1e-3, 1e-2  # held-out errors are flat near their lowest
@@ -19,25 +19,25 @@ _ALL_FEATURES_ACT = 1e-3  # below this alpha; the encoder puts numbers, levels a
 # On rows with next to no noise, even the last alpha of the usual grid causes most of the error.
 _NOISELESS, _FURTHER, _TOLERANCE_WITHOUT_NOISE = 1e-3, np.geomspace(0.1, 1e-4, 4), 1e-9
 # A scale must gain this much over the plain one, which is the easiest to read and extrapolates gently.
-_HANDICAPS = {Scale.PLAIN: 1.0, Scale.LOG: 1.02, Scale.WEIGHTED_LOG: 1.03}
+_HANDICAPS = {Transform.PLAIN: 1.0, Transform.LOG: 1.02, Transform.WEIGHTED_LOG: 1.03}
 
 
-def search(problem: Problem, splits: Splits, scales: Sequence[Scale]) -> Choice:
+def search(dataset: Dataset, splits: Splits, scales: Sequence[Transform]) -> Choice:
     """The choice that best predicts the held-out part of the splits."""
-    criterion = Criterion(problem)
-    curves = {scale: _curve(problem, criterion, splits, scale) for scale in scales}
+    criterion = Criterion(dataset)
+    curves = {scale: _curve(dataset, criterion, splits, scale) for scale in scales}
     scale = min(scales, key=lambda scale: curves[scale][1].min() * _HANDICAPS[scale])
     alphas, errors = curves[scale]
     best = int(np.argmax(errors <= (1 + _NEGLIGIBLE) * abs(errors.min())))
     curve = criterion.curve(alphas, errors, best, sum(len(test) for _, test in splits))
-    return Choice(scale, float(alphas[best]), None, curve if problem.options.alpha is None else None)
+    return Choice(scale, float(alphas[best]), None, curve if dataset.options.alpha is None else None)
 
 
 def _curve(
-    problem: Problem, criterion: Criterion, splits: Splits, scale: Scale
+    dataset: Dataset, criterion: Criterion, splits: Splits, scale: Transform
 ) -> tuple[np.ndarray, np.ndarray]:
     """The alphas, falling, and their errors."""
-    options, target = problem.options, problem.target(scale)
+    options, target = dataset.options, dataset.target(scale)
 
     def score(estimator: Any, X: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
         return -criterion.error(target.units, criterion.outputs(estimator, X), y, sample_weight)
@@ -51,11 +51,11 @@ def _curve(
         scoring=score,
         verbose=options.verbose,
     )
-    free_below = _ALL_FEATURES_ACT if problem.encoding.kinds else 0.0
-    alphas, scores = searcher.curve(problem.features, target.y, target.weights, free_below=free_below)
+    free_below = _ALL_FEATURES_ACT if dataset.encoding.kinds else 0.0
+    alphas, scores = searcher.curve(dataset.features, target.y, target.weights, free_below=free_below)
     errors = -scores.mean(axis=1)
     if options.loss == "squared" and len(alphas) > 1 and errors[-1] <= min(errors[-2], _NOISELESS):
         further = searcher.set_params(alphas=alphas[-1] * _FURTHER, tol=_TOLERANCE_WITHOUT_NOISE)
-        weaker, scores = further.curve(problem.features, target.y, target.weights)
+        weaker, scores = further.curve(dataset.features, target.y, target.weights)
         return np.append(alphas, weaker), np.append(errors, -scores.mean(axis=1))
     return alphas, errors

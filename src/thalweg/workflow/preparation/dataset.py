@@ -12,13 +12,13 @@ from thalweg.tables.columns.statistics import mean_and_scale
 from thalweg.tables.messages import Remark, counted, listing, quote
 from thalweg.tables.model import Units
 from thalweg.tables.quantities import Notation
-from thalweg.workflow import targets
-from thalweg.workflow.extremes import explains
-from thalweg.workflow.features import Encoding, learn_encoding
-from thalweg.workflow.kernel_plan import STRING_KERNELS, KernelPlan, plan_kernel
-from thalweg.workflow.options import LOSSES, Options
-from thalweg.workflow.scales import Scale, learn_units, tame_range
-from thalweg.workflow.totals import skip_totals
+from thalweg.workflow.options import LOSSES, STRING_KERNELS, Options
+from thalweg.workflow.preparation import targets
+from thalweg.workflow.preparation.extremes import explains
+from thalweg.workflow.preparation.features import Encoding, learn_encoding
+from thalweg.workflow.preparation.kernel_plan import KernelPlan, plan_kernel
+from thalweg.workflow.preparation.scales import Transform, inlier_range, learn_units
+from thalweg.workflow.preparation.totals import skip_totals
 
 _DEFAULT_LOSS = {"classify": "logistic", "regress": "squared"}
 _DEFAULT_KERNEL_LOSS = {"classify": "hinge", "regress": "squared"}
@@ -37,7 +37,7 @@ class Target(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
+class Dataset:
     """Rows to learn from. `options` has the task, the loss and the table's own column names filled in."""
 
     options: Options
@@ -54,19 +54,21 @@ class Problem:
         return self.encoding.features
 
     @cached_property
-    def tame_y(self) -> np.ndarray:
+    def winsorised_y(self) -> np.ndarray:
         """`y` as it is fitted: a wild value that nothing explains counts as the nearest ordinary one."""
         if self.classes is not None:
             return self.y
-        tame = np.clip(self.y, *tame_range(self.y))
+        tame = np.clip(self.y, *inlier_range(self.y))
         return self.y if explains(self.features, self.y, tame) else tame
 
-    def target(self, scale: Scale) -> Target:
+    def target(self, scale: Transform) -> Target:
         if self.classes is not None:
             return Target(Units(), self.y, self.weights)
-        y, weights = self.tame_y, self.weights
-        units = learn_units(y, weights, scale is not Scale.PLAIN, standardise=self.options.loss != "poisson")
-        if scale is Scale.WEIGHTED_LOG:
+        y, weights = self.winsorised_y, self.weights
+        units = learn_units(
+            y, weights, scale is not Transform.PLAIN, standardise=self.options.loss != "poisson"
+        )
+        if scale is Transform.WEIGHTED_LOG:
             units = replace(units, weighted=True)
             weights = y / mean_and_scale(y, weights)[0] * (1.0 if weights is None else weights)
         return Target(units, units.standardise(y), weights)
@@ -79,18 +81,18 @@ class Problem:
         return replace(self, inputs=inputs, y=self.y[chosen], weights=weights, encoding=encoding)
 
 
-def pose(table: Table, options: Options) -> Problem:
+def prepare(table: Table, options: Options) -> Dataset:
     """Check the options against the table and encode it. Whatever was decided goes to `table.notes`."""
-    problem = pose_without_kernel(table, options)
-    if not (options := problem.options).kernel:
-        return problem
+    dataset = prepare_without_kernel(table, options)
+    if not (options := dataset.options).kernel:
+        return dataset
     exact_rows = _EXACT_ROWS_WITH_A_KINK if options.kinked else _EXACT_ROWS
     most = _CENTERS_FOR_SQUARES if options.loss == "squared" else _CENTERS
-    centers = min(most, max(_CENTERS, round(_HELD_VALUES // len(problem.y), -2)))
-    return replace(problem, plan=plan_kernel(table, options.kernel, problem.features, exact_rows, centers))
+    centers = min(most, max(_CENTERS, round(_HELD_VALUES // len(dataset.y), -2)))
+    return replace(dataset, plan=plan_kernel(table, options.kernel, dataset.features, exact_rows, centers))
 
 
-def pose_without_kernel(table: Table, options: Options) -> Problem:
+def prepare_without_kernel(table: Table, options: Options) -> Dataset:
     with table.locating_errors():
         options = with_own_names(table, options)
         target = str(options.target)
@@ -118,9 +120,9 @@ def pose_without_kernel(table: Table, options: Options) -> Problem:
             raise TableError(f"there is no column to predict {quote(target)} from.")
         sequences, quantity = options.kernel in STRING_KERNELS, y if classes is None else None
         encoded = learn_encoding(table, inputs, sequences, options.log, options.order, quantity)
-    problem = Problem(options, inputs, y, classes, notation, weights, encoded)
-    note_wild_targets(table, target, y, problem.tame_y)
-    return problem
+    dataset = Dataset(options, inputs, y, classes, notation, weights, encoded)
+    note_wild_targets(table, target, y, dataset.winsorised_y)
+    return dataset
 
 
 def with_own_names(table: Table, options: Options) -> Options:
@@ -173,12 +175,12 @@ def check_signs(values: pl.Series, y: np.ndarray, options: Options) -> None:
         targets.refuse(values, y <= 0, "has no logarithm. Leave the target out of --log")
 
 
-def note_wild_targets(table: Table, name: str, y: np.ndarray, tame_y: np.ndarray) -> None:
-    if len(wild := np.flatnonzero(y != tame_y)):
+def note_wild_targets(table: Table, name: str, y: np.ndarray, winsorised_y: np.ndarray) -> None:
+    if len(wild := np.flatnonzero(y != winsorised_y)):
         row = int(wild[0])
         others = f" (the first of {counted(len(wild), 'such row')})" if len(wild) > 1 else ""
         text = (
             f"{y[row]:.12g} is far beyond the other values{others}. The fit takes it as "
-            f"{tame_y[row]:.12g}; a score takes it as it is."
+            f"{winsorised_y[row]:.12g}; a score takes it as it is."
         )
         table.note(Remark(name, row, text))

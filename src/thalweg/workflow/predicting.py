@@ -15,10 +15,10 @@ from thalweg.tables.messages import Remark, quote
 from thalweg.tables.names import match_names
 from thalweg.tables.quantities import Notation
 from thalweg.tables.reading import Files
-from thalweg.workflow import targets
-from thalweg.workflow.metrics import classification_scores, regression_scores
 from thalweg.workflow.notes import Tell, kind_of
-from thalweg.workflow.totals import skip_totals
+from thalweg.workflow.preparation import targets
+from thalweg.workflow.preparation.totals import skip_totals
+from thalweg.workflow.training.metrics import classification_scores, regression_scores
 
 _ROWS_AT_ONCE, _VALUES_AT_ONCE = 100_000, 8_000_000  # the values are dense features or probabilities
 

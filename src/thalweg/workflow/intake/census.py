@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from thalweg.tables import Table, cells
 from thalweg.workflow.memory import SCORE_BYTES, working_bytes
 from thalweg.workflow.options import LOSSES, Options
-from thalweg.workflow.targets import FEW_NUMBERS, MOST_CLASSES
+from thalweg.workflow.preparation.targets import FEW_NUMBERS, MOST_CLASSES
 
 _MOST_LABELS, _MOST_NUMBERS = 3 * MOST_CLASSES, 3 * FEW_NUMBERS  # a class may be spelt `1`, `1.0` and `+1`
 

@@ -1,0 +1,1 @@
+"""Step 1: read the files, and find out whether they fit in memory."""

@@ -1,0 +1,1 @@
+"""Step 2: check a table against the options, and turn it into a `Dataset` of features, target and weights."""
