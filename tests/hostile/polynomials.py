@@ -1,14 +1,18 @@
 """A polynomial kernel model as a linear one, in extended precision."""
 
+from fractions import Fraction
 from itertools import combinations_with_replacement
 from math import factorial, prod
 
 import numpy as np
 
 
-def _monomials(X, axes, degree):
+def monomials(X, axes, degree):
     """The terms of the multinomial theorem in the variables [x, 1] @ `axes`."""
-    variables = np.column_stack([X, np.ones(len(X))]).astype(np.longdouble) @ axes
+    exact = np.vectorize(lambda number: Fraction(*number.as_integer_ratio()), otypes=[object])
+    sums = exact(np.column_stack([X, np.ones(len(X))])) @ exact(axes)  # they cancel on the minor axes
+    high = sums.astype(float)
+    variables = high.astype(np.longdouble) + (sums - exact(high)).astype(float)
     columns = []
     for term in combinations_with_replacement(range(variables.shape[1]), degree):
         count = factorial(degree) // prod(map(factorial, np.bincount(term)))
@@ -21,10 +25,10 @@ def features_and_coefficients(X, model):
     kernel = model.kernel_
     axes = np.diag(np.sqrt(np.longdouble([kernel.gamma] * X.shape[1] + [kernel.coef0])))
     if not hasattr(model, "monomial_coef_"):
-        features = _monomials(X, axes, kernel.degree)
+        features = monomials(X, axes, kernel.degree)
         return features, features[model.support_].T @ np.atleast_2d(model.dual_coef_).T
-    own, plain = (_monomials(X, either, 1) for either in (model.monomial_axes_, axes))
+    own, plain = (monomials(X, either, 1) for either in (model.monomial_axes_, axes))
     rows, lengths = model.support_, np.linalg.norm(plain, axis=1)
     errors = np.abs(own @ own[rows].T - plain @ plain[rows].T)
     assert (errors <= 1e-12 * np.outer(lengths, lengths[rows])).all(), "the axes do not give the kernel"
-    return _monomials(X, model.monomial_axes_, kernel.degree), np.atleast_2d(model.monomial_coef_).T
+    return monomials(X, model.monomial_axes_, kernel.degree), np.atleast_2d(model.monomial_coef_).T

@@ -39,7 +39,9 @@ class Problem:
     baseline: Baseline
     origin: Origin
     uses: int = 1  # how many regularizers will be tried on these rows, which makes preparation worth more
-    refine: bool = False  # whether routes that factor the Hessian go on past `tol`, for the coefficients' sake
+    refine: bool = (
+        False  # whether routes that factor the Hessian go on past `tol`, for the coefficients' sake
+    )
     memory: dict[str, Any] = field(default_factory=dict)  # what routes keep from one of them to the next
 
     @classmethod

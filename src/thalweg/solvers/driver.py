@@ -266,7 +266,9 @@ def approach(
 ) -> Generator[Progress, None, Bound]:
     """Solve a part of a larger problem: to that one's goal, or to a `rough` estimated gap."""
     tol = max(rough, 0.9 * unit_goal(problem, goal))
-    run = _Run(replace(problem, refine=False) if rough else problem, start, tol, polish=False, trusting=rough > 0)
+    run = _Run(
+        replace(problem, refine=False) if rough else problem, start, tol, polish=False, trusting=rough > 0
+    )
     yield from map(report, run.follow(routes))
     if rough and run.latest.ahead:
         bound = certify(problem, run.latest.ahead(), run.latest.dual())

@@ -7,6 +7,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse
+from hostile import polynomials
+from hostile.small import make_case
 from sklearn.datasets import load_wine
 from sklearn.preprocessing import PolynomialFeatures
 
@@ -129,3 +131,21 @@ def test_centres_give_the_optimum_on_their_span(centres):
             values, values.T @ values + values[model.support_], values.T @ y.astype(object)
         )
     np.testing.assert_allclose(model.predict(X), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("offset", "spread"), [(1e7, 1), (0, 1e8)])
+def test_each_monomial_of_equal_columns_keeps_its_own_precision(offset, spread):
+    X = np.tile(offset + spread * np.random.default_rng(0).normal(size=(20, 1)), 2)
+    monomials = Monomials.spanning(Polynomial(3, 0.7), X)
+    expected = polynomials.monomials(X, monomials.axes, 3).astype(float)
+    assert (np.abs(monomials.of(X) - expected) <= 1e-11 * np.abs(expected).max(axis=0)).all()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", [1411, 4535])
+def test_the_gap_covers_the_rounding_of_the_monomials(seed):
+    """These have large offsets, which only huge coefficients that cancel can undo."""
+    case = make_case(seed)
+    model = case.fit()
+    assert hasattr(model, "monomial_coef_")
+    assert abs(model.certificate_.objective - case.objective(model)) <= model.certificate_.gap

@@ -1,5 +1,7 @@
 """Polynomial kernels whose values are too large to sum in float64 are fitted on their monomials."""
 
+from collections.abc import Iterable
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,10 +69,33 @@ def needs_monomials(kernel: Any, X: Any, task: Task) -> bool:
     return bool(EPSILON * mean_square / np.min(task.alpha) > KINK_TOL)  # the error in a score
 
 
-def _forgiven(solution: Solution, tol: float) -> Solution:
-    """The linear routes aim at the tighter defaults of linear models. A kernel model needs only its own."""
-    enough = solution.shortfall is Shortfall.ROUNDING and solution.gap <= tol * solution.scale
-    return solution._replace(shortfall=None) if enough else solution
+def _multipliers(coefficients: Array, codes: Array | None) -> Iterable[Array]:
+    """For each output, every row's coefficient. One-vs-one packs them as `Expansion` describes."""
+    if codes is None:
+        return coefficients
+    pairs = combinations(range(len(coefficients) + 1), 2)
+    return (coefficients[j - 1] * (codes == i) + coefficients[i] * (codes == j) for i, j in pairs)
+
+
+def _rounding_bounds(fit: Fit, features: Array, degree: int, task: Task) -> list[float]:
+    """For each solution, how far the rounding of the monomials moves its objective, to first order.
+
+    That is Σ |slope| × weight × the error of the score, and slope × weight is −alpha × the row's coefficient.
+    """
+    sizes, relative_error = np.abs(features), (degree + 1) * EPSILON
+    outputs = zip(_multipliers(fit.coefficients, task.codes), fit.feature_coefficients, strict=True)
+    bounds = relative_error * task.alpha * np.array([np.abs(a) @ (sizes @ np.abs(w)) for a, w in outputs])
+    ends = np.cumsum([solution.w.shape[1] for solution in fit.solutions])
+    return [float(own.sum()) for own in np.split(bounds, ends[:-1])]
+
+
+def _judged(solution: Solution, rounding: float, tol: float) -> Solution:
+    """With the rounding in its gap, and held to the kernel model's `tol`. The linear routes aim higher."""
+    gap, shortfall = solution.gap + rounding, solution.shortfall
+    if shortfall in (None, Shortfall.ROUNDING):
+        shortfall = None if gap <= tol * solution.scale else Shortfall.ROUNDING
+    history = [*solution.history[:-1], (*solution.history[-1][:2], gap)]
+    return solution._replace(gap=gap, shortfall=shortfall, history=history)
 
 
 def fit_monomials(kernel: Any, X: Any, task: Task) -> Fit:
@@ -79,10 +104,11 @@ def fit_monomials(kernel: Any, X: Any, task: Task) -> Fit:
     monomials = Monomials.spanning(kernel, X)
     features = monomials.of(X)
     if centres is None:
-        coefficients, solutions = exact.fit(points, features, targets, alpha, codes, aim)
+        fit = Fit(*exact.fit(points, features, targets, alpha, codes, aim))
         tol = aim.tolerance(len(points), default_tolerance(targets.loss))
-        fit = Fit(coefficients, [_forgiven(solution, tol) for solution in solutions])
-        return fit._replace(monomial_axes=monomials.axes, monomial_coefficients=fit.feature_coefficients)
+        roundings = _rounding_bounds(fit, features, monomials.degree, task)
+        solutions = [_judged(*pair, tol) for pair in zip(fit.solutions, roundings, strict=True)]
+        return Fit(fit.coefficients, solutions, monomials.axes, fit.feature_coefficients)
     basis, lengths = MonomialBasis(features, centres), Lengths.of(points, targets.weights)
     spanned, options = Dense(features @ basis.directions), (aim.fit_intercept, aim.tol, aim.watch, codes)
     w, solutions = fit_features(spanned, basis, lengths, len(centres), targets, alpha, *options)
