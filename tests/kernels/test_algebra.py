@@ -30,7 +30,7 @@ def test_values_and_products_are_within_their_errors(name):
     assert np.allclose(exact.diagonal(), truth.diagonal())
     assert np.allclose(kernel(X[:7], X), truth[:7])
     roots, a = np.sqrt(truth.diagonal()), np.random.default_rng(1).normal(size=(len(X), 2))
-    for own in (exact, exact.rough()):
+    for own in (exact, exact.float32()):
         bound = np.outer(own.errors() * roots, roots)
         assert (np.abs(own.gram(own) - truth) <= bound).all()
         assert (np.abs(own.times(own, a) - truth @ a) <= bound @ np.abs(a)).all()

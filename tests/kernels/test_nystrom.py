@@ -5,8 +5,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from thalweg._runtime import threads
-from thalweg.kernels import Gaussian, nystrom
-from thalweg.kernels.nystrom import Basis, Nystrom
+from thalweg.kernels import Gaussian
+from thalweg.kernels.features import nystrom
+from thalweg.kernels.features.nystrom import Nystrom, NystromBasis
 from thalweg.matrices import Dense, strips
 
 ROWS, CENTRES = 300, 40
@@ -16,7 +17,7 @@ ROWS, CENTRES = 300, 40
 def _small_pieces(monkeypatch):
     monkeypatch.setattr(strips, "_STRIP_ENTRIES", 1000)
     monkeypatch.setattr(strips, "_TALL", 64)
-    monkeypatch.setattr(nystrom, "_LEAST_HEIGHT", 1)
+    monkeypatch.setattr(nystrom, "_LEAST_ROWS", 1)
     monkeypatch.setattr(nystrom, "_PANEL", 16)
     with threads.using(2):
         yield
@@ -26,7 +27,7 @@ def features(gamma):
     X = np.random.default_rng(0).normal(size=(ROWS, 3))
     points = Gaussian(gamma).fitted(X, np.ones(ROWS)).points(X)
     gram = np.exp(-gamma * cdist(X, X[:CENTRES], "sqeuclidean"))
-    return Nystrom(points, Basis(points.take(slice(0, CENTRES)))), gram
+    return Nystrom(points, NystromBasis(points.take(slice(0, CENTRES)))), gram
 
 
 def test_inner_products_are_the_kernel_on_the_span_of_the_centres():
@@ -39,7 +40,7 @@ def test_inner_products_are_the_kernel_on_the_span_of_the_centres():
 def test_dependent_centres_are_dropped_and_still_spanned():
     X = np.tile(np.random.default_rng(0).normal(size=(100, 2)), (2, 1))
     points = Gaussian(0.05).fitted(X, np.ones(200)).points(X)
-    basis = Basis(points)
+    basis = NystromBasis(points)
     rows = Nystrom(points, basis).dense()
     assert len(set(basis.kept % 100)) == len(basis.kept) < 70
     np.testing.assert_allclose(rows @ rows.T, np.exp(-0.05 * cdist(X, X, "sqeuclidean")), atol=1e-10, rtol=0)
@@ -50,7 +51,7 @@ def test_dependent_centres_are_dropped_and_still_spanned():
 )
 def test_products_agree_however_much_is_held(memory, finished):
     exact, rng = features(1.0)[0], np.random.default_rng(1)
-    X, twin = exact if memory is None else exact.quick(memory, finished), Dense(exact.dense())
+    X, twin = exact if memory is None else exact.float32_within(memory, finished), Dense(exact.dense())
     assert X.values.nbytes <= (memory or 0)
     w, r, weights = rng.normal(size=(CENTRES, 2)), rng.normal(size=(ROWS, 2)), rng.random((ROWS, 1))
     weights[::3] = 0
@@ -70,6 +71,6 @@ def test_products_agree_however_much_is_held(memory, finished):
 
 
 @pytest.mark.parametrize("memory", [0, 1e9])
-def test_the_twin_stays_close_when_the_basis_would_magnify_float32(memory):
+def test_the_float32_features_stay_close_when_the_basis_would_magnify_float32(memory):
     X = features(0.01)[0]
-    np.testing.assert_allclose(X.quick(memory, finished=False).dense(), X.dense(), atol=1e-6)
+    np.testing.assert_allclose(X.float32_within(memory, finished=False).dense(), X.dense(), atol=1e-6)

@@ -14,18 +14,11 @@ from sklearn.svm import SVC
 
 from thalweg import KernelClassifier
 from thalweg._runtime import threads
-from thalweg.kernels import (
-    Gapped,
-    Mismatch,
-    Spectrum,
-    Subsequence,
-    string_masks,
-    string_pairs,
-    string_points,
-    string_subsequences,
-    string_tables,
-    string_windows,
-)
+from thalweg.kernels import Gapped, Mismatch, Spectrum, Subsequence
+from thalweg.kernels.strings import points as string_points
+from thalweg.kernels.strings.subsequences import points as subsequence_points
+from thalweg.kernels.strings.windows import masks, pairs, tables
+from thalweg.kernels.strings.windows import points as window_points
 
 examples = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 WINDOW_ROUTES = ["pairs", "masks", "tables"]
@@ -65,22 +58,22 @@ def brute_force(kernel, A, B):
 
 
 def force(patch, route):
-    def chosen(plans):
-        usable = route in plans and math.isfinite(plans[route].nanoseconds)
-        return plans[route] if usable else string_points.cheapest(plans)
+    def chosen(strategies):
+        usable = route in strategies and math.isfinite(strategies[route].nanoseconds)
+        return strategies[route] if usable else string_points.cheapest(strategies)
 
-    patch.setattr(string_windows, "cheapest", chosen)
-    patch.setattr(string_subsequences, "cheapest", chosen)
+    patch.setattr(window_points, "cheapest", chosen)
+    patch.setattr(subsequence_points, "cheapest", chosen)
 
 
 def shrink(patch):
     """Make small inputs take the paths of large ones: several blocks, bands, heads and slices of time."""
-    patch.setattr(string_tables, "_CACHED_BYTES", 1500)
-    patch.setattr(string_pairs, "_TASK_WINDOWS", 16)
+    patch.setattr(tables, "_CACHED_BYTES", 1500)
+    patch.setattr(pairs, "_TASK_WINDOWS", 16)
     patch.setattr(string_points, "_BLOCK_ROWS", 2)
-    for module in (string_points, string_masks, string_tables, string_subsequences):
+    for module in (string_points, masks, tables, subsequence_points):
         patch.setattr(module, "MOST_BYTES", 1000)
-    for module in (string_pairs, string_masks, string_tables, string_subsequences, string_windows):
+    for module in (pairs, masks, tables, subsequence_points, window_points):
         patch.setattr(module, "BETWEEN_CHECKPOINTS", 2000)
 
 

@@ -10,12 +10,13 @@ import pytest
 import scipy.sparse
 
 from thalweg._runtime import threads
-from thalweg.kernels import Gaussian, Laplacian, Linear, Polynomial, Sigmoid, points, rows, vector_points
+from thalweg.kernels import Gaussian, Laplacian, Linear, Polynomial, Sigmoid, points, rows
+from thalweg.kernels.vectors import points as vector_points
 
 KERNELS = [Gaussian(), Laplacian(), Linear(), Polynomial(), Polynomial(5, coef0=0), Sigmoid(coef0=-0.5)]
 
 
-def twin(kernel, A, B):
+def reference(kernel, A, B):
     A, B = (np.asarray(rows.dense(X), np.longdouble) for X in (A, B))
     used = A.any(axis=0) | B.any(axis=0)
     A, B = A[:, used], B[:, used]
@@ -80,12 +81,12 @@ def route(request, monkeypatch):
 
 def assert_agrees(kernel, X):
     kernel = kernel.fitted(X, np.ones(X.shape[0]))
-    truth, exact = twin(kernel, X, X), kernel.points(X)
+    truth, exact = reference(kernel, X, X), kernel.points(X)
     roots = np.sqrt(truth.diagonal()) if kernel.definite else np.full(len(truth), 4.0)
     assert np.allclose(exact.diagonal(), truth.diagonal(), rtol=1e-13, atol=1e-15)
     random = np.random.default_rng(1)
     which = random.permutation(len(exact))[:77]
-    for own in (exact, exact.rough()):
+    for own in (exact, exact.float32()):
         bound = own.errors()[:, None] * np.outer(roots, roots)
         assert own.errors().max() < (1e-8 if own is exact else 1e-2)
         for other, columns in ((own, slice(None)), (own.take(which), which), (own.alike(X[which]), which)):
@@ -121,7 +122,7 @@ def test_dense_and_sparse_rows_meet(kernel, kind, route):
     X = rows.dense(table(kind, 30))
     kernel = kernel.fitted(X, np.ones(30))
     for A, B in ((X[:9], scipy.sparse.csc_matrix(X)), (scipy.sparse.coo_array(X[:9]), X)):
-        assert np.allclose(kernel(A, B), twin(kernel, A, B), rtol=1e-12, atol=1e-12)
+        assert np.allclose(kernel(A, B), reference(kernel, A, B), rtol=1e-12, atol=1e-12)
 
 
 @pytest.mark.parametrize("kernel", KERNELS[:4], ids=repr)
@@ -129,8 +130,8 @@ def test_large_tables_agree_on_any_number_of_threads(kernel):
     X = table("one-hot", 2200)
     kernel = kernel.fitted(X, np.ones(len(X)))
     own, a = kernel.points(X), np.random.default_rng(0).normal(size=(len(X), 1))
-    truth = twin(kernel, X[:20], X)
-    for side, tolerance in ((own, 1e-13), (own.rough(), 1e-5)):
+    truth = reference(kernel, X[:20], X)
+    for side, tolerance in ((own, 1e-13), (own.float32(), 1e-5)):
         with threads.using(1):
             alone = side.times(side, a)
         with threads.using(3):
@@ -153,7 +154,7 @@ def test_no_points_give_empty_tiles_and_zero_sums(kernel, kind, route):
 def test_the_exponential_is_accurate_and_never_denormal(route):
     X = np.linspace(0, 1000, 4001)[:, None]
     origin = Laplacian(np.log(2)).points(np.zeros((1, 1)))
-    for own in (origin, origin.rough()):
+    for own in (origin, origin.float32()):
         values, info = own.alike(X).gram(own)[:, 0], np.finfo(own.alike(X).dtype)
         assert np.allclose(values, 2.0 ** -X[:, 0], rtol=4 * info.eps, atol=2.0**-80)
         assert values[values > 0].min() > info.tiny
@@ -166,7 +167,7 @@ def test_float32_is_refused_where_it_would_fail():
         Polynomial(gamma=1).points(1e10 * table("narrow")),
         Linear().points(1e-25 * table("narrow")),
     ):
-        assert own.rough() is own
+        assert own.float32() is own
 
 
 @pytest.mark.parametrize(

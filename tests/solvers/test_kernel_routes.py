@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from thalweg import kernels, losses
 from thalweg._runtime import threads
-from thalweg.kernels.low_rank import LowRank
+from thalweg.kernels.features.low_rank import LowRank
 from thalweg.kernels.points import Tabulated
 from thalweg.losses.classification import SquaredMargin
 from thalweg.losses.softmax import Softmax

@@ -1,15 +1,29 @@
 """Kernels on vectors, strings and any objects."""
 
-from thalweg.kernels import strings, vectors
-from thalweg.kernels.algebra import Multiple, Normalized, Power, Product, Sum
-from thalweg.kernels.base import Kernel
+from thalweg.kernels.base import Function, Kernel, Multiple, Normalized, Power, Product, Sum
+from thalweg.kernels.base import as_kernel as as_kernel
 from thalweg.kernels.check import KernelCheck as KernelCheck
 from thalweg.kernels.check import check_kernel as check_kernel
-from thalweg.kernels.functions import Function, Precomputed
-from thalweg.kernels.names import as_kernel as as_kernel
-from thalweg.kernels.strings import *  # noqa: F403
-from thalweg.kernels.vectors import *  # noqa: F403
+from thalweg.kernels.precomputed import Precomputed
+from thalweg.kernels.strings.kernels import Gapped, Mismatch, Spectrum, Subsequence
+from thalweg.kernels.vectors.kernels import Gaussian, Laplacian, Linear, Polynomial, Sigmoid
 
-__all__ = ["Function", "Kernel", "Multiple", "Normalized", "Power", "Precomputed", "Product", "Sum"]
-__all__ += strings.__all__
-__all__ += vectors.__all__
+__all__ = [
+    "Function",
+    "Gapped",
+    "Gaussian",
+    "Kernel",
+    "Laplacian",
+    "Linear",
+    "Mismatch",
+    "Multiple",
+    "Normalized",
+    "Polynomial",
+    "Power",
+    "Precomputed",
+    "Product",
+    "Sigmoid",
+    "Spectrum",
+    "Subsequence",
+    "Sum",
+]

@@ -8,7 +8,7 @@ import scipy.linalg
 
 from thalweg._runtime import threads
 from thalweg._runtime.arrays import Array
-from thalweg.kernels.names import as_kernel
+from thalweg.kernels.base import as_kernel
 from thalweg.kernels.objects import count
 from thalweg.kernels.points import Points
 

@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from thalweg.kernels.coordinates import LOWEST_POWER
+from thalweg.kernels.vectors.coordinates import LOWEST_POWER
 
 BYTES = 256  # eight AVX2 registers: enough independent sums to hide the latency of a multiplication
 _TAYLOR_DEGREE = {32: 6, 64: 12}  # of 2^f for |f| ≤ ½, to within two units in the last place

@@ -14,6 +14,14 @@ _TILE_ENTRIES = 2**17  # stays in the second-level cache
 _TILE_NANOSECONDS = 5e7  # Ctrl-C and the time limit are seen between tiles
 
 
+def integer_power(values: Array, exponent: int) -> Array:
+    """values ** exponent by repeated squaring, which is many times faster than NumPy's general power."""
+    if exponent == 1:
+        return values
+    root = integer_power(values, exponent // 2)
+    return root * root * values if exponent % 2 else root * root
+
+
 class Points(ABC):
     """A kernel's value is defined between any two sets that stem from one call of `Kernel.points`."""
 
@@ -43,7 +51,7 @@ class Points(ABC):
         """For each x, the rounding in k(x, y) is at most this times √(k(x, x) k(y, y)), whatever y is."""
         return np.full(len(self), 8 * EPSILON)
 
-    def rough(self) -> "Points":
+    def float32(self) -> "Points":
         """A twin with faster tiles and larger `errors`. It meets only points that are rough too."""
         return self
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import PolynomialFeatures
 
 import thalweg as tw
 from thalweg.kernels import Polynomial
-from thalweg.kernels.monomials import Monomials, monomial_count
+from thalweg.kernels.features.monomials import Monomials, monomial_count
 
 
 def table(kind, rows=150):

@@ -41,7 +41,7 @@ def memory(request, monkeypatch):
         monkeypatch.setattr(restricted, "_FEW_OPERATIONS", 0)
         monkeypatch.setattr(routes, "_SMALL", 0)
         monkeypatch.setattr(strips, "_STRIP_ENTRIES", 2000)
-        monkeypatch.setattr("thalweg.kernels.nystrom._LEAST_HEIGHT", 1)
+        monkeypatch.setattr("thalweg.kernels.features.nystrom._LEAST_ROWS", 1)
     if request.param == "slow-kernel":
         monkeypatch.setattr(restricted, "_SLOW_KERNEL", 0)
     return {"partly-held": 2 * ROWS * CENTRES + 20 * CENTRES**2, "streamed": 1}.get(request.param, 1e9)

@@ -23,7 +23,7 @@ from thalweg.estimators.linear_model import linear_scores
 from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets, conclude
 from thalweg.kernels.check import refute, refuted_by
-from thalweg.kernels.monomials import Monomials
+from thalweg.kernels.features.monomials import Monomials
 from thalweg.kernels.points import Points
 from thalweg.solvers.driver import Solution, Watch
 
@@ -265,7 +265,7 @@ class KernelClassifierBase(KernelModel, Classifier):
             return self._winners(self._outputs(X))
         queries = expansion.support.alike(X)
         large = len(queries) * len(expansion.support) * queries.cost > _WORTH_ROUNDING
-        if not large or (rough := queries.rough()).dtype != expansion.rough.support.dtype:
+        if not large or (rough := queries.float32()).dtype != expansion.rough.support.dtype:
             return self._winners(expansion.scores(queries))
         codes, doubts = self._contest(expansion.rough.scores(rough), expansion.errors(rough))
         if doubts.any():

@@ -49,7 +49,7 @@ class Expansion:
     @cached_property
     def rough(self) -> "Expansion":
         twin = object.__new__(Expansion)
-        twin.support, twin.intercept = self.support.rough(), self.intercept
+        twin.support, twin.intercept = self.support.float32(), self.intercept
         twin.groups, twin.coefficients = self.groups, self.coefficients
         return twin
 

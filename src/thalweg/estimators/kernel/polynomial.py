@@ -11,7 +11,7 @@ from thalweg.estimators.kernel import exact
 from thalweg.estimators.kernel.restricted import Lengths, fit_features
 from thalweg.estimators.training import Targets
 from thalweg.kernels import Kernel, Polynomial
-from thalweg.kernels.monomials import MonomialBasis, Monomials, monomial_count
+from thalweg.kernels.features.monomials import MonomialBasis, Monomials, monomial_count
 from thalweg.kernels.points import Points
 from thalweg.matrices import Dense
 from thalweg.solvers.driver import Shortfall, Solution

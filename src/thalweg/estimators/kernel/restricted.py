@@ -11,8 +11,8 @@ from sklearn.utils import check_random_state
 from thalweg._runtime.arrays import EPSILON, TINY, Array
 from thalweg._runtime.threads import each
 from thalweg.estimators.training import Targets, training_on
-from thalweg.kernels.monomials import MonomialBasis
-from thalweg.kernels.nystrom import Basis, Nystrom
+from thalweg.kernels.features.monomials import MonomialBasis
+from thalweg.kernels.features.nystrom import Nystrom, NystromBasis
 from thalweg.kernels.points import Points
 from thalweg.losses import Loss
 from thalweg.matrices import Dense, Matrix
@@ -80,7 +80,11 @@ def choose_centres(
     while drawn < count:
         rest = points.take(pool[drawn:])
         squares = np.abs(rest.diagonal())
-        spanned = Nystrom(rest, Basis(points.take(pool[:drawn]))).quick(0, finished=False).squared_lengths()
+        spanned = (
+            Nystrom(rest, NystromBasis(points.take(pool[:drawn])))
+            .float32_within(0, finished=False)
+            .squared_lengths()
+        )
         needs = stakes[drawn:] * (np.maximum(squares - spanned, 0.0) + EPSILON * squares) + TINY
         order = np.argsort(np.log(random.exponential(size=len(needs))) - np.log(needs), kind="stable")
         pool[drawn:], stakes[drawn:] = pool[drawn:][order], stakes[drawn:][order]
@@ -89,7 +93,7 @@ def choose_centres(
 
 
 def _features(
-    points: Points, basis: Basis, centres: Array, memory: float, exactly: bool, often_sampled: bool
+    points: Points, basis: NystromBasis, centres: Array, memory: float, exactly: bool, often_sampled: bool
 ) -> Matrix:
     X = Nystrom(points, basis)
     height, width = X.shape
@@ -103,7 +107,7 @@ def _features(
             return Dense(X.dense())
         if points.cost > _SLOW_KERNEL:
             return marked(Held(X.dense()))
-    return marked(Nystrom(points, basis, cache(lambda: marked(X.quick(memory, often_sampled)))))
+    return marked(Nystrom(points, basis, cache(lambda: marked(X.float32_within(memory, often_sampled)))))
 
 
 class Lengths(NamedTuple):
@@ -126,7 +130,7 @@ def _steepest(block: Block, loss: Loss, w: Array, errors: Array) -> tuple[None, 
 
 
 def _rounding(
-    basis: Basis | MonomialBasis, lengths: Lengths, problem: Problem, solution: Solution, alpha: float
+    basis: NystromBasis | MonomialBasis, lengths: Lengths, problem: Problem, solution: Solution, alpha: float
 ) -> float:
     """A bound on how far the objective of the expansion is from that of its features."""
     loss, (errors, norm_error) = problem.loss, basis.rounding(solution.w[:-1])
@@ -145,7 +149,7 @@ def _solve(
     X: Any,
     targets: Targets,
     alphas: Array,
-    basis: Basis | MonomialBasis,
+    basis: NystromBasis | MonomialBasis,
     lengths: Lengths,
     intercept: bool,
     tol: float | None,
@@ -198,7 +202,7 @@ def fit_restricted(
     A centre within rounding of the others' span gets 0, and the proof concerns the span of the rest.
     """
     check_room(len(centres), memory)
-    basis, outputs = Basis(points.take(centres)), targets.y.shape[1]
+    basis, outputs = NystromBasis(points.take(centres)), targets.y.shape[1]
     largest = 0 if pairs is None else int(np.sort(np.bincount(pairs))[-2:].sum())  # rows that a pair copies
     memory = max(memory - _SQUARE_BYTES * len(basis.kept) ** 2, 0.0) / (1 + largest / len(points))
     exactly = not np.all(alpha)  # only exact Hessians give a proof there
@@ -214,7 +218,7 @@ def fit_restricted(
 
 def fit_features(
     X: Any,
-    basis: Basis | MonomialBasis,
+    basis: NystromBasis | MonomialBasis,
     lengths: Lengths,
     count: int,
     targets: Targets,
@@ -235,7 +239,7 @@ def fit_features(
         rows = np.flatnonzero(np.isin(pairs, duels[k]))
         own, share = X.rows(rows), weights[rows].sum() / weights.sum()
         if isinstance(own, Nystrom):
-            own.twin = lambda: X.rounded().rows(rows)
+            own.make_float32 = lambda: X.rounded().rows(rows)
         duel = Targets(loss, np.where(pairs[rows, None] == duels[k][0], 1.0, -1.0), weights[rows], together)
         bounds = Lengths(min(lengths.root_mean_square / np.sqrt(share), lengths.longest), lengths.longest)
         w, (solution,) = _solve(

@@ -16,7 +16,7 @@ from thalweg.estimators.partitioned.pieces import Piece, outline
 from thalweg.estimators.partitioned.table import Table, read_table
 from thalweg.kernels import Kernel, Linear
 from thalweg.kernels.check import refute
-from thalweg.kernels.nystrom import Basis, Nystrom
+from thalweg.kernels.features.nystrom import Nystrom, NystromBasis
 from thalweg.matrices import Dense
 from thalweg.partitions import Derived, Outline, Spread
 from thalweg.solvers.driver import Watch
@@ -80,7 +80,7 @@ def _gather_candidates(table: Table, weights: Array, count: int, random_state: A
     return table.workers.total(Derived(_candidates, weighted, Spread(starts), count)), random
 
 
-def _with_features(piece: Piece, shared: tuple[Basis, Kernel, Any], held: bool) -> Piece:
+def _with_features(piece: Piece, shared: tuple[NystromBasis, Kernel, Any], held: bool) -> Piece:
     basis, kernel, centres = shared
     basis = copy(basis)
     basis.centres = kernel.points(centres)
@@ -88,7 +88,7 @@ def _with_features(piece: Piece, shared: tuple[Basis, Kernel, Any], held: bool) 
     return replace(piece, X=Dense(features.dense()) if held else features)
 
 
-def _features(table: Table, basis: Basis, kernel: Kernel, centres: Any, memory: float) -> Table:
+def _features(table: Table, basis: NystromBasis, kernel: Kernel, centres: Any, memory: float) -> Table:
     """The Nyström features: held if they fit in so many bytes, else recomputed in each round."""
     workers, height, width = table.workers, table.shape[0], len(basis.kept)
     held = workers.has_room and 8 * height * width <= memory
@@ -130,7 +130,7 @@ def fit_partitions(
     pool, random = _gather_candidates(table, targets.weights, model.centers, model.random_state)
     points, classes = model.kernel_.points(pool.X), None if codes is None else pool.codes
     chosen = choose_centres(points, pool.weights, model.centers, random, classes, pool.draws)
-    basis = Basis(points.take(chosen))
+    basis = NystromBasis(points.take(chosen))
     features = _features(table, basis, model.kernel_, pool.X[chosen], model.memory)
     pairs = codes if model._one_vs_one() else None
     lengths, intercept = _lengths(table, model.kernel_), settings.fit_intercept

@@ -21,7 +21,7 @@ from thalweg.estimators.kernel.base import MEMORY
 from thalweg.estimators.online import stream
 from thalweg.estimators.training import Targets, Training
 from thalweg.kernels.check import refute
-from thalweg.kernels.low_rank import LowRank
+from thalweg.kernels.features.low_rank import LowRank
 from thalweg.kernels.points import Points
 from thalweg.matrices import as_matrix
 from thalweg.regularizers import Regularizer

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thalweg._runtime.arrays import Array
-from thalweg.kernels.low_rank import BLOCK, LowRank
+from thalweg.kernels.features.low_rank import BLOCK, LowRank
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.solvers.kernel.gram import Cholesky, Gram, Indefinite, triangle_bytes
@@ -71,7 +71,7 @@ class Equations:
     def _plan(self, weights: Array) -> None:
         size, budget, itemsize = self.size, self.budget, 4 if self.single else 8
         if self.single and (self.points.cost < _DEAR or 1.5 * triangle_bytes(size) > budget):
-            self.gram = Gram(self.points.rough())
+            self.gram = Gram(self.points.float32())
         self.planned, self.patience, direct = True, 10.0, math.inf
         if self.blocks == 1 and (room := budget - triangle_bytes(size, itemsize)) >= 0:
             self.gram.hold(room, always=True)
@@ -97,7 +97,7 @@ class Equations:
 
         The error falls by (√κ − 1)/(√κ + 1) in each, and the newest columns show how large κ − 1 still is.
         """
-        eigenvalue = weights @ low_rank.left
+        eigenvalue = weights @ low_rank.residual_diagonal
         while True:
             rate = math.log1p(2 / max(math.sqrt(1.0 + eigenvalue) - 1, 1e-9))
             iterations = self.effort * (self.uses + self.depth / max(rate, 1e-9))
@@ -106,13 +106,15 @@ class Equations:
             if not low_rank.can_grow or low_rank.cost() + hessians > min(products / 2, direct / 6):
                 return iterations, hessians + products
             new = low_rank.grow(max(BLOCK // self.blocks, BLOCK // 8))
-            eigenvalue = min(weights @ low_rank.left, (np.square(new) @ weights).max(initial=0.0) or math.inf)
+            eigenvalue = min(
+                weights @ low_rank.residual_diagonal, (np.square(new) @ weights).max(initial=0.0) or math.inf
+            )
 
     def prepare(self, stiffness: Stiffness) -> None:
         self.preconditioner, self.stiffness, weights = None, stiffness, stiffness.typical
         if self.single:
             scaled = np.sqrt(weights) * self.lengths
-            errors = np.maximum(self.points.rough().errors(), np.finfo(np.float32).eps)
+            errors = np.maximum(self.points.float32().errors(), np.finfo(np.float32).eps)
             if not np.linalg.norm(errors * scaled) * scaled.max() < _ROUGH_ERROR:
                 self.refine()
         if not self.planned:

@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import each
-from thalweg.kernels.low_rank import LowRank
+from thalweg.kernels.features.low_rank import LowRank
 from thalweg.losses import Squared
 from thalweg.matrices import Dense, Matrix
 from thalweg.objectives import Origin, Problem, Rows

@@ -143,7 +143,7 @@ def smo(problem: KernelProblem, w: Array, goal: Goal, pieces: Pieces) -> Iterato
     wanted = share * goal(unit) / problem.baseline.scale(unit)
     usual, finest = _THOROUGH if len(problem.y) <= _FEW_ROWS else _INEXACTNESS, 0.1 * wanted
     single = wanted >= _FLOAT32_GAP and len(problem.y) > _ONE_TILE
-    dual = _Dual(problem, pieces, problem.points.rough() if single else problem.points)
+    dual = _Dual(problem, pieces, problem.points.float32() if single else problem.points)
     failures, lowest, idle = 0, np.inf, 0
     for count in itertools.count():
         checkpoint()

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,12 +18,6 @@ _PASSES = 200  # over explicit features, in a typical fit
 _TABLE_NANOSECONDS = 10.0  # per entry, to hold a Gram matrix and solve on it
 _MOST_TABULATED = 11_000  # strings whose Gram matrix fits in a gigabyte
 _BLOCK_ROWS = 256  # enough for BLAS to run at full speed
-
-
-def loops() -> ModuleType:
-    from thalweg.kernels import string_loops
-
-    return string_loops
 
 
 def as_strings(objects: Any) -> Array:
@@ -50,19 +43,19 @@ def code_points(strings: Any) -> Array:
     return np.frombuffer("".join(strings).encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
-class Text(NamedTuple):
-    """Strings end to end. Letters are numbered from the most frequent, and foreign characters are `size`."""
+class EncodedStrings(NamedTuple):
+    """Strings end to end. Letters are numbered from the most frequent, and foreign characters come last."""
 
     codes: Array
     ends: Array  # string i is codes[ends[i]:ends[i + 1]]
     counts: Array  # of each letter
 
     @property
-    def size(self) -> int:
+    def n_letters(self) -> int:
         return len(self.counts)
 
     @classmethod
-    def of(cls, strings: Array, alphabet: str | None = None) -> "Text":
+    def of(cls, strings: Array, alphabet: str | None = None) -> "EncodedStrings":
         points = code_points(strings)
         counts = np.bincount(points)
         letters = np.flatnonzero(counts)
@@ -74,19 +67,22 @@ class Text(NamedTuple):
         return cls(numbers[points], np.cumsum([0, *map(len, strings)]), counts[letters])
 
 
-class Plan(NamedTuple):
+class Strategy(NamedTuple):
     """One way to a result."""
 
     nanoseconds: float
     run: Callable[[], Any]
 
 
-def in_turn(plans: list[Plan]) -> Plan:
-    return Plan(sum(plan.nanoseconds for plan in plans), lambda: [plan.run() for plan in plans])
+def in_turn(strategies: list[Strategy]) -> Strategy:
+    return Strategy(
+        sum(strategy.nanoseconds for strategy in strategies),
+        lambda: [strategy.run() for strategy in strategies],
+    )
 
 
-def cheapest(plans: dict[str, Plan]) -> Plan:
-    return min(plans.values(), key=lambda plan: plan.nanoseconds)
+def cheapest(strategies: dict[str, Strategy]) -> Strategy:
+    return min(strategies.values(), key=lambda strategy: strategy.nanoseconds)
 
 
 def add_dense_products(left: Array, right: Array, out: Array, lower: bool) -> None:
@@ -128,7 +124,7 @@ class StringPoints(Points):
         return self
 
     @abstractmethod
-    def _gram_plan(self, other: Self, out: Array | None) -> Plan:
+    def _gram_strategy(self, other: Self, out: Array | None) -> Strategy:
         """Adds the Gram matrix to `out`. If `other is self`, only its lower triangle need be right."""
 
     @cached_property
@@ -138,7 +134,7 @@ class StringPoints(Points):
         return _TABLE_NANOSECONDS + 2 * sample._gram_nanoseconds() / max(len(sample), 1) ** 2
 
     def _gram_nanoseconds(self) -> float:
-        return self._gram_plan(self, None).nanoseconds
+        return self._gram_strategy(self, None).nanoseconds
 
     def _features_pay(self, product_nanoseconds: float) -> bool:
         tabulating = self._gram_nanoseconds() + len(self) ** 2 * _TABLE_NANOSECONDS
@@ -147,9 +143,11 @@ class StringPoints(Points):
     def gram(self, other: Any) -> Array:
         gram = np.zeros((len(self), len(other)))
         if gram.size:
-            self._gram_plan(other, gram).run()
+            self._gram_strategy(other, gram).run()
             if other is self:
-                loops().mirror(gram)
+                from thalweg.kernels.strings.loops import mirror
+
+                mirror(gram)
         return gram
 
     def tile(self, other: Any) -> Array:

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from thalweg._runtime.arrays import Array
-from thalweg.kernels import string_profiles
-from thalweg.kernels.base import Domain, Kernel, is_number
+from thalweg.kernels.base import Domain, Kernel, is_number, named
 from thalweg.kernels.points import Points
-from thalweg.kernels.string_points import as_strings
-from thalweg.kernels.string_subsequences import SubsequencePoints
-from thalweg.kernels.string_windows import WindowPoints
-
-__all__ = ["Gapped", "Mismatch", "Spectrum", "Subsequence"]
+from thalweg.kernels.strings.points import as_strings
+from thalweg.kernels.strings.subsequences.points import SubsequencePoints
+from thalweg.kernels.strings.windows import profiles
+from thalweg.kernels.strings.windows.points import WindowPoints
 
 _LONGEST_WORD = 1000  # every window is read in full
 _LONGEST_PATTERN = 100  # matches are counted in seven bits
@@ -52,6 +50,7 @@ class _StringKernel(Kernel):
         return WindowPoints(as_strings(objects), profile).checked()
 
 
+@named
 class Spectrum(_StringKernel):
     """Counts how often each word of length `k` occurs.
 
@@ -62,10 +61,11 @@ class Spectrum(_StringKernel):
     def __init__(self, k: int = 3) -> None:
         self.k = k
 
-    def _definition(self) -> string_profiles.Profile:
-        return string_profiles.gapped(self._whole("k", 1, _LONGEST_WORD), 0)
+    def _definition(self) -> profiles.HammingProfile:
+        return profiles.gapped(self._whole("k", 1, _LONGEST_WORD), 0)
 
 
+@named
 class Gapped(_StringKernel):
     """Counts the windows that match each pattern of `length` places, of which exactly `gaps` are wildcards.
 
@@ -76,11 +76,12 @@ class Gapped(_StringKernel):
     def __init__(self, length: int = 6, gaps: int = 2) -> None:
         self.length, self.gaps = length, gaps
 
-    def _definition(self) -> string_profiles.Profile:
+    def _definition(self) -> profiles.HammingProfile:
         length = self._whole("length", 1, _LONGEST_PATTERN)
-        return string_profiles.gapped(length, self._whole("gaps", 0, length))
+        return profiles.gapped(length, self._whole("gaps", 0, length))
 
 
+@named
 class Mismatch(_StringKernel):
     """Counts the windows that differ in at most `m` places from each word of length `k` over `alphabet`.
 
@@ -94,9 +95,9 @@ class Mismatch(_StringKernel):
     def __init__(self, k: int = 5, m: int = 1, alphabet: Any = None) -> None:
         self.k, self.m, self.alphabet = k, m, alphabet
 
-    def _definition(self) -> string_profiles.Profile:
+    def _definition(self) -> profiles.HammingProfile:
         k = self._whole("k", 1, _LONGEST_PATTERN)
-        return string_profiles.mismatch(k, self._whole("m", 0, min(k, _MOST_MISMATCHES)), self._letters())
+        return profiles.mismatch(k, self._whole("m", 0, min(k, _MOST_MISMATCHES)), self._letters())
 
     def _letters(self) -> str:
         letters: list[Any] = list(self.alphabet) if np.iterable(self.alphabet) else [None]
@@ -120,6 +121,7 @@ class Mismatch(_StringKernel):
         return Kernel.__call__(self.fitted(strings, np.ones(len(strings))), A, B)
 
 
+@named
 class Subsequence(_StringKernel):
     """Adds up `decay ** span` over the occurrences of each word of length `k` as a subsequence.
 

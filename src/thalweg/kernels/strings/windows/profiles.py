@@ -15,20 +15,20 @@ def masks_covering(length: int, distance: int, gaps: int) -> int:
     return comb(length - distance, gaps - distance) if distance <= gaps else 0
 
 
-class Profile:
+class HammingProfile:
     """Two windows at Hamming distance d add `values[d]`, and nothing beyond the last."""
 
     alphabet: str | None = None  # None: any character
     most_foreign = 0  # a window with more characters outside the alphabet has no features
 
     def __init__(self, length: int, values: list[int]) -> None:
-        self.length, self.values, self.reach = length, values, len(values) - 1
+        self.length, self.values, self.max_distance = length, values, len(values) - 1
 
     @cached_property
     def coefficients(self) -> dict[int, int]:
         """The same kernel as a combination of gapped kernels, by their number of gaps."""
         found: dict[int, int] = {}
-        for d in range(self.reach, -1, -1):
+        for d in range(self.max_distance, -1, -1):
             found[d] = self.values[d] - sum(c * masks_covering(self.length, d, g) for g, c in found.items())
         return {gaps: c for gaps, c in found.items() if c}
 
@@ -48,11 +48,11 @@ class Profile:
 
 
 @lru_cache(32)
-def gapped(length: int, gaps: int) -> Profile:
-    return Profile(length, [masks_covering(length, d, gaps) for d in range(gaps + 1)])
+def gapped(length: int, gaps: int) -> HammingProfile:
+    return HammingProfile(length, [masks_covering(length, d, gaps) for d in range(gaps + 1)])
 
 
-class _Neighbourhoods(Profile):
+class _MismatchProfile(HammingProfile):
     """Counts the words over the alphabet that are within m places of both windows."""
 
     def __init__(self, k: int, m: int, alphabet: str) -> None:
@@ -83,7 +83,7 @@ class _Neighbourhoods(Profile):
 
     @cached_property
     def foreign_values(self) -> Array:
-        values = np.zeros((self.reach + 1, *[self.most_foreign + 1] * 3))
+        values = np.zeros((self.max_distance + 1, *[self.most_foreign + 1] * 3))
         for d, first, second, both in itertools.product(*map(range, values.shape)):
             if d + first + second + 2 * both <= 2 * self.most_foreign:
                 values[d, first, second, both] = self._shared(d, first, second, both)
@@ -91,5 +91,5 @@ class _Neighbourhoods(Profile):
 
 
 @lru_cache(32)
-def mismatch(k: int, m: int, alphabet: str) -> Profile:
-    return _Neighbourhoods(k, m, alphabet)
+def mismatch(k: int, m: int, alphabet: str) -> HammingProfile:
+    return _MismatchProfile(k, m, alphabet)

@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 
 from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.threads import checkpoint, spans
-from thalweg.kernels.coordinates import LOWEST_POWER, Coordinates, Frame
 from thalweg.kernels.points import Points
-from thalweg.kernels.vector_points import VectorPoints
+from thalweg.kernels.vectors.coordinates import LOWEST_POWER, Coordinates, CoordinateSystem
+from thalweg.kernels.vectors.points import VectorPoints
 
 # The norm beyond which a row is far from the centre: products of two such rows lose four digits of float64,
 # or two of float32, to cancellation.
@@ -21,8 +21,8 @@ _OTHER_ROUNDINGS = 16  # in the coordinates, the norms and their sum
 _PAIR_ENTRIES = 2**18  # differences that are held at once
 
 
-class Distances(VectorPoints):
-    """k(x, y) = 2^(x·y − x·x/2 − y·y/2), where the frame sets the scale and the meaning of the product.
+class DistancePoints(VectorPoints):
+    """k(x, y) = 2^(x·y − x·x/2 − y·y/2), where the coordinate system defines the product.
 
     That cancels only if both rows are far from the centre. Then it serves to rule out pairs whose value is
     0, and the others are computed from the differences of the original numbers.
@@ -31,19 +31,21 @@ class Distances(VectorPoints):
     degree = 0
 
     @classmethod
-    def of(cls, X: Array, gamma: float, manhattan: bool) -> "Distances":
+    def of(cls, X: Array, gamma: float, manhattan: bool) -> "DistancePoints":
         rate = 2 * gamma / math.log(2)
-        frame = Frame.around(X, rate if manhattan else math.sqrt(rate), centred=True, overlap=manhattan)
-        return cls(Coordinates(X, frame))
+        system = CoordinateSystem.around(
+            X, rate if manhattan else math.sqrt(rate), centred=True, manhattan=manhattan
+        )
+        return cls(Coordinates(X, system))
 
-    def _with(self, table: Coordinates, index: Array | None, dtype: type) -> Self:
-        return type(self)(table, index, dtype)
+    def _with(self, coordinates: Coordinates, index: Array | None, dtype: type) -> Self:
+        return type(self)(coordinates, index, dtype)
 
     def diagonal(self) -> Array:
         return np.ones(len(self))
 
     def errors(self) -> Array:
-        return self.table.kept("errors", self.dtype, self._make_errors)[self.index]
+        return self.coordinates.cached("errors", self.dtype, self._make_errors)[self.index]
 
     def _make_errors(self) -> Array:
         """Roundings × the size of the terms. Those of a row y that is D further out are damped by exp(−D).
@@ -51,23 +53,25 @@ class Distances(VectorPoints):
         Float64 counts every rounding, and again for the noise that it sets to 0. Float32 lets them partly
         cancel, with room for rows of equal numbers, in which they do not.
         """
-        table = self.table
-        norms = np.minimum(table.norms, _FAR[self.dtype]) * math.log(2) / 2
-        reach = 2 * norms + 0.4 if table.frame.overlap else np.square(2 * np.sqrt(norms) + 0.61)
+        coordinates = self.coordinates
+        norms = np.minimum(coordinates.norms, _FAR[self.dtype]) * math.log(2) / 2
+        reach = 2 * norms + 0.4 if coordinates.system.manhattan else np.square(2 * np.sqrt(norms) + 0.61)
         if self.dtype is np.float64:
-            return self._rounding * (2 * (table.terms + _OTHER_ROUNDINGS) * reach + 8)
-        roundings = np.maximum(1.5 * np.sqrt(table.terms) + 4, table.frame.packed * table.terms / 4)
-        return self._rounding * (roundings * reach + 8)
+            return self._unit_roundoff * (2 * (coordinates.terms + _OTHER_ROUNDINGS) * reach + 8)
+        roundings = np.maximum(
+            1.5 * np.sqrt(coordinates.terms) + 4, coordinates.system.packed * coordinates.terms / 4
+        )
+        return self._unit_roundoff * (roundings * reach + 8)
 
     def _fits_float32(self) -> bool:
-        table = self.table
-        far = np.count_nonzero(table.norms > _FAR[np.float32])
-        return table.largest < 1e30 and far <= _MOST_FAR * table.height
+        coordinates = self.coordinates
+        far = np.count_nonzero(coordinates.norms > _FAR[np.float32])
+        return coordinates.largest < 1e30 and far <= _MOST_FAR * coordinates.n_samples
 
     def _make_offsets(self) -> tuple[Array, Array]:
         """An exponent within rounding of 0 is 0, which makes k(x, x) exactly 1 in float64."""
-        halves = self.table.norms / 2
-        noise = -EPSILON * (self.table.terms + _OTHER_ROUNDINGS) * halves
+        halves = self.coordinates.norms / 2
+        noise = -EPSILON * (self.coordinates.terms + _OTHER_ROUNDINGS) * halves
         return halves.astype(self.dtype), noise.astype(self.dtype)
 
     def _finish(self, products: Array, other: Self) -> Array:
@@ -83,40 +87,47 @@ class Distances(VectorPoints):
         return np.exp2(exponents, out=exponents).astype(self.dtype, copy=False)
 
     def _far(self) -> Array:
-        return np.flatnonzero(self.table.norms[self.index] > _FAR[self.dtype])
+        return np.flatnonzero(self.coordinates.norms[self.index] > _FAR[self.dtype])
 
     def _far_pairs(self, other: Self) -> tuple[Array, Array] | None:
         """The far rows of each side, if both have some."""
-        if self.dtype is not other.dtype or min(self.table.largest, other.table.largest) <= _FAR[self.dtype]:
+        if (
+            self.dtype is not other.dtype
+            or min(self.coordinates.largest, other.coordinates.largest) <= _FAR[self.dtype]
+        ):
             return None
         own, theirs = self._far(), other._far()
         return (own, theirs) if len(own) and len(theirs) else None
 
     def tile(self, other: Self) -> Array:
-        if self.table.frame.overlap and not self._compiled(other):
+        if self.coordinates.system.manhattan and not self._compiled(other):
             return self._direct(other, np.ones((len(self), len(other)), bool))
         tile = super().tile(other)
         if far := self._far_pairs(other):
             own, theirs = self.take(far[0]), other.take(far[1])
-            bounds = (_UpperBounds(side.table, side.index, side.dtype) for side in (own, theirs))
+            bounds = (_UpperBounds(side.coordinates, side.index, side.dtype) for side in (own, theirs))
             tile[np.ix_(*far)] = own._direct(theirs, VectorPoints.tile(*bounds) > 0)
         return tile
 
     def _direct(self, other: Self, wanted: Array) -> Array:
         """The wanted values from differences; the others may be left at 0."""
-        frame, X, Y = self.table.frame, self._chosen(self.table.X), other._chosen(other.table.X)
-        scale = -(frame.factor if frame.overlap else frame.factor**2) / 2
+        system, X, Y = (
+            self.coordinates.system,
+            self._chosen(self.coordinates.X),
+            other._chosen(other.coordinates.X),
+        )
+        scale = -(system.factor if system.manhattan else system.factor**2) / 2
         if scipy.sparse.issparse(X) or scipy.sparse.issparse(Y):
             X, Y = scipy.sparse.csr_array(X.astype(np.float64)), scipy.sparse.csr_array(Y.astype(np.float64))
         elif np.count_nonzero(wanted) > wanted.size / 8:  # all pairs at once are that much faster
-            return self._powers(scale * cdist(X, Y, "cityblock" if frame.overlap else "sqeuclidean"))
+            return self._powers(scale * cdist(X, Y, "cityblock" if system.manhattan else "sqeuclidean"))
         tile: Array = np.zeros(wanted.shape, self.dtype)
         i, j = np.nonzero(wanted)
         entries = len(i) * (X.size + Y.size) // max(sum(wanted.shape), 1)
         for span in spans(len(i), entries // _PAIR_ENTRIES):
             checkpoint()
             differences = X[i[span]].astype(np.float64) - Y[j[span]]
-            sizes = abs(differences) if frame.overlap else differences * differences
+            sizes = abs(differences) if system.manhattan else differences * differences
             tile[i[span], j[span]] = self._powers(scale * sizes.sum(axis=1))
         return tile
 
@@ -134,10 +145,10 @@ class Distances(VectorPoints):
         return forward, backward
 
 
-class _UpperBounds(Distances):
+class _UpperBounds(DistancePoints):
     """With the norms lowered by their rounding, a value is 0 only where the true one is."""
 
     def _make_offsets(self) -> tuple[Array, Array]:
         halves, noise = super()._make_offsets()
-        slack = 4 * self._rounding * (self.table.terms + _OTHER_ROUNDINGS)
+        slack = 4 * self._unit_roundoff * (self.coordinates.terms + _OTHER_ROUNDINGS)
         return (halves * (1 - slack)).astype(self.dtype), noise

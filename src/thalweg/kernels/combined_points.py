@@ -8,15 +8,14 @@ import numpy as np
 
 from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.threads import spans
-from thalweg.kernels.points import Points
-from thalweg.kernels.powers import power
+from thalweg.kernels.points import Points, integer_power
 from thalweg.matrices import Matrix
 
 _SIDE, _LARGE_SIDE = 400, 1500  # of a tile: one that stays in cache, and one that outweighs a slow start
 _FLOAT32_FACTORS = 1e12  # beyond this or its inverse, scaled coefficients could leave float32's range
 
 
-class _Combined(Points):
+class _CombinedPoints(Points):
     def __init__(self, *parts: Points) -> None:
         self.parts = parts
         self.cost = sum(part.cost for part in parts) + 1.0
@@ -45,8 +44,8 @@ class _Combined(Points):
                 )
         return self
 
-    def rough(self) -> Self:
-        rough = self._changed(lambda part: part.rough())
+    def float32(self) -> Self:
+        rough = self._changed(lambda part: part.float32())
         return self if all(a is b for a, b in zip(rough.parts, self.parts, strict=True)) else rough
 
     def _cuts(self, other: Points, entries: int = 0) -> tuple[list[slice], list[slice]]:
@@ -58,7 +57,7 @@ class _Combined(Points):
         return [own.gram(theirs).astype(np.float64, copy=False) for own, theirs in pairs]
 
 
-class Added(_Combined):
+class SumPoints(_CombinedPoints):
     def diagonal(self) -> Array:
         return np.add(*(part.diagonal() for part in self.parts))
 
@@ -74,7 +73,7 @@ class Added(_Combined):
         )
 
 
-class Multiplied(_Combined):
+class ProductPoints(_CombinedPoints):
     def diagonal(self) -> Array:
         return np.multiply(*(part.diagonal() for part in self.parts))
 
@@ -86,22 +85,22 @@ class Multiplied(_Combined):
         return np.multiply(*self._tiles(other))
 
 
-class Raised(_Combined):
+class PowerPoints(_CombinedPoints):
     def __init__(self, part: Points, exponent: int) -> None:
         super().__init__(part)
         self.exponent = exponent
 
     def diagonal(self) -> Array:
-        return power(self.parts[0].diagonal(), self.exponent)
+        return integer_power(self.parts[0].diagonal(), self.exponent)
 
     def errors(self) -> Array:
         return np.expm1(self.exponent * (self.parts[0].errors() + EPSILON))
 
     def tile(self, other: Self) -> Array:
-        return power(self._tiles(other)[0], self.exponent)
+        return integer_power(self._tiles(other)[0], self.exponent)
 
 
-class Scaled(_Combined):
+class ScaledPoints(_CombinedPoints):
     """factor(x) k(x, y) factor(y). Products scale the coefficients, so they keep the speed of k."""
 
     def __init__(self, part: Points, multiple: float | None, factors: Array, moderate: bool) -> None:
@@ -109,7 +108,7 @@ class Scaled(_Combined):
         self.multiple, self.factors, self.moderate = multiple, factors, moderate
 
     @classmethod
-    def of(cls, part: Points, multiple: float | None) -> "Scaled":
+    def of(cls, part: Points, multiple: float | None) -> "ScaledPoints":
         """A multiple of the kernel, or with None its normalised form."""
         if multiple is not None:
             factors = np.full(len(part), multiple**0.5)
@@ -126,8 +125,8 @@ class Scaled(_Combined):
     def alike(self, objects: Any) -> Points:
         return self.of(self.parts[0].alike(objects), self.multiple)
 
-    def rough(self) -> Self:
-        return super().rough() if self.moderate else self
+    def float32(self) -> Self:
+        return super().float32() if self.moderate else self
 
     def diagonal(self) -> Array:
         if self.multiple is None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.kernels import rows
-from thalweg.kernels.coordinates import Coordinates
 from thalweg.kernels.points import Points
+from thalweg.kernels.vectors.coordinates import Coordinates
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 
 _WORTH_COMPILING = 3e7  # nanoseconds in NumPy for the whole Gram matrix; less is over before Numba loads
@@ -23,9 +23,9 @@ _NONE = np.empty(0)
 
 @cache
 def _loops() -> ModuleType:
-    from thalweg.kernels import vector_loops
+    from thalweg.kernels.vectors import loops
 
-    return vector_loops
+    return loops
 
 
 class VectorPoints(Points):
@@ -37,16 +37,18 @@ class VectorPoints(Points):
 
     degree: int  # of the power that the kernel is, or 0 for an exponential
 
-    def __init__(self, table: Coordinates, index: Array | None = None, dtype: type = np.float64) -> None:
-        self.table, self.dtype = table, dtype
-        self.index = np.arange(table.height) if index is None else index
+    def __init__(
+        self, coordinates: Coordinates, index: Array | None = None, dtype: type = np.float64
+    ) -> None:
+        self.coordinates, self.dtype = coordinates, dtype
+        self.index = np.arange(coordinates.n_samples) if index is None else index
         self._rows: Array = None
-        frame = table.frame
-        work = 0.07 * frame.entries if frame.packed else 2 * frame.width / FLOPS_PER_NANOSECOND
+        system = coordinates.system
+        work = 0.07 * system.row_nonzeros if system.packed else 2 * system.n_features / FLOPS_PER_NANOSECOND
         self.cost = (1.0 + work) * (1.0 if dtype is np.float64 else 0.45)
 
     @abstractmethod
-    def _with(self, table: Coordinates, index: Array | None, dtype: type) -> Self:
+    def _with(self, coordinates: Coordinates, index: Array | None, dtype: type) -> Self:
         """The same kernel on other rows."""
 
     @abstractmethod
@@ -55,7 +57,7 @@ class VectorPoints(Points):
 
     @abstractmethod
     def _make_offsets(self) -> tuple[Array, Array]:
-        """For each row of the table, what its products lose, and their noise: see `vector_loops`."""
+        """For each row of the coordinates, what its products lose, and their noise: see `loops`."""
 
     @abstractmethod
     def _fits_float32(self) -> bool: ...
@@ -64,25 +66,25 @@ class VectorPoints(Points):
         return len(self.index)
 
     def take(self, which: slice | Array) -> Self:
-        return self._with(self.table, np.ascontiguousarray(self.index[which]), self.dtype)
+        return self._with(self.coordinates, np.ascontiguousarray(self.index[which]), self.dtype)
 
     def alike(self, objects: Any) -> Self:
-        frame = self.table.frame
+        system = self.coordinates.system
         points = self._with(
-            Coordinates(rows.compact(rows.as_rows(objects, frame.width)), frame), None, np.float64
+            Coordinates(rows.compact(rows.as_rows(objects, system.n_features)), system), None, np.float64
         )
-        return points if self.dtype is np.float64 else points.rough()
+        return points if self.dtype is np.float64 else points.float32()
 
-    def rough(self) -> Self:
+    def float32(self) -> Self:
         if self.dtype is np.float64 and self._fits_float32():
-            return self._with(self.table, self.index, np.float32)
+            return self._with(self.coordinates, self.index, np.float32)
         return self
 
-    def _exact(self) -> Self:
-        return self._with(self.table, self.index, np.float64)
+    def _float64(self) -> Self:
+        return self._with(self.coordinates, self.index, np.float64)
 
     @property
-    def _rounding(self) -> float:
+    def _unit_roundoff(self) -> float:
         return float(np.finfo(self.dtype).eps) / 2
 
     def _chosen(self, matrix: Array) -> Array:
@@ -94,11 +96,11 @@ class VectorPoints(Points):
 
     def _matrix(self) -> Array:
         if self._rows is None:
-            self._rows = self._chosen(self.table.matrix(self.dtype))
+            self._rows = self._chosen(self.coordinates.matrix(self.dtype))
         return self._rows
 
     def _offsets(self) -> tuple[Array, Array]:
-        return self.table.kept(type(self).__name__, self.dtype, self._make_offsets)
+        return self.coordinates.cached(type(self).__name__, self.dtype, self._make_offsets)
 
     def _link(self, other: Self) -> tuple[Array, Array, Array, int]:
         own, noise = self._offsets()
@@ -106,21 +108,31 @@ class VectorPoints(Points):
 
     def _compiled(self, other: Self) -> bool:
         """It depends on the whole tables, so that all tiles of a job are rounded alike."""
-        return self.table.height * other.table.height * self.table.numpy_cost > _WORTH_COMPILING
+        return (
+            self.coordinates.n_samples * other.coordinates.n_samples * self.coordinates.numpy_cost
+            > _WORTH_COMPILING
+        )
 
     def _fused(self, other: Self) -> bool:
-        frame = self.table.frame
-        narrow = frame.width <= max(_PANEL_COLUMNS, 16 * frame.entries)
-        return frame.packed and narrow and self.dtype is other.dtype and self._compiled(other)
+        system = self.coordinates.system
+        narrow = system.n_features <= max(_PANEL_COLUMNS, 16 * system.row_nonzeros)
+        return system.packed and narrow and self.dtype is other.dtype and self._compiled(other)
 
     def _sides(self, other: Self) -> tuple[Any, ...]:
-        return self.table.packed(self.dtype), self.index, other.table.packed(self.dtype), other.index
+        return (
+            self.coordinates.packed(self.dtype),
+            self.index,
+            other.coordinates.packed(self.dtype),
+            other.index,
+        )
 
     def _sweep(self, other: Self, flat: Array, right: Array, left: Array) -> tuple[Array, Array]:
-        frame = self.table.frame
+        system = self.coordinates.system
         sums: tuple[Array, Array] = np.zeros(len(self)), np.zeros(len(other), self.dtype)
-        width = frame.width * (1 + frame.overlap)
-        _loops().sweep(*self._sides(other), width, frame.overlap, self._link(other), flat, right, left, *sums)
+        width = system.n_features * (1 + system.manhattan)
+        _loops().sweep(
+            *self._sides(other), width, system.manhattan, self._link(other), flat, right, left, *sums
+        )
         return sums
 
     def _inner_products(self, other: Self) -> Array:
@@ -128,27 +140,27 @@ class VectorPoints(Points):
 
     def tile(self, other: Self) -> Array:
         if self.dtype is not other.dtype:  # only one side was fit for float32
-            return self._exact().tile(other._exact()).astype(self.dtype, copy=False)
+            return self._float64().tile(other._float64()).astype(self.dtype, copy=False)
         if not self._compiled(other):
             return self._finish(self._inner_products(other), other)
-        frame = self.table.frame
-        tile = np.empty((len(self), len(other)), self.dtype) if frame.packed else self._inner_products(other)
+        system = self.coordinates.system
+        tile = np.empty((len(self), len(other)), self.dtype) if system.packed else self._inner_products(other)
         if self._fused(other):
             self._sweep(other, tile.reshape(-1), _NONE, _NONE)
             return tile
-        if frame.packed:
-            _loops().inverted_products(*self._sides(other), frame.overlap, tile)
+        if system.packed:
+            _loops().inverted_products(*self._sides(other), system.manhattan, tile)
         _loops().finish(tile.reshape(-1), self.index, other.index, self._link(other))
         return tile
 
     def _tile_entries(self, other: Self, outputs: int) -> int:
-        frame = self.table.frame
+        system = self.coordinates.system
         if self._fused(other):
             large = outputs <= 1
-        elif frame.packed and self._compiled(other):
+        elif system.packed and self._compiled(other):
             return _INVERTED_TILE
         else:
-            large = frame.width >= _WIDE and outputs > 0
+            large = system.n_features >= _WIDE and outputs > 0
         return _LARGE_TILE if large else super()._tile_entries(other, outputs)
 
     def _products(self, other: Self, right: Array, left: Array | None) -> tuple[Array, Array | None]:

@@ -18,14 +18,14 @@ _CHUNK = 1024  # rows for a thread
 
 
 class LowRank:
-    """It starts with no columns, and may `grow` to `most`. Rows count as much as their `weights`."""
+    """It starts with no columns, and may `grow` to `max_rank`. Rows count as much as their `weights`."""
 
-    def __init__(self, points: Points, weights: Array, most: int) -> None:
+    def __init__(self, points: Points, weights: Array, max_rank: int) -> None:
         self.points, self.weights = points, weights
-        self.left = np.maximum(points.diagonal(), 0.0)  # the diagonal of K − L Lᵀ
-        self.noise = _ROUNDING * self.left
+        self.residual_diagonal = np.maximum(points.diagonal(), 0.0)  # the diagonal of K − L Lᵀ
+        self.noise = _ROUNDING * self.residual_diagonal
         self.pivots = np.zeros(0, np.intp)
-        self.columns = np.empty((min(most, len(points)), len(points)))  # untouched pages cost nothing
+        self.columns = np.empty((min(max_rank, len(points)), len(points)))  # untouched pages cost nothing
         self.random = np.random.default_rng(0)
         self.chunks = [(cut, points.take(cut)) for cut in spans(len(points), -(-len(points) // _CHUNK))]
 
@@ -39,7 +39,7 @@ class LowRank:
 
     @property
     def complete(self) -> bool:
-        return not self.left.any()
+        return not self.residual_diagonal.any()
 
     @property
     def can_grow(self) -> bool:
@@ -56,21 +56,21 @@ class LowRank:
 
     def grow(self, count: int = BLOCK) -> Array:
         """Add up to `count` columns, and return them as rows."""
-        chances, known = self.weights * self.left, self.columns[: self.rank]
+        chances, known = self.weights * self.residual_diagonal, self.columns[: self.rank]
         keys = chances / self.random.exponential(size=len(chances))  # the largest are a weighted sample
-        count = min(count, len(self.columns) - self.rank, int(np.count_nonzero(self.left)))
-        drawn = np.argpartition(np.where(self.left > 0, keys, -1.0), -count)[-count:]
+        count = min(count, len(self.columns) - self.rank, int(np.count_nonzero(self.residual_diagonal)))
+        drawn = np.argpartition(np.where(self.residual_diagonal > 0, keys, -1.0), -count)[-count:]
         candidates, rows = self.points.take(drawn), known[:, drawn].T
         block = candidates.gram(candidates) - rows @ rows.T
-        self.left[drawn[~(block.diagonal() > self.noise[drawn])]] = 0.0
-        block *= np.outer(self.left[drawn] > 0, self.left[drawn] > 0)
+        self.residual_diagonal[drawn[~(block.diagonal() > self.noise[drawn])]] = 0.0
+        block *= np.outer(self.residual_diagonal[drawn] > 0, self.residual_diagonal[drawn] > 0)
         lower, order, size, _ = lapack.dpstrf(block, _REDUNDANT * block.diagonal().max(), lower=1)
         order = order[:size] - 1
         sound = lower.diagonal()[:size] ** 2 > self.noise[drawn[order]]
         size = size if sound.all() else int(sound.argmin())
         new, order = self.columns[self.rank : self.rank + size], order[:size]
         if not size:
-            self.left[drawn] = 0.0
+            self.residual_diagonal[drawn] = 0.0
             return new
         inverse = np.tril(lapack.dtrtri(lower[:size, :size], lower=1)[0])
         chosen, rows = candidates.take(order), rows[order]
@@ -79,10 +79,10 @@ class LowRank:
             cut, others = chunk
             part = inverse @ (chosen.gram(others) - rows @ known[:, cut])
             new[:, cut] = part
-            self.left[cut] -= np.einsum("ij,ij->j", part, part)
+            self.residual_diagonal[cut] -= np.einsum("ij,ij->j", part, part)
 
         each(fill, self.chunks)
         self.pivots = np.concatenate([self.pivots, drawn[order]])
-        self.left[self.pivots] = 0.0
-        self.left[~(self.left > self.noise)] = 0.0
+        self.residual_diagonal[self.pivots] = 0.0
+        self.residual_diagonal[~(self.residual_diagonal > self.noise)] = 0.0
         return new

@@ -13,9 +13,9 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import checkpoint, each, spans
-from thalweg.kernels.string_pairs import Meeting, Windows
-from thalweg.kernels.string_points import BETWEEN_CHECKPOINTS, MOST_BYTES, Plan, loops
-from thalweg.kernels.string_profiles import masks_covering
+from thalweg.kernels.strings.points import BETWEEN_CHECKPOINTS, MOST_BYTES, Strategy
+from thalweg.kernels.strings.windows.comparison import Comparison, Windows, compiled_loops
+from thalweg.kernels.strings.windows.profiles import masks_covering
 
 _VECTOR_BYTES = 32
 _CACHED_BYTES = 2**20  # of all layers for one head
@@ -23,10 +23,10 @@ _MOST_HEADS = 4096  # their distances are tabulated
 _STEP_NANOSECONDS = 0.7  # for one entry of one layer at one place
 _WINDOW_NANOSECONDS = 1.5  # to enter a window or look it up
 _SORT_NANOSECONDS = 30.0  # to number a window and sort it by its head
-_NEVER = Plan(math.inf, lambda: None)
+_NEVER = Strategy(math.inf, lambda: None)
 
 
-class _Sorted(NamedTuple):
+class _SortedWindows(NamedTuple):
     """Windows in the order of their heads, and then of their owners."""
 
     ends: Array
@@ -34,10 +34,14 @@ class _Sorted(NamedTuple):
     owners: Array
 
 
-class _Tables:
-    def __init__(self, meeting: Meeting, entry_bytes: int, most_bytes: int) -> None:
-        self.meeting, self.size, self.layers = meeting, meeting.text.size, meeting.profile.reach + 1
-        length = self.tail = meeting.profile.length
+class _LookupTables:
+    def __init__(self, comparison: Comparison, entry_bytes: int, most_bytes: int) -> None:
+        self.comparison, self.size, self.layers = (
+            comparison,
+            comparison.text.n_letters,
+            comparison.profile.max_distance + 1,
+        )
+        length = self.tail = comparison.profile.length
         while self.tail and self.size**self.tail * self.layers * entry_bytes > most_bytes:
             self.tail -= 1
         self.head = length - self.tail
@@ -49,10 +53,10 @@ class _Tables:
         for_head = steps * self.tails * _STEP_NANOSECONDS + (2 * entered + self.heads) * _WINDOW_NANOSECONDS
         return self.heads * for_head + looked_up * _WINDOW_NANOSECONDS + 1e5
 
-    def sorted(self, windows: Windows) -> _Sorted:
-        out = _Sorted(np.zeros(self.heads + 1, np.int64), *np.empty((2, len(windows)), np.uint32))
-        codes, rules = self.meeting.text.codes, (self.size, self.head, self.tail)
-        loops().sort_windows(codes, windows.places, windows.owners, *rules, *out)
+    def sorted(self, windows: Windows) -> _SortedWindows:
+        out = _SortedWindows(np.zeros(self.heads + 1, np.int64), *np.empty((2, len(windows)), np.uint32))
+        codes, rules = self.comparison.text.codes, (self.size, self.head, self.tail)
+        compiled_loops().sort_windows(codes, windows.places, windows.owners, *rules, *out)
         return out
 
     def prepare(self, dtype: type) -> None:
@@ -63,20 +67,24 @@ class _Tables:
             self.distances += digit[:, None] != digit
         weights = np.zeros((self.head + 1, self.layers), object)
         for d, left in np.ndindex(weights.shape):
-            terms = self.meeting.profile.coefficients.items()
+            terms = self.comparison.profile.coefficients.items()
             weights[d, left] = sum(c * masks_covering(self.head, d, gaps - left) for gaps, c in terms)
         # Unsigned sums wrap around, so negative terms are harmless as long as the result fits.
         wrapped = weights if dtype is np.float64 else weights % (np.iinfo(dtype).max + 1)
         self.weights: Array = wrapped.astype(dtype)
 
-    def add(self, entered: _Sorted, lanes: Array, amounts: Array, asking: _Sorted, out: Array) -> None:
+    def add(
+        self, entered: _SortedWindows, lanes: Array, amounts: Array, asking: _SortedWindows, out: Array
+    ) -> None:
         """Each entered window adds its owner's amount in its owner's lane. Row i of `out` is for owner i."""
         layers = _aligned((self.layers, self.tails, out.shape[1]), self.weights.dtype)
         rules = self.size, self.tail, self.distances, self.weights
         pieces = self.nanoseconds(len(entered.tails), len(asking.tails)) / BETWEEN_CHECKPOINTS
         for cut in spans(self.heads, 1 + int(pieces)):
             checkpoint()
-            loops().add_by_tables(*rules, cut.start, cut.stop, *entered, lanes, amounts, *asking, layers, out)
+            compiled_loops().add_by_tables(
+                *rules, cut.start, cut.stop, *entered, lanes, amounts, *asking, layers, out
+            )
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
@@ -86,16 +94,16 @@ def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
-def gram(meeting: Meeting, out: Array) -> Plan:
-    rows, columns = meeting.rows, meeting.columns
-    entry = meeting.profile.values[0] * int(rows.counts.max())
+def gram(comparison: Comparison, out: Array) -> Strategy:
+    rows, columns = comparison.rows, comparison.columns
+    entry = comparison.profile.values[0] * int(rows.counts.max())
     value = entry * int(columns.counts.max())
     narrow, wide = (np.uint16, np.uint32) if entry < 2**16 and value < 2**32 else (np.uint32, np.uint64)
-    tables = _Tables(meeting, _VECTOR_BYTES, _CACHED_BYTES)
+    tables = _LookupTables(comparison, _VECTOR_BYTES, _CACHED_BYTES)
     if entry >= 2**32 or value >= 2**64 or not tables.fits:
         return _NEVER
     lanes = _VECTOR_BYTES // np.dtype(narrow).itemsize
-    batches = spans(rows.strings, -(-rows.strings // lanes))[::-1]
+    batches = spans(rows.n_strings, -(-rows.n_strings // lanes))[::-1]
 
     def run() -> None:
         tables.prepare(narrow)
@@ -104,19 +112,19 @@ def gram(meeting: Meeting, out: Array) -> Plan:
         def add(batch: slice) -> None:
             own = rows.take(slice(rows.ends[batch.start], rows.ends[batch.stop]))
             entered = tables.sorted(Windows(own.places, own.owners - np.uint32(batch.start), lanes))
-            sums = _aligned((batch.stop if meeting.same else columns.strings, lanes), np.dtype(wide))
+            sums = _aligned((batch.stop if comparison.same else columns.n_strings, lanes), np.dtype(wide))
             tables.add(entered, np.arange(lanes, dtype=np.uint32), np.ones(lanes, narrow), asking, sums)
             out[batch, : len(sums)] += sums.T[: batch.stop - batch.start]
 
         each(add, batches)
 
-    for_batch = tables.nanoseconds(len(rows) / len(batches), len(columns) * meeting.share)
-    return Plan(len(batches) * for_batch + (len(rows) + len(columns)) * _SORT_NANOSECONDS, run)
+    for_batch = tables.nanoseconds(len(rows) / len(batches), len(columns) * comparison.share)
+    return Strategy(len(batches) * for_batch + (len(rows) + len(columns)) * _SORT_NANOSECONDS, run)
 
 
-def times(meeting: Meeting, coefficients: Array, out: Array) -> Plan:
-    rows, columns = meeting.rows, meeting.columns
-    tables = _Tables(meeting, 8, MOST_BYTES // 4)
+def times(comparison: Comparison, coefficients: Array, out: Array) -> Strategy:
+    rows, columns = comparison.rows, comparison.columns
+    tables = _LookupTables(comparison, 8, MOST_BYTES // 4)
     if not tables.fits:
         return _NEVER
 
@@ -126,11 +134,11 @@ def times(meeting: Meeting, coefficients: Array, out: Array) -> Plan:
 
         def add(outputs: range) -> None:
             for output in outputs:
-                sums, lanes = np.zeros((rows.strings, 1)), np.zeros(columns.strings, np.uint32)
+                sums, lanes = np.zeros((rows.n_strings, 1)), np.zeros(columns.n_strings, np.uint32)
                 tables.add(entered, lanes, np.array(coefficients[:, output], np.float64), asking, sums)
                 out[:, output] += sums[:, 0]
 
         each(add, [range(cut.start, cut.stop) for cut in spans(out.shape[1], 4)])  # four tables at a time
 
     for_output = 2 * tables.nanoseconds(len(columns), len(rows))  # these tables are not in cache
-    return Plan(coefficients.shape[1] * for_output + (len(rows) + len(columns)) * _SORT_NANOSECONDS, run)
+    return Strategy(coefficients.shape[1] * for_output + (len(rows) + len(columns)) * _SORT_NANOSECONDS, run)

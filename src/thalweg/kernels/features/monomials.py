@@ -15,8 +15,8 @@ import scipy.linalg
 from thalweg._runtime.arrays import TINY, Array
 from thalweg._runtime.threads import each, spans
 from thalweg.kernels import rows
-from thalweg.kernels.nystrom import TERM_ERROR
-from thalweg.kernels.vectors import Polynomial
+from thalweg.kernels.features.nystrom import TERM_ERROR
+from thalweg.kernels.vectors.kernels import Polynomial
 
 _STRIP_ENTRIES = 2**17  # stays in the second-level cache
 
@@ -108,7 +108,7 @@ class Monomials(NamedTuple):
 
 
 class MonomialBasis:
-    """As `nystrom.Basis`, from orthonormal `directions` that span the centres' monomials."""
+    """As `nystrom.NystromBasis`, from orthonormal `directions` that span the centres' monomials."""
 
     def __init__(self, features: Array, centres: Array) -> None:
         """`features` are the monomials of all rows, and `centres` the indices of some."""
@@ -128,6 +128,6 @@ class MonomialBasis:
         return np.linalg.lstsq(self.columns, self.directions @ w)[0]
 
     def rounding(self, w: Array) -> tuple[Array, float]:
-        """As `Basis.rounding`, for the monomials' coefficients `directions @ w`."""
+        """As `NystromBasis.rounding`, for the monomials' coefficients `directions @ w`."""
         terms = np.abs(self.directions) @ np.abs(w)
         return TERM_ERROR * self.shares @ terms, 2 * TERM_ERROR * float(np.vdot(terms, terms))

@@ -10,12 +10,12 @@ import numpy as np
 
 from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.threads import checkpoint, each, spans
-from thalweg.kernels.string_points import (
+from thalweg.kernels.strings.points import (
     BETWEEN_CHECKPOINTS,
     MOST_BYTES,
-    Plan,
+    EncodedStrings,
+    Strategy,
     StringPoints,
-    Text,
     add_dense_products,
     cheapest,
 )
@@ -32,32 +32,32 @@ _BLOCK_WORDS = 2**14  # their recursion stays in cache
 
 
 def _loops() -> ModuleType:
-    from thalweg.kernels import string_subsequence_loops
+    from thalweg.kernels.strings.subsequences import loops
 
-    return string_subsequence_loops
+    return loops
 
 
-class _Words:
+class _WordFeatures:
     """The features of all strings in a text, in blocks of words with the same first letters."""
 
-    def __init__(self, text: Text, k: int, decay: float, most_width: int = _BLOCK_WORDS) -> None:
-        self.text, self.k, self.decay, self.height = text, k, decay, len(text.ends) - 1
-        self.size, self.free = max(text.size, 1), k
-        while self.free > 1 and self.size**self.free > min(most_width, MOST_BYTES // (8 * self.height)):
+    def __init__(self, text: EncodedStrings, k: int, decay: float, most_width: int = _BLOCK_WORDS) -> None:
+        self.text, self.k, self.decay, self.n_strings = text, k, decay, len(text.ends) - 1
+        self.size, self.free = max(text.n_letters, 1), k
+        while self.free > 1 and self.size**self.free > min(most_width, MOST_BYTES // (8 * self.n_strings)):
             self.free -= 1
         self.width, self.words = self.size**self.free, self.size**k
         self._block_nanoseconds = len(text.codes) * (
             2 * self.width / self.size * _FEATURE_NANOSECONDS + 5 * k
         )
-        self._block_nanoseconds += 3.0 * self.height * self.width + 1e5
+        self._block_nanoseconds += 3.0 * self.n_strings * self.width + 1e5
 
     def nanoseconds(self, for_word: float) -> float:
-        if self.words > _MOST_WORDS or 8 * self.height * self.width > 2 * MOST_BYTES:
+        if self.words > _MOST_WORDS or 8 * self.n_strings * self.width > 2 * MOST_BYTES:
             return math.inf
         return self.words / self.width * self._block_nanoseconds + self.words * for_word
 
     def _block(self, prefix: Array) -> Array:
-        block, (codes, ends, _) = np.zeros((self.height, self.width)), self.text
+        block, (codes, ends, _) = np.zeros((self.n_strings, self.width)), self.text
         pieces = 1 + int(10 * self._block_nanoseconds / BETWEEN_CHECKPOINTS)
         step = 10 * len(codes) // pieces + 1
 
@@ -69,7 +69,7 @@ class _Words:
                 stop = min(start + step, ends[rows.stop])
                 _loops().add_subsequences(*rules, codes, ends, start, stop, shorter, block)
 
-        each(fill, spans(self.height, pieces))
+        each(fill, spans(self.n_strings, pieces))
         return block
 
     def __iter__(self) -> Iterator[Array]:
@@ -77,7 +77,7 @@ class _Words:
             yield self._block(np.array(prefix, np.int64))
 
 
-def _side_by_side(text: Text, strings: Array, padding: int) -> Array:
+def _side_by_side(text: EncodedStrings, strings: Array, padding: int) -> Array:
     """One string in each column. The padding matches nothing."""
     lanes = np.full((np.diff(text.ends)[strings].max(), len(strings)), padding, np.int32)
     for lane, string in zip(lanes.T, strings, strict=True):
@@ -118,8 +118,8 @@ class SubsequencePoints(StringPoints):
             )
         return super().checked()
 
-    def _text(self, other: Self) -> Text:
-        return Text.of(self.strings if other is self else np.append(self.strings, other.strings))
+    def _text(self, other: Self) -> EncodedStrings:
+        return EncodedStrings.of(self.strings if other is self else np.append(self.strings, other.strings))
 
     def _align(self, x: Array, y: Array) -> Array:
         """The kernel between the strings in each lane."""
@@ -131,7 +131,7 @@ class SubsequencePoints(StringPoints):
             _loops().align(x[cut], y, decay, state, totals)
         return totals
 
-    def _by_alignment(self, text: Text, other: Self, out: Array) -> Plan:
+    def _by_alignment(self, text: EncodedStrings, other: Self, out: Array) -> Strategy:
         k, lengths, first = self.definition[0], np.diff(text.ends), 0 if other is self else len(self)
 
         def run() -> None:
@@ -152,13 +152,13 @@ class SubsequencePoints(StringPoints):
         share = 0.5 + 0.5 * min(1, _LANES / max(len(self), 1)) if other is self else 1.0
         cells = float(lengths[: len(self)].sum()) * float(lengths[first:].sum())
         calls = len(self) * -(-len(other) // _LANES)
-        return Plan(share * (_aligning_nanoseconds(cells, len(other), k) + 1e4 * calls), run)
+        return Strategy(share * (_aligning_nanoseconds(cells, len(other), k) + 1e4 * calls), run)
 
-    def _gram_plan(self, other: Self, out: Array | None) -> Plan:
+    def _gram_strategy(self, other: Self, out: Array | None) -> Strategy:
         if not len(self):
-            return Plan(0.0, lambda: None)
+            return Strategy(0.0, lambda: None)
         text, same = self._text(other), other is self
-        words = _Words(text, *self.definition)
+        words = _WordFeatures(text, *self.definition)
 
         def by_features() -> None:
             for block in words:
@@ -168,7 +168,7 @@ class SubsequencePoints(StringPoints):
         for_word = len(self) * len(other) * (1 if same else 2) / FLOPS_PER_NANOSECOND
         return cheapest(
             {
-                "features": Plan(words.nanoseconds(for_word), by_features),
+                "features": Strategy(words.nanoseconds(for_word), by_features),
                 "alignment": self._by_alignment(text, other, out),
             }
         )
@@ -177,7 +177,7 @@ class SubsequencePoints(StringPoints):
         if not (len(self) and len(other)):
             return np.zeros((len(self), coefficients.shape[1]))
         text = self._text(other)
-        words = _Words(text, *self.definition)
+        words = _WordFeatures(text, *self.definition)
 
         def product(block: Array) -> Array:
             return block[: len(self)] @ (block[-len(other) :].T @ coefficients)
@@ -187,19 +187,19 @@ class SubsequencePoints(StringPoints):
                 return self.gram(self) @ coefficients
             return self._times_by_bands(other, coefficients)
 
-        for_word = words.height * (1 + 2 * coefficients.shape[1] / FLOPS_PER_NANOSECOND)
-        plans = {
-            "features": Plan(words.nanoseconds(for_word), lambda: sum(map(product, words))),
-            "alignment": Plan(self._by_alignment(text, other, None).nanoseconds, by_bands),
+        for_word = words.n_strings * (1 + 2 * coefficients.shape[1] / FLOPS_PER_NANOSECOND)
+        strategies = {
+            "features": Strategy(words.nanoseconds(for_word), lambda: sum(map(product, words))),
+            "alignment": Strategy(self._by_alignment(text, other, None).nanoseconds, by_bands),
         }
-        return cheapest(plans).run()
+        return cheapest(strategies).run()
 
     def diagonal(self) -> Array:
         diagonal = np.zeros(len(self))
         if not len(self):
             return diagonal
         text, k = self._text(self), self.definition[0]
-        words, lengths = _Words(text, *self.definition), np.diff(text.ends)
+        words, lengths = _WordFeatures(text, *self.definition), np.diff(text.ends)
 
         def align(batch: Array) -> None:
             diagonal[batch] = self._align(_side_by_side(text, batch, -2), _side_by_side(text, batch, -1))
@@ -208,11 +208,11 @@ class SubsequencePoints(StringPoints):
             diagonal[:] = sum(map(lambda block: np.einsum("ij,ij->i", block, block), words))  # noqa: C417
 
         aligning = _aligning_nanoseconds(np.square(lengths, dtype=float).sum(), len(self), k)
-        plans = {
-            "features": Plan(words.nanoseconds(len(self)), by_features),
-            "alignment": Plan(aligning, lambda: each(align, _batches(lengths, k))),
+        strategies = {
+            "features": Strategy(words.nanoseconds(len(self)), by_features),
+            "alignment": Strategy(aligning, lambda: each(align, _batches(lengths, k))),
         }
-        cheapest(plans).run()
+        cheapest(strategies).run()
         return diagonal
 
     def errors(self) -> Array:
@@ -223,7 +223,7 @@ class SubsequencePoints(StringPoints):
     def features(self) -> Matrix | None:
         if not len(self):
             return None
-        words = _Words(self._text(self), *self.definition, most_width=MOST_BYTES)
+        words = _WordFeatures(self._text(self), *self.definition, most_width=MOST_BYTES)
         if words.width < words.words or not math.isfinite(words.nanoseconds(0)):
             return None
         return Dense(next(iter(words))) if self._features_pay(0.4 * len(self) * words.words) else None

@@ -6,17 +6,15 @@ from typing import Any, Self
 
 from thalweg._runtime.arrays import Array
 from thalweg.kernels import rows
-from thalweg.kernels.base import Domain, Kernel, check_integer, is_number
-from thalweg.kernels.coordinates import Coordinates, Frame
-from thalweg.kernels.distances import Distances
+from thalweg.kernels.base import Domain, Kernel, check_integer, is_number, named
 from thalweg.kernels.points import Points
-from thalweg.kernels.powers import Plain, Powers, Saturated
-
-__all__ = ["Gaussian", "Laplacian", "Linear", "Polynomial", "Sigmoid"]
+from thalweg.kernels.vectors.coordinates import Coordinates, CoordinateSystem
+from thalweg.kernels.vectors.distances import DistancePoints
+from thalweg.kernels.vectors.powers import LinearPoints, PolynomialPoints, SigmoidPoints
 
 
 def _uncentred(X: Array, gamma: float) -> Coordinates:
-    return Coordinates(X, Frame.around(X, math.sqrt(gamma), centred=False))
+    return Coordinates(X, CoordinateSystem.around(X, math.sqrt(gamma), centred=False))
 
 
 def _check_coef0(coef0: Any) -> None:
@@ -24,6 +22,7 @@ def _check_coef0(coef0: Any) -> None:
         raise ValueError(f"coef0 must be a finite number, not {coef0!r}.")
 
 
+@named
 class Linear(Kernel):
     """x·y. A model with this kernel is fitted by the linear solvers.
 
@@ -36,7 +35,7 @@ class Linear(Kernel):
     definite = True
 
     def points(self, objects: Any) -> Points:
-        return Plain(_uncentred(rows.as_rows(objects), 1.0))
+        return LinearPoints(_uncentred(rows.as_rows(objects), 1.0))
 
 
 class _WithGamma(Kernel):
@@ -64,6 +63,7 @@ class _WithGamma(Kernel):
         return 1 / spread if spread > 0 else 1.0
 
 
+@named
 class Gaussian(_WithGamma):
     """exp(−gamma ‖x − y‖²)
 
@@ -81,9 +81,10 @@ class Gaussian(_WithGamma):
         self.gamma = gamma
 
     def points(self, objects: Any) -> Points:
-        return Distances.of(rows.compact(rows.as_rows(objects)), self.gamma, manhattan=False)
+        return DistancePoints.of(rows.compact(rows.as_rows(objects)), self.gamma, manhattan=False)
 
 
+@named
 class Laplacian(_WithGamma):
     """exp(−gamma ‖x − y‖₁), with `gamma` as in `Gaussian`.
 
@@ -97,9 +98,10 @@ class Laplacian(_WithGamma):
         self.gamma = gamma
 
     def points(self, objects: Any) -> Points:
-        return Distances.of(rows.compact(rows.as_rows(objects)), self.gamma, manhattan=True)
+        return DistancePoints.of(rows.compact(rows.as_rows(objects)), self.gamma, manhattan=True)
 
 
+@named
 class Polynomial(_WithGamma):
     """(gamma x·y + coef0)^degree, with `gamma` as in `Gaussian`. A negative `coef0` can make it indefinite.
 
@@ -124,10 +126,11 @@ class Polynomial(_WithGamma):
     def points(self, objects: Any) -> Points:
         X = rows.compact(rows.as_rows(objects))
         if self.degree == 0:
-            return Powers(_uncentred(X, 0.0), shift=1.0)
-        return Powers(_uncentred(X, self.gamma), shift=float(self.coef0), degree=int(self.degree))
+            return PolynomialPoints(_uncentred(X, 0.0), shift=1.0)
+        return PolynomialPoints(_uncentred(X, self.gamma), shift=float(self.coef0), degree=int(self.degree))
 
 
+@named
 class Sigmoid(_WithGamma):
     """tanh(gamma x·y + coef0), with `gamma` as in `Gaussian`. It is seldom positive semi-definite."""
 
@@ -140,4 +143,6 @@ class Sigmoid(_WithGamma):
         return super().fitted(objects, weights)
 
     def points(self, objects: Any) -> Points:
-        return Saturated(_uncentred(rows.compact(rows.as_rows(objects)), self.gamma), shift=float(self.coef0))
+        return SigmoidPoints(
+            _uncentred(rows.compact(rows.as_rows(objects)), self.gamma), shift=float(self.coef0)
+        )

@@ -11,17 +11,6 @@ from thalweg.kernels.string_lane_loops import GROUP, STRIP, add_lanes, near_wind
 
 U = np.uint64
 GOLDEN = U(0x9E3779B97F4A7C15)  # odd, and spreads neighbouring keys over the high bits
-TILE = 32  # the side of a square that is transposed in cache
-
-
-@compiled
-def mirror(gram: Array) -> None:
-    """Copy the lower triangle to the upper."""
-    for top in range(0, len(gram), TILE):
-        for left in range(0, top + 1, TILE):
-            for j in range(left, min(left + TILE, len(gram))):
-                for i in range(max(top, j + 1), min(top + TILE, len(gram))):
-                    gram[j, i] = gram[i, j]
 
 
 @inlined

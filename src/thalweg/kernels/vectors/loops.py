@@ -58,7 +58,7 @@ def sweep(
     their_rows: Rows,
     second: Array,
     width: int,
-    overlap: bool,
+    manhattan: bool,
     link: Link,
     flat: Array,
     right: Array,
@@ -91,7 +91,7 @@ def sweep(
             factors[lane] = right[j + lane] if lane < count else 0.0
         lanes.store(mirrored, 0, zero, step)
         for i in range(height):
-            sums = lanes.products(values, columns, starts[i], stops[i], panel, overlap)
+            sums = lanes.products(values, columns, starts[i], stops[i], panel, manhattan)
             kernel = linked(sums, own[i], lanes.load(theirs, j), noise[i], degree)
             if len(flat):
                 for ahead in range(0, step, step // CACHE_LINES):
@@ -191,7 +191,7 @@ def by_columns(rows: Rows, index: Array, numbers: Array, counts: Array) -> tuple
 
 @compiled
 def inverted_products(
-    rows: Rows, first: Array, their_rows: Rows, second: Array, overlap: bool, tile: Array
+    rows: Rows, first: Array, their_rows: Rows, second: Array, manhattan: bool, tile: Array
 ) -> None:
     """Fill the tile with the products of wide sparse rows."""
     values, columns, ends = rows
@@ -217,10 +217,12 @@ def inverted_products(
     for j in range(0, length, step):
         panel = panels[j // step]
         for i in range(len(first)):
-            sums = lanes.products(dense_values, dense_lines, dense_ends[i], dense_ends[i + 1], panel, overlap)
+            sums = lanes.products(
+                dense_values, dense_lines, dense_ends[i], dense_ends[i + 1], panel, manhattan
+            )
             lanes.store(tile, i * length + j, sums, length - j)
     for i in range(len(first)):
         for k in range(rare_ends[i], rare_ends[i + 1]):
             value = rare_values[k]
             for entry in range(heads[rare_numbers[k]], heads[rare_numbers[k] + ONE]):
-                tile[i, owners[entry]] += min(value, amounts[entry]) if overlap else value * amounts[entry]
+                tile[i, owners[entry]] += min(value, amounts[entry]) if manhattan else value * amounts[entry]

@@ -21,8 +21,8 @@ TERM_ERROR = 4 * EPSILON  # of each term in K B w, in whichever order the produc
 _PIVOT_SHARE = 0.1  # of the largest; smaller pivots wait for a later panel, or B would grow
 _PANEL = 256  # columns; products with a triangle skip its zeros a panel at a time
 _STRIP_NANOSECONDS = 5e7  # Ctrl-C and the time limit are seen between strips
-_LEAST_HEIGHT = 256  # rows that outweigh reading the centres
-_ROUGH_ERROR = 1e-3  # of a row of features; iterations on such rows get to a relative gap near its square
+_LEAST_ROWS = 256  # rows that outweigh reading the centres
+_FLOAT32_ERROR = 1e-3  # of a row of features; iterations on such rows get to a relative gap near its square
 _PROBES = 32  # rows on which that error is measured
 
 
@@ -79,7 +79,7 @@ def _triangle_times(panels: Iterable[Array], w: Array) -> Array:
     return total
 
 
-class Basis:
+class NystromBasis:
     """The centres that are `kept`, because the others add nothing to their span, and the triangle B.
 
     Under an indefinite kernel they are a subset on which it is definite.
@@ -98,7 +98,7 @@ class Basis:
         self.panels = [upper[: cut.stop, cut].copy() for cut in spans(rank, -(-rank // _PANEL))]
 
     @cached_property
-    def rough_panels(self) -> list[Array]:
+    def float32_panels(self) -> list[Array]:
         return [panel.astype(np.float32) for panel in self.panels]
 
     def expand(self, w: Array) -> Array:
@@ -120,7 +120,7 @@ class Basis:
 
     def features(self, values: Array) -> Array:
         """`values` B, in their precision."""
-        panels = self.rough_panels if values.dtype == np.float32 else self.panels
+        panels = self.float32_panels if values.dtype == np.float32 else self.panels
         return np.hstack(each(lambda panel: values[:, : len(panel)] @ panel, panels))
 
 
@@ -130,7 +130,7 @@ class Nystrom(Strips):
     def __init__(
         self,
         points: Points,
-        basis: Basis,
+        basis: NystromBasis,
         twin: Callable[[], Matrix] | None = None,  # what `rounded` gives
         centres: Points | None = None,
     ) -> None:
@@ -146,7 +146,7 @@ class Nystrom(Strips):
         if len(self.values) == self.shape[0]:
             return super().strip_height()
         timely = int(_STRIP_NANOSECONDS / (self.points.cost * self.shape[1]))
-        return max(1, min(max(super().strip_height(), _LEAST_HEIGHT), timely))
+        return max(1, min(max(super().strip_height(), _LEAST_ROWS), timely))
 
     def mix(self, w: Array) -> Array:
         return self.basis.expand(w)
@@ -174,14 +174,14 @@ class Nystrom(Strips):
     def rounded(self) -> Matrix:
         return self.twin() if self.twin else self
 
-    def quick(self, memory: float, finished: bool) -> Strips:
+    def float32_within(self, memory: float, finished: bool) -> Strips:
         """The fastest twin in so many bytes. `finished` features pay where rows are sampled many times."""
         height, width = self.shape
-        rough = Nystrom(self.points.rough(), self.basis, centres=self.basis.centres.rough())
+        rough = Nystrom(self.points.float32(), self.basis, centres=self.basis.centres.float32())
         probes = np.linspace(0, height - 1, _PROBES).astype(int)
         exact = self.rows(probes).dense()
         # B magnifies the kernel's rounding, the more so the closer the centres are to each other.
-        sound = np.linalg.norm(rough.rows(probes).dense() - exact) <= _ROUGH_ERROR * np.linalg.norm(exact)
+        sound = np.linalg.norm(rough.rows(probes).dense() - exact) <= _FLOAT32_ERROR * np.linalg.norm(exact)
         twin = rough if sound else Nystrom(self.points, self.basis)
         if (finished or twin.precision != np.float32) and 4 * height * width <= memory:
             return Held(twin.single())

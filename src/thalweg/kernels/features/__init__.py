@@ -1,0 +1,1 @@
+"""Explicit features, exact or approximate, on which a kernel model is a linear one."""

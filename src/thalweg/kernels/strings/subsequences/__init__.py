@@ -1,0 +1,1 @@
+"""The subsequence kernel, whose patterns may skip any number of characters."""

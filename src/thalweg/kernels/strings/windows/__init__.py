@@ -1,0 +1,1 @@
+"""The spectrum, gapped and mismatch kernels, which sum over all pairs of windows (k-mers) of two strings."""
