@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from thalweg import constraints as constraints
     from thalweg import kernels as kernels
     from thalweg import losses as losses
+    from thalweg import penalties as penalties
     from thalweg import plot as plot
     from thalweg import solvers as solvers
     from thalweg.estimators import SVC as SVC
@@ -50,7 +51,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # Names are imported on first use, so that `thalweg --help` does not wait for scikit-learn.
-_MODULES = ["constraints", "kernels", "losses", "plot", "solvers"]
+_MODULES = ["constraints", "kernels", "losses", "penalties", "plot", "solvers"]
 _HOMES = {
     "Certificate": "solvers",
     "ElasticNet": "estimators",

@@ -14,7 +14,7 @@ RARE_LEVELS, ROWS_PER_LEVEL = 6, 7
 
 
 class Family(NamedTuple):
-    route: str  # what a plain problem must call, in `thalweg.solvers`
+    route: str  # what a plain problem must take
     kind: str
     rows: int
     columns: int
@@ -44,45 +44,41 @@ _FREE, _LASSO = {"alpha": 0.0}, {"alpha": 0.01, "l1_ratio": 1.0}
 _GAUSSIAN = {"kernel": tw.kernels.Gaussian()}
 _CUBIC, _QUINTIC = ({"kernel": tw.kernels.Polynomial(degree)} for degree in (3, 5))
 FAMILIES = {
-    "newton_logistic": Family("routes.ExactModel", "logistic", 30_000, 10, 1.0, _FREE, factored=True),
-    "newton_poisson": Family("routes.ExactModel", "poisson", 100_000, 20, 0.05, _FREE, factored=True),
-    "newton_huber": Family("routes.ExactModel", "huber", 20_000, 10, factored=True),
-    "gram": Family("routes.from_gram", "squared", 20_000, 20, factored=True),
-    "least_squares": Family("routes.by_normal_equations", "squared", 20_000, 50, 0.1, _FREE, factored=True),
-    "quasi_newton_logistic": Family("routes.quasi_newton", "logistic", 6000, 300),
-    "quasi_newton_poisson": Family("routes.quasi_newton", "poisson", 6000, 300),
-    "newton_cg_softmax": Family("routes.TruncatedModel", "softmax", 20_000, 1500, 0.002, one_hot=True),
-    "newton_cg_huber": Family("routes.TruncatedModel", "huber", 15_000, 1500, 0.004),
-    "unpenalised_logistic": Family("routes.TruncatedModel", "logistic", 30_000, 5100, 0.0012, _FREE),
-    "unpenalised_squared": Family("routes.by_products", "squared", 55_000, 5100, 0.0006, _FREE),
-    "dual_descent_logistic": Family("routes.dual_descent", "logistic", 1500, 3000, 0.005),
-    "dual_descent_hinge": Family("routes.dual_descent", "hinge", 300, 1500, 0.01),
-    "dual_descent_svr": Family("routes.dual_descent", "epsilon_insensitive", 300, 1500, 0.01),
-    "dual_residuals_sparse": Family("routes.dual_residuals", "squared", 600, 2000, 0.01),
-    "dual_residuals_dense": Family("routes.dual_residuals", "squared", 200, 2000),
-    "gram_wide": Family("routes.from_gram", "squared", 50, 100),
-    "row_space_ridge": Family("routes.in_row_space", "squared", 40, 200),
-    "row_space_logistic": Family("routes.in_row_space", "logistic", 100, 2000, factored=True),
-    "working_set_lasso": Family("working_set.working_set", "squared", 100, 700, 1.0, _LASSO),
-    "working_set_logistic": Family("working_set.working_set", "logistic", 100, 400, 1.0, _LASSO),
-    "proximal_svc": Family("routes.ExactProximalModel", "squared_hinge", 5000, 100, 0.05, {"l1_ratio": 1.0}),
-    "coordinates_svc": Family(
-        "routes.TruncatedProximalModel", "squared_hinge", 6000, 1100, 0.005, {"l1_ratio": 1.0}
-    ),
-    "sparse_softmax": Family("sparse_softmax.SparseSoftmaxModel", "softmax", 500, 120, 1.0, _LASSO),
-    "from_sample_logistic": Family("from_sample.from_sample", "logistic", 60_000, 5, factored=True),
-    "from_sample_absolute": Family("from_sample.from_sample", "absolute", 60_000, 5, 1.0, _FREE),
-    "multipliers_svr": Family("routes.lagrangian", "epsilon_insensitive", 10_000, 10),
-    "multipliers_hinge": Family("routes.lagrangian", "hinge", 10_000, 30, 0.2),
-    "interior": Family("interior.interior_point", "absolute", 400, 100),
+    "newton_logistic": Family("newton", "logistic", 30_000, 10, 1.0, _FREE, factored=True),
+    "newton_poisson": Family("newton", "poisson", 100_000, 20, 0.05, _FREE, factored=True),
+    "newton_huber": Family("newton", "huber", 20_000, 10, factored=True),
+    "gram": Family("gram", "squared", 20_000, 20, factored=True),
+    "least_squares": Family("least_squares", "squared", 20_000, 50, 0.1, _FREE, factored=True),
+    "quasi_newton_logistic": Family("lbfgs", "logistic", 6000, 300),
+    "quasi_newton_poisson": Family("lbfgs", "poisson", 6000, 300),
+    "newton_cg_softmax": Family("newton_cg", "softmax", 20_000, 1500, 0.002, one_hot=True),
+    "newton_cg_huber": Family("newton_cg", "huber", 15_000, 1500, 0.004),
+    "unpenalised_logistic": Family("newton_cg", "logistic", 30_000, 5100, 0.0012, _FREE),
+    "unpenalised_squared": Family("least_squares_cg", "squared", 55_000, 5100, 0.0006, _FREE),
+    "dual_descent_logistic": Family("dual_coordinate_descent", "logistic", 1500, 3000, 0.005),
+    "dual_descent_hinge": Family("dual_coordinate_descent", "hinge", 300, 1500, 0.01),
+    "dual_descent_svr": Family("dual_coordinate_descent", "epsilon_insensitive", 300, 1500, 0.01),
+    "dual_residuals_sparse": Family("dual_residuals", "squared", 600, 2000, 0.01),
+    "dual_residuals_dense": Family("dual_cholesky", "squared", 200, 2000),
+    "gram_wide": Family("gram", "squared", 50, 100),
+    "row_space_ridge": Family("row_space_qr", "squared", 40, 200),
+    "row_space_logistic": Family("row_space", "logistic", 100, 2000, factored=True),
+    "working_set_lasso": Family("working_set", "squared", 100, 700, 1.0, _LASSO),
+    "working_set_logistic": Family("working_set", "logistic", 100, 400, 1.0, _LASSO),
+    "proximal_svc": Family("proximal_newton", "squared_hinge", 5000, 100, 0.05, {"l1_ratio": 1.0}),
+    "coordinates_svc": Family("proximal_newton_cg", "squared_hinge", 6000, 1100, 0.005, {"l1_ratio": 1.0}),
+    "sparse_softmax": Family("sparse_softmax", "softmax", 500, 120, 1.0, _LASSO),
+    "from_sample_logistic": Family("from_sample", "logistic", 60_000, 5, factored=True),
+    "from_sample_absolute": Family("from_sample", "absolute", 60_000, 5, 1.0, _FREE),
+    "multipliers_svr": Family("newton", "epsilon_insensitive", 10_000, 10),
+    "multipliers_hinge": Family("newton", "hinge", 10_000, 30, 0.2),
+    "interior": Family("interior_point", "absolute", 400, 100),
     "smo_hinge": Family("kernel.routes.smo", "hinge", 700, 2, 1.0, _GAUSSIAN),
     "smo_svr": Family("kernel.routes.smo", "epsilon_insensitive", 700, 2, 1.0, _GAUSSIAN),
     "kernel_newton": Family("kernel.routes.newton", "logistic", 700, 2, 1.0, _GAUSSIAN),
     "kernel_ridge": Family("kernel.routes.ridge", "squared", 700, 2, 1.0, _GAUSSIAN),
-    "nystrom_svr": Family(
-        "routes.lagrangian", "epsilon_insensitive", 4000, 5, 1.0, _GAUSSIAN | {"centers": 60}
-    ),
-    "nystrom_logistic": Family("routes.ExactModel", "logistic", 10_000, 5, 1.0, _GAUSSIAN | {"centers": 100}),
+    "nystrom_svr": Family("newton", "epsilon_insensitive", 4000, 5, 1.0, _GAUSSIAN | {"centers": 60}),
+    "nystrom_logistic": Family("newton", "logistic", 10_000, 5, 1.0, _GAUSSIAN | {"centers": 100}),
     "cubic_hinge": Family("kernel.routes.smo", "hinge", 700, 3, 1.0, _CUBIC),
     "cubic_ridge": Family("kernel.routes.ridge", "squared", 500, 3, 1.0, _CUBIC),
     "quintic_svr": Family("kernel.routes.smo", "epsilon_insensitive", 400, 3, 1.0, _QUINTIC),

@@ -17,7 +17,7 @@ def test_the_root_for_many_classes_takes_little_memory():
     generator = np.random.default_rng(0)
     X, y = generator.normal(size=(2000, 4)), np.eye(30, dtype=bool)[generator.integers(30, size=2000)]
     rows = Rows(Dense(X), y, np.full((2000, 1), 1 / 2000), [slice(None)])
-    objective = Smooth(rows, Softmax(), Regularizer(l2=0.1), fit_intercept=True)
+    objective = Smooth(rows, Softmax(), Regularizer(0.1), fit_intercept=True)
     point = objective.at(generator.normal(size=(5, 30)))
     tracemalloc.start()
     root = hessian_root(objective, point).upper

@@ -50,11 +50,16 @@ def test_prox_is_feasible_under_extreme_metrics(constraint):
 def test_conjugate(constraint, l1, l2):
     u = np.random.default_rng(1).normal(size=6)
     lowest, _ = least(constraint, lambda w: l1 * cp.norm1(w) + l2 / 2 * cp.sum_squares(w) - u @ w)
-    assert Regularizer(l1, l2, constraint).conjugate(u[:, None]) == pytest.approx(-lowest, rel=1e-6, abs=1e-7)
+    assert Regularizer.elastic_net(l1, l2, constraint).conjugate(u[:, None]) == pytest.approx(
+        -lowest, rel=1e-6, abs=1e-7
+    )
 
 
 @pytest.mark.parametrize("constraint", [None, UNEVEN, NonNegative()], ids=repr)
-def test_reach_is_where_the_conjugate_turns_infinite(constraint):
-    regularizer, u = Regularizer(0.1, 0.0, constraint), np.random.default_rng(1).normal(size=(6, 2))
-    reach = regularizer.reach(u)
+def test_the_dual_scale_is_where_the_conjugate_turns_infinite(constraint):
+    regularizer, u = (
+        Regularizer.elastic_net(0.1, 0.0, constraint),
+        np.random.default_rng(1).normal(size=(6, 2)),
+    )
+    reach = regularizer.dual_point(0 * u, u, 0.0).scale
     assert regularizer.conjugate(reach * u) < np.inf == regularizer.conjugate(reach * (1 + 1e-12) * u)

@@ -21,7 +21,7 @@ def small_samples(monkeypatch):
 @pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
 @pytest.mark.parametrize("kind", ["logistic", "squared_hinge", "huber", "poisson", "hinge", "absolute"])
 def test_it_starts_near_the_optimum_and_reaches_it(kind, l1_ratio, monkeypatch):
-    monkeypatch.setattr("thalweg.solvers.interior.suits", lambda _: False)
+    monkeypatch.setattr("thalweg.solvers.interior.pays", lambda _: False)
     X, y = reference.make_data(kind, HEIGHT, 3)
     weights = np.linspace(0.5, 2, HEIGHT)
     model = reference.estimator(kind, alpha=1e-3, l1_ratio=l1_ratio, tol=1e-7).fit(X, y, weights)

@@ -1,25 +1,21 @@
 """The routes for kinks, L1 terms and constraints on large problems, with an honest gap at each step."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
 import scipy.sparse
 from proofs import assert_bounds_error, assert_honest
 from reference import KINKED, estimator, make_data, objective, optimum, violation
+from routes import route_named
+from sklearn.base import clone
 
 from thalweg.constraints import Ball, Box, L1Ball, NonNegative, Simplex
 from thalweg.losses import REGRESSION, Hinge, envelope
 from thalweg.matrices import Sparse
 from thalweg.objectives.gap import certify
-from thalweg.solvers import routes, working_set
-from thalweg.solvers.descent import smooth_descent
-from thalweg.solvers.dual_descent import dual_descent
-from thalweg.solvers.lagrangian import lagrangian
-from thalweg.solvers.newton_cg import TruncatedModel
-from thalweg.solvers.proximal_newton import TruncatedProximalModel
-from thalweg.solvers.row_space import in_row_space
+from thalweg.solvers import working_set
+from thalweg.solvers.planner import forcing
 
 SPARSE_SOLUTIONS = {
     "L1": {"alpha": 0.03, "l1_ratio": 1.0},
@@ -62,32 +58,21 @@ def check_route(route, kind, shape, alpha, l1_ratio=0.0, constraint=None, fit_in
 @pytest.mark.parametrize("kind", ["squared", "logistic", "softmax", "hinge"])
 def test_working_sets(monkeypatch, kind, name):
     monkeypatch.setattr(working_set, "_FEWEST", 5)
-    route = partial(working_set.working_set, routes_for=routes._routes_on_all_columns)
-    check_route(route, kind, (20, 120), **SPARSE_SOLUTIONS[name])
+    check_route(route_named("working_set"), kind, (20, 120), **SPARSE_SOLUTIONS[name])
 
 
 @pytest.mark.parametrize("name", SETTINGS)
 @pytest.mark.parametrize("kind", ["squared", "poisson", "softmax", "absolute"])
 def test_truncated_proximal_newton(kind, name):
-    model = partial(TruncatedProximalModel, budget=50_000)
-    route = partial(lagrangian if kind in KINKED else smooth_descent, new_model=model)
+    route = route_named("proximal_newton_cg")
     check_route(route, kind, (40, 15), **SETTINGS[name], fit_intercept=kind != "poisson")
 
 
-@pytest.mark.parametrize(
-    "route",
-    [
-        partial(dual_descent, budget=np.inf),
-        partial(lagrangian, new_model=partial(TruncatedModel, budget=50_000)),
-        partial(in_row_space, stable=False, routes_for=routes.routes_for),
-        partial(in_row_space, stable=True, routes_for=routes.routes_for),
-    ],
-    ids=["dual descent", "multipliers", "row space", "stable row space"],
-)
+@pytest.mark.parametrize("route", ["dual_coordinate_descent", "newton_cg", "row_space", "row_space_qr"])
 @pytest.mark.parametrize("kind", KINKED)
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_kinks_under_an_l2_penalty(route, kind, fit_intercept):
-    check_route(route, kind, (20, 40), 0.3, fit_intercept=fit_intercept)
+    check_route(route_named(route), kind, (20, 40), 0.3, fit_intercept=fit_intercept)
 
 
 @pytest.mark.parametrize("loss", [Hinge(0.5), *(k() for k in REGRESSION.values() if k().has_prox)], ids=repr)
@@ -111,26 +96,28 @@ def test_the_compiled_envelope_equals_numpys(monkeypatch, loss):
         ("working_set", "logistic", (300, 1500), 0.01, {"alpha": 0.0, "constraint": L1Ball(10.0)}),
         ("working_set", "squared", (300, 1500), 0.01, {"alpha": 0.0, "constraint": Simplex()}),
         ("working_set", "absolute", (200, 800), 0.01, {"alpha": 0.005, "l1_ratio": 1.0}),
-        ("TruncatedProximalModel", "logistic", (300, 1500), 0.01, {"constraint": Box(-0.1, 0.2)}),
-        ("TruncatedProximalModel", "squared", (300, 1500), 0.01, {"constraint": Ball(1.0)}),
-        ("dual_descent", "hinge", (1500, 3000), 0.001, {}),
-        ("in_row_space", "epsilon_insensitive", (40, 600), 1.0, {}),
+        ("proximal_newton_cg", "logistic", (300, 1500), 0.01, {"constraint": Box(-0.1, 0.2)}),
+        ("proximal_newton_cg", "squared", (300, 1500), 0.01, {"constraint": Ball(1.0)}),
+        ("dual_coordinate_descent", "hinge", (1500, 3000), 0.001, {}),
+        ("row_space", "epsilon_insensitive", (40, 600), 1.0, {}),
     ],
 )
-def test_auto_at_sizes_that_select_each_route(monkeypatch, name, kind, shape, density, params):
-    home = working_set if name == "working_set" else routes
-    calls, route = [], getattr(home, name)
-    monkeypatch.setattr(home, name, lambda *args, **kwargs: calls.append(name) or route(*args, **kwargs))
+def test_auto_at_sizes_that_select_each_route(name, kind, shape, density, params):
     X, y = make_data(kind, *shape, density=density)
     model = estimator(kind, **params).fit(X if density == 1 else scipy.sparse.csr_array(X), y)
-    assert calls
+    taken = model.certificate_.routes
+    assert taken[0] == name
+    assert name != "dual_coordinate_descent" or len(taken) == 1
+    with forcing(name):  # alone, so that no later route can do the work
+        assert clone(model).fit(X if density == 1 else scipy.sparse.csr_array(X), y).certificate_.converged
     assert model.certificate_.converged
     best = optimum(kind, scipy.sparse.csr_array(X), y, model.alpha_, model.l1_ratio, model.constraint)
     assert_honest(model, kind, X, y, best)
     assert violation(model.constraint, model.coef_) <= 1e-13
 
 
-def test_the_intercept_leaps_when_no_row_is_at_its_kink(monkeypatch):
-    monkeypatch.setattr(routes, "lagrangian", lambda *args, **kwargs: pytest.fail("dual descent gave up"))
+def test_the_intercept_leaps_when_no_row_is_at_its_kink():
     X = scipy.sparse.random_array((2001, 4000), density=0.005, format="csr", rng=0)
-    assert estimator("hinge", alpha=1.0).fit(X, np.arange(2001) % 2).certificate_.converged
+    proof = estimator("hinge", alpha=1.0).fit(X, np.arange(2001) % 2).certificate_
+    assert proof.converged
+    assert proof.routes == ("dual_coordinate_descent",)

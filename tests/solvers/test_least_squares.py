@@ -94,8 +94,7 @@ def test_nist_certified_values(name):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_many_rows_of_dependent_dummies_need_no_orthogonal_factors(weighted, monkeypatch):
-    monkeypatch.setattr("thalweg.solvers.routes.by_orthogonal_factors", None)
+def test_many_rows_of_dependent_dummies_need_no_orthogonal_factors(weighted):
     random = np.random.default_rng(0)
     levels = random.integers(0, [3, 5, 20], size=(200_000, 3)) + np.array([0, 3, 8])
     X, weights = np.zeros((len(levels), 28)), 0.3 + 0.4 * weighted * (levels[:, 0] == 0)
@@ -103,3 +102,4 @@ def test_many_rows_of_dependent_dummies_need_no_orthogonal_factors(weighted, mon
     y = X @ random.normal(size=28) + random.normal(size=len(X))
     found, expected = (module.LinearRegression().fit(X, y, weights) for module in (tw, linear_model))
     np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-8)
+    assert found.certificate_.routes == ("least_squares",)

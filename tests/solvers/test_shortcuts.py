@@ -13,13 +13,7 @@ from thalweg._runtime.threads import OutOfTime
 from thalweg.matrices import Sparse
 from thalweg.objectives import hessians
 from thalweg.objectives.smooth import Smooth
-from thalweg.solvers import interior, routes
-
-
-@pytest.fixture
-def only_products(monkeypatch):
-    monkeypatch.setattr(routes, "_most_parameters", lambda: 0)
-    monkeypatch.setattr(routes, "_sampling_pays", lambda _: False)
+from thalweg.solvers.planner import forcing
 
 
 @pytest.mark.parametrize("alpha", [0.0, 1e-3])
@@ -33,18 +27,17 @@ def test_an_updated_hessian_equals_a_fresh_one(kind, alpha, monkeypatch):
         assert (np.abs(found - fresh) <= 1e-9 * np.outer(sizes, sizes)).all()
         return found
 
-    monkeypatch.setattr(interior, "suits", lambda _: False)
     monkeypatch.setattr(hessians, "_WORTH_UPDATING", 0)
     monkeypatch.setattr(hessians, "_updated_gram", compared)
     monkeypatch.setattr(hessians, "_gram_change", lambda *given: changes.append(1) or change(*given))
     X, y = reference.make_data(kind, 400, 6)
     X[:, 0] = 1e3 * (np.arange(len(X)) < 6)  # all of whose rows may leave their pieces
-    model = reference.estimator(kind, alpha=alpha).fit(X, y)
+    with forcing("newton", "newton_qr"):
+        model = reference.estimator(kind, alpha=alpha).fit(X, y)
     assert changes
     assert reference.objective_of(model, kind, X, y) <= reference.optimum(kind, X, y, alpha) + 1e-7
 
 
-@pytest.mark.usefixtures("only_products")
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("alpha", [0.0, 1e-3])
 def test_symbols_with_many_levels_are_fitted_from_a_sparse_gram_matrix(alpha, fit_intercept, monkeypatch):
@@ -52,7 +45,8 @@ def test_symbols_with_many_levels_are_fitted_from_a_sparse_gram_matrix(alpha, fi
     random = np.random.default_rng(0)
     X = OneHotEncoder().fit_transform(random.geometric([0.5, 0.1, 0.2], size=(4000, 3)))
     y, weights = X @ random.normal(size=(X.shape[1], 2)) + random.normal(size=(4000, 2)), random.random(4000)
-    model = tw.LinearRegressor(alpha=alpha, fit_intercept=fit_intercept).fit(X, y, weights)
+    with forcing("newton_cg" if alpha else "least_squares_cg"):
+        model = tw.LinearRegressor(alpha=alpha, fit_intercept=fit_intercept).fit(X, y, weights)
     shares = weights / weights.sum()
     A, b = ((part - fit_intercept * (shares @ part)) * np.sqrt(shares)[:, None] for part in (X.toarray(), y))
     best = np.linalg.pinv(A.T @ A + alpha * np.eye(X.shape[1]), 1e-11) @ A.T @ b
@@ -73,16 +67,15 @@ def test_tall_sparse_rows_without_any_entry(alpha):
 
 
 @pytest.mark.parametrize("seed", [10, 22, 27])
-def test_a_sampled_hessian_of_hardly_any_curved_rows(seed, monkeypatch):
-    monkeypatch.setattr(routes, "_routes_for_l2", lambda p: [routes.quasi_newton, *routes._only_exact(p)])
+def test_a_sampled_hessian_of_hardly_any_curved_rows(seed):
     random = np.random.default_rng(seed)
     X, y = random.normal(size=(60, 30)), np.arange(60) % 2
     X[:, 0] = y + 0.4 * random.random(60)
     X[:3] *= 10 ** random.uniform(1, 6)
-    assert tw.LinearClassifier("squared_hinge", alpha=1e-9).fit(1e7 * X, y).score(1e7 * X, y) == 1
+    with forcing("lbfgs", "newton", "newton_qr"):
+        assert tw.LinearClassifier("squared_hinge", alpha=1e-9).fit(1e7 * X, y).score(1e7 * X, y) == 1
 
 
-@pytest.mark.usefixtures("only_products")
 def test_the_time_limit_keeps_the_gain_of_unfinished_conjugate_gradients(monkeypatch):
     curve, line, left = Smooth.curve, Smooth.line, iter(range(4))
 
@@ -97,7 +90,7 @@ def test_the_time_limit_keeps_the_gain_of_unfinished_conjugate_gradients(monkeyp
     monkeypatch.setattr(Smooth, "curve", timed(curve))
     monkeypatch.setattr(Smooth, "line", timed(line))
     X, y = reference.make_data("squared", 300, 40)
-    with pytest.warns(ConvergenceWarning, match="max_time"):
+    with pytest.warns(ConvergenceWarning, match="max_time"), forcing("least_squares_cg"):
         model = tw.LinearRegressor(alpha=0).fit(X, y)
     assert model.score(X, y) > 0.5 * np.corrcoef(y, X @ np.linalg.lstsq(X, y)[0])[0, 1] ** 2
 

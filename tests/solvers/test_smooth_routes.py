@@ -2,40 +2,23 @@
 
 import tracemalloc
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pytest
 import scipy.sparse
 from proofs import assert_bounds_error, assert_honest
 from reference import SMOOTH, estimator, make_data, objective, objective_of, optimum
+from routes import route_named
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 from thalweg.matrices import Sparse, as_matrix
 from thalweg.objectives.gap import certify
 from thalweg.regularizers import Regularizer
-from thalweg.solvers import routes
-from thalweg.solvers.descent import smooth_descent
-from thalweg.solvers.dual_descent import dual_descent
-from thalweg.solvers.dual_residuals import dual_residuals
-from thalweg.solvers.least_squares import by_normal_equations, by_orthogonal_factors
-from thalweg.solvers.newton import ExactModel, by_qr
-from thalweg.solvers.newton_cg import TruncatedModel
+from thalweg.solvers import costs
 from thalweg.solvers.pace import too_slow
-from thalweg.solvers.quasi_newton import quasi_newton
-from thalweg.solvers.row_space import in_row_space
 
-ROUTES = {
-    "newton": partial(smooth_descent, new_model=ExactModel),
-    "qr": partial(smooth_descent, new_model=partial(ExactModel, factorise=by_qr)),
-    "quasi-newton": quasi_newton,
-    "newton-cg": partial(smooth_descent, new_model=partial(TruncatedModel, budget=10_000)),
-    "dual descent": partial(dual_descent, budget=np.inf),
-    "dense dual descent": partial(dual_descent, budget=np.inf),
-    "row space": partial(in_row_space, stable=False, routes_for=routes.routes_for),
-    "stable row space": partial(in_row_space, stable=True, routes_for=routes.routes_for),
-}
-LEAST_SQUARES = {"normal equations": by_normal_equations, "orthogonal factors": by_orthogonal_factors}
+ROUTES = ["newton", "newton_qr", "lbfgs", "newton_cg", "dual_coordinate_descent", "row_space", "row_space_qr"]
 
 
 @cache
@@ -51,9 +34,7 @@ def check_route(route, kind, shape, alpha, fit_intercept, sparse=False):
     settings = model._settings()
     matrix, targets = model._data(X, y, weights, settings)
     matrix = Sparse.from_scipy(scipy.sparse.csr_array(X)) if sparse else as_matrix(matrix)
-    problem = replace(
-        model._training(matrix, targets, settings).problems[0], regularizer=Regularizer(l2=alpha)
-    )
+    problem = replace(model._training(matrix, targets, settings).problems[0], regularizer=Regularizer(alpha))
     with np.errstate(all="ignore"):
         for progress in route(problem, problem.start(), lambda value: 1e-9):
             for dual in None, progress.dual():
@@ -71,14 +52,15 @@ def check_route(route, kind, shape, alpha, fit_intercept, sparse=False):
 )
 @pytest.mark.parametrize(("shape", "fit_intercept"), [((50, 6), True), ((12, 25), True), ((12, 25), False)])
 def test_each_route_alone(kind, name, shape, fit_intercept):
-    check_route(ROUTES[name], kind, shape, 0.1, fit_intercept, sparse=name == "dual descent")
+    for sparse in [False, True] if "dual" in name else [False]:
+        check_route(route_named(name), kind, shape, 0.1, fit_intercept, sparse)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-@pytest.mark.parametrize("factored", [False, True])
+@pytest.mark.parametrize("name", ["dual_residuals", "dual_cholesky"])
 @pytest.mark.parametrize("fit_intercept", [True, False])
-def test_dual_residuals(fit_intercept, factored, sparse):
-    route = partial(dual_residuals, budget=np.inf, factored=factored)
+def test_dual_residuals(fit_intercept, name, sparse):
+    route = route_named(name)
     check_route(route, "squared", (12, 25), 0.1, fit_intercept, sparse)
 
 
@@ -98,7 +80,7 @@ def test_wide_ridge_with_several_targets_and_a_column_beyond_float32(unit):
 @pytest.mark.parametrize("repeats", [0, 20])
 def test_wide_least_squares_too_large_to_factor_has_the_least_norm(monkeypatch, repeats):
     """Repeated rows with other targets leave no perfect fit."""
-    monkeypatch.setattr(routes, "_MOST_PARAMETERS", 10)
+    monkeypatch.setattr(costs, "_MOST_PARAMETERS", 10)
     generator = np.random.default_rng(0)
     X, y = generator.normal(size=(100, 400)), generator.normal(size=(100, 2))
     X[:repeats] = X[50 : 50 + repeats]
@@ -133,42 +115,40 @@ def test_a_route_gives_way_unless_it_will_arrive_in_time_or_is_nearly_there(rate
 
 
 @pytest.mark.parametrize("kind", SMOOTH)
-@pytest.mark.parametrize("name", ["newton", "qr"])
+@pytest.mark.parametrize("name", ["newton", "newton_qr"])
 def test_exact_routes_without_a_penalty(kind, name):
-    check_route(ROUTES[name], kind, (50, 4), 0.0, True)
+    check_route(route_named(name), kind, (50, 4), 0.0, True)
 
 
-@pytest.mark.parametrize("name", LEAST_SQUARES)
+@pytest.mark.parametrize("name", ["least_squares", "least_squares_qr"])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_least_squares_routes(name, fit_intercept):
-    check_route(LEAST_SQUARES[name], "squared", (50, 4), 0.0, fit_intercept)
+    check_route(route_named(name), "squared", (50, 4), 0.0, fit_intercept)
 
 
 @pytest.mark.parametrize(
     ("name", "kind", "rows", "columns", "density"),
     [
-        ("ExactModel", "logistic", 20_000, 10, 1.0),
-        ("from_gram", "squared", 20_000, 10, 1.0),
-        ("quasi_newton", "logistic", 8000, 400, 1.0),
-        ("quasi_newton", "softmax", 5000, 200, 1.0),
-        ("TruncatedModel", "softmax", 1500, 2000, 0.01),
-        ("dual_descent", "logistic", 1500, 3000, 0.005),
-        ("dual_descent", "logistic", 500, 800, 1.0),
+        ("newton", "logistic", 20_000, 10, 1.0),
+        ("gram", "squared", 20_000, 10, 1.0),
+        ("lbfgs", "logistic", 8000, 400, 1.0),
+        ("lbfgs", "softmax", 5000, 200, 1.0),
+        ("newton_cg", "softmax", 1500, 2000, 0.01),
+        ("dual_coordinate_descent", "logistic", 1500, 3000, 0.005),
+        ("dual_coordinate_descent", "logistic", 500, 800, 1.0),
         ("dual_residuals", "squared", 2000, 3000, 0.003),
-        ("in_row_space", "logistic", 100, 5000, 1.0),
-        ("dual_residuals", "squared", 200, 5000, 1.0),
+        ("row_space", "logistic", 100, 5000, 1.0),
+        ("dual_cholesky", "squared", 200, 5000, 1.0),
     ],
 )
-def test_auto_at_sizes_that_select_each_route(monkeypatch, name, kind, rows, columns, density):
-    calls, route = [], getattr(routes, name)
-    monkeypatch.setattr(routes, name, lambda *args, **kwargs: calls.append(name) or route(*args, **kwargs))
+def test_auto_at_sizes_that_select_each_route(name, kind, rows, columns, density):
     X, y = make_data(kind, rows, columns, density=density)
     given = X if density == 1 else scipy.sparse.csr_array(X)
     model = estimator(kind).fit(given, y)
     peer = Ridge(tol=1e-12) if kind == "squared" else LogisticRegression(solver="newton-cg", tol=1e-10)
     peer.fit(given, y)
     best = objective(kind, X, y, peer.coef_, peer.intercept_, 1 / rows)
-    assert calls
+    assert [route for route in model.certificate_.routes if name != "row_space" or "row" in route] == [name]
     assert_honest(model, kind, X, y, best)
     assert objective_of(model, kind, X, y) == pytest.approx(best, rel=1e-10 if kind == "squared" else 1e-6)
 
@@ -185,15 +165,13 @@ def test_sparse_rows_with_a_timestamp_column():
     assert objectives[objectives < 1][0] == pytest.approx(np.log(2), rel=0.01)
 
 
-def test_several_targets_share_the_cost_of_a_gram_matrix(monkeypatch):
-    calls, route = [], routes.from_gram
-    monkeypatch.setattr(routes, "from_gram", lambda *args: calls.append(1) or route(*args))
+def test_several_targets_share_the_cost_of_a_gram_matrix():
     X = np.random.default_rng(0).normal(size=(5000, 1000))
     tracemalloc.start()
-    estimator("squared", alpha=0.1, l1_ratio=1.0, n_threads=2).fit(X, X[:, :20] + X[:, 20:40])
+    model = estimator("squared", alpha=0.1, l1_ratio=1.0, n_threads=2).fit(X, X[:, :20] + X[:, 20:40])
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert len(calls) == 20
+    assert model.certificate_.routes == ("gram",)
     assert peak < 15 * 8 * X.shape[1] ** 2  # less than a matrix for each
 
 

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 import reference
 
-from thalweg.solvers import routes, sparse_softmax
+from thalweg.solvers import sparse_softmax
+from thalweg.solvers.planner import forcing
 
 
 @pytest.fixture(autouse=True)
 def small_sets(monkeypatch):
     monkeypatch.setattr(sparse_softmax, "_FEWEST_JOINING", 5)
-    monkeypatch.setattr(sparse_softmax, "_FEWEST_PARAMETERS", 0)
-    monkeypatch.setattr(routes, "is_small", lambda _: False)
 
 
 def assert_optimal(X, y, alpha, l1_ratio=1.0, fit_intercept=True):
@@ -25,17 +24,15 @@ def assert_optimal(X, y, alpha, l1_ratio=1.0, fit_intercept=True):
 @pytest.mark.parametrize(("alpha", "l1_ratio"), [(1e3, 1.0), (0.02, 1.0), (0.02, 0.5), (1e-4, 1.0)])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("shape", [(150, 20), (40, 80)])
-def test_it_reaches_the_optimum_alone(shape, fit_intercept, alpha, l1_ratio, monkeypatch):
-    def later(problem, w, goal):
-        pytest.fail("it gave no proof")
-
-    monkeypatch.setattr(routes, "_routes_on_all_columns", lambda _: [later])
+def test_it_reaches_the_optimum_alone(shape, fit_intercept, alpha, l1_ratio):
     X, y = reference.make_data("softmax", *shape)
     X *= np.geomspace(0.1, 10, shape[1])
     X[:, 0], X[:, 1] = 0.0, X[:, 2]
-    assert_optimal(X, y, alpha, l1_ratio, fit_intercept)
+    with forcing("sparse_softmax"):
+        assert_optimal(X, y, alpha, l1_ratio, fit_intercept)
 
 
 def test_it_hands_over_when_too_many_coefficients_are_in_use(monkeypatch):
     monkeypatch.setattr(sparse_softmax, "_MOST_CHOSEN", 12)
-    assert_optimal(*reference.make_data("softmax", 150, 20), 1e-3)
+    with forcing("sparse_softmax", "proximal_newton"):
+        assert_optimal(*reference.make_data("softmax", 150, 20), 1e-3)

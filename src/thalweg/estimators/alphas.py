@@ -11,12 +11,14 @@ from thalweg.estimators.training import Training
 from thalweg.losses import Loss
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block
-from thalweg.solvers.driver import Watch
+from thalweg.regularizers import Regularizer
+from thalweg.solvers.driver import Solution, Watch
 
 _LEAST_SPAN = 100.0  # the first alpha over the last
 _BALANCED = 1e-10  # a sum of slopes this small, beside their size, is rounding
 _HALVINGS = 32
 _MOST_PROBES = 5
+_FAR_ABOVE = 1e4  # times an alpha that is about large enough to hold all coefficients at 0
 
 
 class Grid(NamedTuple):
@@ -40,36 +42,65 @@ def alpha_grid(alphas: Any, training: Training, settings: Settings, headroom: fl
 
 def _landmarks(training: Training, settings: Settings) -> Array:
     """The alphas at which the model is flat, every column may act, and the penalty no longer matters."""
-    problems, weight, l1_ratio = training.problems, training.total_weight, settings.l1_ratio
+    problems, weight, unit = training.problems, training.total_weight, settings.regularizer(1.0)
     mean, square = problems[0].rows.moments
     varying = problems[0].deviations[square - settings.fit_intercept * mean * mean > 1e-9 * square]
     small = np.quantile(varying, 0.05, method="lower") if len(varying) else 1.0
     reach = np.mean([problem.baseline.reach for problem in problems])
-    # An L2 term matters where it is comparable to the loss's curvature along a column.
+    # A quadratic term matters where it is comparable to the loss's curvature along a column.
+    weakest, strongest = _curvature_range(unit)
     for_l2 = np.array([10 * (varying @ varying) or 1.0, small**2, 0.01 * small**2 / weight]) / reach
-    if not l1_ratio:
+    for_l2 /= [weakest, strongest, strongest]
+    if not 0 < (flat := _flat_alpha(training, settings)) < np.inf:
         return for_l2
 
-    # An L1 term holds a coefficient at 0 until it falls below that column's gradient.
-    lower, upper = settings.regularizer(1.0).region.bounds()
-    gradients = (_flat_gradient(problem).T for problem in problems)
-    steepest = max(np.maximum(g * (lower < 0), -g * (upper > 0)).max() for g in gradients)
-    if not 0 < steepest < np.inf:
-        return for_l2
     margin = 1e-6 if settings.loss.smooth else 1e-2  # at the threshold itself, a kink has many minimisers
     slope = np.sqrt(max(problem.baseline.excess for problem in problems) / reach)
     noise = slope / np.sqrt(weight)  # the gradient of a unit column that has no effect
-    marks = np.array([steepest * (1 + margin), small * slope, 0.03 * small * noise]) / l1_ratio
+    steepness = np.max(unit.l1) or 1.0
+    marks = np.array([flat * (1 + margin), small * slope / steepness, 0.03 * small * noise / steepness])
     # With a whole class at the hinge's kink, these slopes are one choice of many, and others hold out longer.
+    penalised = problems[0].deviations * np.ravel(np.logical_not(_without_kink(unit)))
     for _ in range(0 if settings.loss.smooth or settings.loss.of_residual else _MOST_PROBES):
-        regularizers = [settings.regularizer(marks[0] / 2)] * training.targets.y.shape[1]
-        w, _ = training.solve(regularizers, None, 1e-5, Watch(settings.max_time), automatic=True)
-        if (problems[0].deviations @ np.abs(w[:-1])).max() > 1e-2:  # of the margin: more than the fit's error
+        w, _ = _probe(training, settings, marks[0] / 2)
+        if (penalised @ np.abs(w[:-1])).max() > 1e-2:  # of the margin: more than the fit's error
             break
         marks[0] /= 2
-    if l1_ratio < 1:
-        marks[1:] = np.minimum(marks[1:], for_l2[1:] / (1 - l1_ratio))
+    if np.any(unit.l2):
+        marks[1:] = np.minimum(marks[1:], for_l2[1:])
     return marks
+
+
+def _curvature_range(unit: Regularizer) -> tuple[float, float]:
+    """About the least curvature above 0, and the largest, of the penalty's quadratic part."""
+    diagonal = np.ravel(unit.l2) if unit.matrix is None else unit.matrix.diagonal()
+    if not diagonal.any():
+        return 1.0, 1.0
+    spread = 1 if unit.matrix is None else len(diagonal) ** 2  # as for the differences of neighbours
+    return diagonal[diagonal > 0].min() / spread, diagonal.max()
+
+
+def _without_kink(unit: Regularizer) -> Any:
+    """Which coefficients no alpha is known to hold at 0."""
+    return False if unit.couples_outputs else unit.l1 == 0
+
+
+def _probe(training: Training, settings: Settings, alpha: float) -> tuple[Array, list[Solution]]:
+    regularizers = [settings.regularizer(alpha)] * training.targets.y.shape[1]
+    return training.solve(regularizers, None, 1e-5, Watch(settings.max_time), automatic=True)
+
+
+def _flat_alpha(training: Training, settings: Settings) -> float:
+    """The least alpha that holds every penalised coefficient at 0; or 0, if none does."""
+    unit, problems = settings.regularizer(1.0), training.problems
+    if np.all(free := _without_kink(unit)):
+        return 0.0
+    alpha = max(unit.dual_norm(-_flat_gradient(problem)) for problem in problems)
+    if np.any(free) and alpha:  # the gradient that counts is the one after those features have been fitted
+        _, solutions = _probe(training, settings, _FAR_ABOVE * alpha)
+        gradients = (p.rows.gradient(s.dual()) for p, s in zip(problems, solutions, strict=True))
+        return (1 + 1e-3) * max(unit.dual_norm(-gradient) for gradient in gradients)
+    return alpha
 
 
 def _mean_slope(block: Block, loss: Loss, intercept: Array) -> tuple[None, tuple[Array]]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from functools import wraps
 from types import ModuleType
 from typing import Any
@@ -17,6 +18,7 @@ from thalweg import losses
 from thalweg._runtime import threads
 from thalweg._runtime.arrays import Array, beside, on_dask, on_device, to_host
 from thalweg._runtime.by_rows import by_rows
+from thalweg._runtime.parameters import is_built_in
 from thalweg._runtime.progress import gap_bar
 from thalweg.estimators import inputs
 from thalweg.estimators.one_class import OnlyOneClass
@@ -24,7 +26,9 @@ from thalweg.estimators.training import Targets
 from thalweg.losses.audit import audit
 from thalweg.losses.softmax import Softmax
 from thalweg.regularizers import Regularizer
+from thalweg.regularizers.audit import audit_constraint
 from thalweg.regularizers.constraints import Constraint
+from thalweg.regularizers.penalties import L2, ElasticNet, Penalty
 from thalweg.solvers.driver import Solution, Watch
 from thalweg.solvers.method import Method
 
@@ -35,7 +39,7 @@ class Settings:
 
     loss: losses.Loss
     fit_intercept: bool
-    l1_ratio: float = 0.0
+    penalty: Penalty = field(default_factory=L2)
     constraint: Constraint | None = None
     tol: float | None = None
     class_weight: Any = None
@@ -49,7 +53,6 @@ class Settings:
     def __post_init__(self) -> None:
         inputs.check_choice("fit_intercept", self.fit_intercept, (True, False))
         inputs.check_choice("warm_start", self.warm_start, (True, False))
-        inputs.check_number("l1_ratio", self.l1_ratio, high=1.0)
         if self.tol is not None:
             inputs.check_number("tol", self.tol, strict=True)
         if self.max_time is not None:
@@ -62,7 +65,24 @@ class Settings:
             raise ValueError(f"constraint must come from thalweg.constraints, not {self.constraint!r}.")
 
     def regularizer(self, alpha: float) -> Regularizer:
-        return Regularizer(float(alpha * self.l1_ratio), float(alpha * (1 - self.l1_ratio)), self.constraint)
+        return Regularizer(float(alpha), self.penalty, self.constraint)
+
+    @property
+    def outputs_together(self) -> bool:
+        """Whether outputs with losses of their own are one problem: for one factor, or for one penalty."""
+        regularizer = self.regularizer(1.0)
+        return regularizer.couples_outputs or (self.loss.quadratic and regularizer.smooth)
+
+    def check_regularizer(self, n_features: int) -> None:
+        self.penalty.check(n_features)
+        if self.constraint is not None:
+            self.constraint.check(n_features)
+        if self.constraint is not None and not is_built_in(self.constraint):
+            audit_constraint(self.constraint, n_features)
+        if self.method and not (self.method.takes_any_penalty or Regularizer(1.0, self.penalty).uniform):
+            raise ValueError(
+                f'{self.method!r} cannot use the penalty {type(self.penalty).__name__}. Use solver="auto".'
+            )
 
     def regularizers(self, alphas: Array) -> list[Regularizer]:
         return [self.regularizer(alpha) for alpha in alphas]
@@ -78,6 +98,17 @@ def named_loss(loss: Any, names: dict[str, type[losses.Loss]]) -> losses.Loss:
             f"loss must be one of {', '.join(map(repr, names))}, or a Loss object; not {loss!r}."
         )
     return names[loss]()
+
+
+def chosen_penalty(l1_ratio: Any, penalty: Any = None) -> Penalty:
+    inputs.check_number("l1_ratio", l1_ratio, high=1.0)
+    if penalty is None:
+        return ElasticNet(l1_ratio)
+    if not isinstance(penalty, Penalty):
+        raise ValueError(f"penalty must be an object from thalweg.penalties, such as L1(); not {penalty!r}.")
+    if l1_ratio:
+        raise ValueError("Give penalty or l1_ratio, not both. ElasticNet(l1_ratio) is the same as l1_ratio.")
+    return copy(penalty)  # which derives what it needs from its parameters as they are now
 
 
 def seed_from(random_state: Any) -> int:
@@ -159,7 +190,7 @@ class Model(BaseEstimator):
 
     def _checked_targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
         targets = self._targets(y, weights, settings)
-        if type(targets.loss).__module__.partition(".")[0] != "thalweg":
+        if not is_built_in(targets.loss):
             audit(targets.loss, to_host(targets.y))
         return targets
 
@@ -202,8 +233,7 @@ class Classifier(ClassifierMixin, Model):
         members = (codes == beside(codes, present[1 if len(present) == 2 else 0 :, None])).T
         if len(present) > 2 and type(settings.loss) is losses.Logistic:
             return Targets(Softmax(), members, weights, together=True)
-        together = settings.loss.quadratic and settings.regularizer(1.0).smooth
-        return Targets(settings.loss, 2 * members.astype(np.int8) - 1, weights, together)
+        return Targets(settings.loss, 2 * members.astype(np.int8) - 1, weights, settings.outputs_together)
 
     @by_partition
     def decision_function(self, X: Any) -> Array:
@@ -261,8 +291,7 @@ class Regressor(RegressorMixin, Model):
     def _targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
         y = beside(weights, inputs.numeric_target(self, y, len(weights), self._multi_output))
         self.intercept_ = np.zeros(y.shape[1:])
-        together = settings.loss.quadratic and settings.regularizer(1.0).smooth
-        return Targets(settings.loss, y.reshape(len(y), -1), weights, together)
+        return Targets(settings.loss, y.reshape(len(y), -1), weights, settings.outputs_together)
 
     def _one_target(self) -> bool:
         """Whether y was a vector. `_targets` shapes the intercept like one of its rows."""

@@ -26,10 +26,10 @@ from thalweg.estimators.summed_folds import SummedFolds
 from thalweg.estimators.training import Targets, Training, conclude
 from thalweg.matrices import Dense, Matrix, Sparse, as_matrix
 from thalweg.regularizers.constraints import Constraint
-from thalweg.solvers import gram_path
+from thalweg.regularizers.penalties import Penalty
+from thalweg.solvers.automatic import default_tolerance, path_route
 from thalweg.solvers.driver import Shortfall, Watch
 from thalweg.solvers.method import Method
-from thalweg.solvers.routes import default_tolerance
 
 _LEVEL = 1e-4  # share of the path's whole gain below which further alphas change nothing
 _PATIENCE = 3  # alphas past the best one after which the rest of the path, its dearest part, is skipped
@@ -215,7 +215,7 @@ class _CrossValidated(General, LinearModel):
             fold.scores = list(-losses if sharp else map(self._scorer(job, fold.test), path))
             fold.w = path[-1] if len(path) else None
 
-        if not whole.method and gram_path.suits(whole.problems[0], regularizers):
+        if not whole.method and path_route(whole.problems[0], regularizers):
             with suppress(OutOfTime), until(job.watch.deadline):
                 summed = SummedFolds(whole, folds, job.targets.weights)
                 _for_each(folds, advance, job, whole, copies=not summed.held)
@@ -295,6 +295,7 @@ class LinearClassifierCV(_CrossValidated, Classifier):
         solver: str | Method = "auto",
         tol: float | None = None,
         *,
+        penalty: Penalty | None = None,
         cv: Any = 5,
         scoring: Any = None,
         class_weight: Any = None,
@@ -319,6 +320,7 @@ class LinearRegressorCV(_CrossValidated, Regressor):
         solver: str | Method = "auto",
         tol: float | None = None,
         *,
+        penalty: Penalty | None = None,
         cv: Any = 5,
         scoring: Any = None,
         max_time: float | None = None,

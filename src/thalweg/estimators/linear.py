@@ -9,11 +9,21 @@ from thalweg import losses
 from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
 from thalweg.estimators.alphas import alpha_grid
-from thalweg.estimators.base import Classifier, Model, Regressor, Settings, named_loss, remember, seed_from
+from thalweg.estimators.base import (
+    Classifier,
+    Model,
+    Regressor,
+    Settings,
+    chosen_penalty,
+    named_loss,
+    remember,
+    seed_from,
+)
 from thalweg.estimators.linear_model import LinearModel
 from thalweg.estimators.path import Path, PathBuilder
 from thalweg.estimators.training import Training, conclude
 from thalweg.regularizers.constraints import Constraint
+from thalweg.regularizers.penalties import Penalty
 from thalweg.solvers.method import Method
 
 
@@ -32,6 +42,7 @@ class General(Model):
             f.name: getattr(self, f.name) for f in fields(Settings) if hasattr(self, f.name)
         }
         given["loss"] = self._loss()
+        given["penalty"] = chosen_penalty(getattr(self, "l1_ratio", 0.0), given.get("penalty"))
         solver = getattr(self, "solver", "auto")
         if isinstance(solver, Method):
             solver.check()
@@ -97,6 +108,8 @@ class LinearClassifier(_AtOneAlpha, Classifier):
     tol : float, optional
         The bound on `certificate_.relative_gap`: by default 1e-6, 1e-4 for a loss with a kink and 1e-10 for
         least squares and ridge. Left as None, it also lets small problems finish to rounding accuracy.
+    penalty : Penalty, optional
+        An object from `thalweg.penalties`, such as `GroupLasso`, in place of the term in `l1_ratio`.
     class_weight : "balanced" or dict, optional
     warm_start : bool
         Start from the previous fit.
@@ -135,6 +148,7 @@ class LinearClassifier(_AtOneAlpha, Classifier):
         solver: str | Method = "auto",
         tol: float | None = None,
         *,
+        penalty: Penalty | None = None,
         class_weight: Any = None,
         warm_start: bool = False,
         max_time: float | None = None,
@@ -181,6 +195,7 @@ class LinearRegressor(_AtOneAlpha, Regressor):
         solver: str | Method = "auto",
         tol: float | None = None,
         *,
+        penalty: Penalty | None = None,
         warm_start: bool = False,
         max_time: float | None = None,
         n_threads: int | None = None,

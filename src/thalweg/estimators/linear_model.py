@@ -9,11 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from thalweg._runtime.arrays import Array, beside, on_dask
 from thalweg._runtime.by_rows import by_rows
+from thalweg._runtime.parameters import is_built_in
 from thalweg.estimators import inputs
 from thalweg.estimators.base import Model, Regressor, Settings
 from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets, Training, conclude, training_on
 from thalweg.matrices import Dense, as_matrix
+from thalweg.regularizers.audit import audit_penalty
 from thalweg.solvers.driver import Watch
 
 
@@ -36,6 +38,7 @@ class LinearModel(Model):
 
     def _data(self, X: Any, y: Any, sample_weight: Any, settings: Settings) -> tuple[Any, Targets]:
         X = inputs.features(self, X, reset=True)
+        settings.check_regularizer(X.shape[1])
         return X, self._checked_targets(y, inputs.row_weights(sample_weight, X), settings)
 
     def _prepared(self, X: Any, y: Any, sample_weight: Any, settings: Settings) -> Training:
@@ -47,8 +50,8 @@ class LinearModel(Model):
         return self._training(as_matrix(X), targets, settings)
 
     def _training(self, X: Any, targets: Targets, settings: Settings) -> Training:
-        if settings.constraint is not None:
-            settings.constraint.check(X.shape[1])
+        if not is_built_in(settings.penalty):
+            audit_penalty(settings.penalty, (X.shape[1], targets.y.shape[1]))
         names = getattr(self, "feature_names_in_", None)
         return training_on(X, targets, settings.fit_intercept, names, settings.method, settings.seed)
 

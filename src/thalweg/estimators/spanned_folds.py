@@ -15,7 +15,8 @@ _UNEVEN = 1e6  # a ratio of the columns' mean squares at which the rows' product
 def in_their_span(X: Matrix, settings: Settings) -> Array | None:
     """Shorter rows on which any fold gets the same scores, if there are such and they pay."""
     height, width = X.shape
-    plain = settings.regularizer(1.0).smooth and settings.method is None
+    regularizer = settings.regularizer(1.0)
+    plain = regularizer.smooth and regularizer.uniform and settings.method is None
     wide = height <= min(_MOST_ROWS, width / _WIDE) and height * width >= _FEWEST_ENTRIES
     if not (plain and wide and isinstance(X, Dense)) or on_device(X.values):
         return None

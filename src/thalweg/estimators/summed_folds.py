@@ -8,8 +8,10 @@ from thalweg._runtime.arrays import Array
 from thalweg.estimators.folds import Fold
 from thalweg.estimators.training import Training
 from thalweg.objectives import Rows
+from thalweg.objectives.rows import whole_gram
 from thalweg.objectives.squares import Squares, Sums
 from thalweg.regularizers import Regularizer
+from thalweg.solvers.automatic import default_tolerance
 from thalweg.solvers.gram_path import gram_path
 
 _MOST_ENTRIES = 2**25  # of the Gram matrices of all folds together
@@ -32,7 +34,7 @@ class SummedFolds:
         groups = [[fold.test for fold in folds], *([fold.train, fold.test] for fold in folds)]
         if small and all(_covers(pieces, weights > 0) for pieces in groups):
             self.held = {fold: self._sums(fold.test) for fold in folds}
-            rows.remembered("gram", lambda: rows.X.here(sum(sums[0].gram for sums in self.held.values())))
+            rows.cache.put(whole_gram, rows.X.here(sum(sums[0].gram for sums in self.held.values())))
 
     def _sums(self, which: Array) -> list[Sums]:
         """For each problem."""
@@ -44,6 +46,7 @@ class SummedFolds:
     def path(self, fold: Fold, regularizers: Sequence[Regularizer], tol: float | None) -> tuple[Array, Array]:
         """Parameters by point, as far as the sums prove them; and held-out losses, NaN where too blunt."""
         others = [sums for other, sums in self.held.items() if other is not fold] or [self._sums(fold.train)]
+        tol = tol or default_tolerance(self.whole.problems[0].with_regularizer(regularizers[0]))
         paths, proven = [], np.ones(len(regularizers), bool)
         losses, blur = np.zeros((2, len(regularizers)))
         for problem, held, *parts in zip(

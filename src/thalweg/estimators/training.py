@@ -18,13 +18,13 @@ from thalweg.losses import Loss
 from thalweg.matrices import Dense, Matrix, large_offsets
 from thalweg.objectives import Origin, Problem, Rows
 from thalweg.objectives.hessians import iteration_cost
+from thalweg.objectives.problem import WarmStart
 from thalweg.objectives.smooth import Smooth
 from thalweg.regularizers import Regularizer
+from thalweg.solvers.automatic import solve_automatically, solve_path
 from thalweg.solvers.certificate import Certificate
-from thalweg.solvers.driver import Route, Shortfall, Solution, Watch, certificate
-from thalweg.solvers.gram_path import solve_path
+from thalweg.solvers.driver import Run, Shortfall, Solution, Watch, certificate
 from thalweg.solvers.method import Method
-from thalweg.solvers.routes import solve_automatically
 
 _WORTH_COPYING = 2**22  # entries: 32 MB
 _WORTH_A_THREAD = 1e6  # nanoseconds per step; shorter ones would only queue for the interpreter
@@ -80,7 +80,7 @@ def check_values(X: Matrix, squares: Array, names: Array | None) -> None:
 class Training:
     repeats = False  # whether more fits will follow
     method: Method | None = None
-    first_routes: tuple[Route, ...] = ()  # tried before the usual ones
+    first_routes: tuple[Run, ...] = ()  # tried before the usual ones
 
     def __init__(
         self,
@@ -167,7 +167,7 @@ class Training:
             start = None if guess is None else problem.origin.inward(np.ascontiguousarray(guess[:, part]))
             problem = replace(problem, regularizer=regularizers[part][0])
             if len(self.parts) > 1 and not self.repeats:  # or every output would keep its own Hessian
-                problem = replace(problem, memory={})
+                problem = replace(problem, warm=WarmStart())
             if self.method is None or automatic:
                 solution = solve_automatically(problem, start, tol, watch, self.first_routes)
             else:

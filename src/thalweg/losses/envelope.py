@@ -43,7 +43,7 @@ class Envelope(Loss):
     def along(
         self, y: Array, z: Array, change: Array, weights: Array, step: float
     ) -> tuple[tuple[Array, Array, Array], tuple[Array, Array, Array]]:
-        if len(z) >= _WORTH_COMPILING and not on_device(z):
+        if len(z) >= _WORTH_COMPILING and z.shape[1] == 1 and not on_device(z):
             from thalweg.losses.envelope_loops import NotCompilable, loop_for
 
             with suppress(NotCompilable):

@@ -55,14 +55,14 @@ class _Frugal(Smooth):
         if self.loss.has_flat_zones:  # where most first trials fail
             self.rows.foresee(_slopes_along, self._state(w), **ladder)
         point, (pull, drift) = self._evaluate(w)
-        slope = self._with_penalty(np.vdot(pull, move) + drift @ direction[-1], w, move)
+        slope = self._with_penalty(np.vdot(pull, move) + drift @ direction[-1], line, step)
 
         def advice() -> float:
             """Where the slope crosses 0."""
             (slopes,) = self.rows.total(_slopes_along, point.state, **ladder)
             known = {0.0: self.first_slope(start, direction), step: slope}
             for other, own in zip(steps, slopes, strict=True):
-                known[other] = self._with_penalty(own, start.w + other * direction, move)
+                known[other] = self._with_penalty(own, line, other)
             lengths, slopes = np.nan_to_num(sorted(known.items()), nan=np.inf).T
             return float(np.interp(0.0, np.maximum.accumulate(slopes), lengths))
 
@@ -75,5 +75,5 @@ def frugally(objective: Smooth, hessians: bool, *foresights: Foresight) -> Smoot
     if not objective.rows.round_cost:
         return objective
     if hessians and not objective.loss.quadratic:
-        foresights += (partial(objective.rows.foresee, grams),)
+        foresights += (partial(objective.rows.foresee, grams, coupled=objective.loss.coupled),)
     return _Frugal(**vars(objective), foresights=foresights)

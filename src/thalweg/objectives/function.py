@@ -12,7 +12,7 @@ from thalweg._runtime.arrays import Array
 from thalweg.objectives.differences import CENTRAL, FORWARD, differences, sizes
 from thalweg.objectives.smooth import Point
 from thalweg.regularizers import Regularizer
-from thalweg.regularizers.constraints import Box, Constraint
+from thalweg.regularizers.constraints import Box, Constraint, require_described
 
 _FAR = 1e30  # times the start's size: a function that still falls out there is taken to fall for ever
 _LEVELLED = 1e-9  # unless a step there gains less than this share of the whole fall
@@ -34,6 +34,7 @@ def _real(result: Any, name: str) -> Array:
 def _flat_constraint(constraint: Any, shape: tuple[int, ...]) -> Constraint | None:
     if not isinstance(constraint, Constraint | None):
         raise ValueError(f"constraint must come from thalweg.constraints, not {constraint!r}.")
+    require_described(constraint, "minimize")
     if isinstance(constraint, Box):
         constraint = Box(
             *(bound.ravel() if bound.shape == shape != () else bound for bound in constraint.bounds())

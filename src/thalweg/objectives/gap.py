@@ -90,24 +90,22 @@ def penalty_bracket(
 ) -> tuple[float, float, float]:
     """The last bracket for u = −pull; the factor on θ that makes it finite; a score's rounding error."""
     rows, regularizer, coefficients = problem.rows, problem.regularizer, w[:-1]
-    wanted = regularizer.gradient(coefficients)
-    if regularizer.smooth and regularizer.l2:
+    if regularizer.smooth and regularizer.uniform and regularizer.l2:
         length = np.sqrt(rows.mean_square)
-        blur, score_size = SUM_ERROR * dual_size * length, length * np.linalg.norm(coefficients)
-        if max(blur**2 / regularizer.l2, (EPSILON * score_size) ** 2) <= EPSILON * abs(objective):
+        error, score_size = SUM_ERROR * dual_size * length, length * np.linalg.norm(coefficients)
+        if max(error**2 / regularizer.l2, (EPSILON * score_size) ** 2) <= EPSILON * abs(objective):
             # Rounding is too small to matter, so one bound for all columns will do.
-            slack = (np.linalg.norm(wanted + pull) + blur) ** 2 / (2 * regularizer.l2)
+            slack = (np.linalg.norm(regularizer.l2 * coefficients + pull) + error) ** 2 / (2 * regularizer.l2)
             return slack, 1.0, EPSILON * (score_size + np.linalg.norm(w[-1]))
 
     # u is known only to rounding, so take the value nearest to the optimality condition. That value is exact
     # for rows that differ from ours by rounding, and the proof pays for the change in their scores.
     norms, sizes = np.sqrt(rows.moments[1]), np.abs(coefficients)
-    blur = (SUM_ERROR * dual_size * norms)[:, None]
-    u = np.minimum(np.maximum(wanted, -pull - blur), blur - pull)
+    u, shrink, conjugate = regularizer.dual_point(
+        coefficients, -pull, (SUM_ERROR * dual_size * norms)[:, None]
+    )
     moved = np.vdot(np.abs(u + pull), sizes) / (dual_size or 1.0)
-    shrink = regularizer.reach(u)
-    u *= shrink
-    terms = np.array([regularizer.value(coefficients), regularizer.conjugate(u), -np.vdot(u, coefficients)])
+    terms = np.array([regularizer.value(coefficients), conjugate, -shrink * np.vdot(u, coefficients)])
     size = np.abs(terms[:2]).sum() + np.vdot(np.abs(u), sizes)
     slack = checked_bracket(terms.sum(), size, regularizer) + TERM_ERROR * np.abs(terms).sum()
     return slack, shrink, float(EPSILON * np.linalg.norm(norms @ sizes + np.abs(w[-1])) + moved)
@@ -137,8 +135,7 @@ def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
         return TERM_ERROR * size + score_error * (np.sqrt(mismatch_square) + 0.5 * curvature * score_error)
 
     gap = slack - negative + penalty_slack + allowance(size + penalty, mismatch)
-    least_penalty = 0.0 if regularizer.constraint is None else -regularizer.conjugate(0.0 * pull)
-    plain = max(objective - baseline.saturated - least_penalty, 0.0)
+    plain = max(objective - baseline.saturated - regularizer.least_value(pull.shape), 0.0)
     plain += allowance(abs(objective) + abs(baseline.saturated), slope_square)
     repaired = bool(shrink > 0 and gap < plain)
     # Far from the optimum, rounding enters in proportion.

@@ -7,13 +7,16 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array, beside, matmul, namespace, on_device, to_host
 from thalweg._runtime.threads import checkpoint, spans
+from thalweg.linalg.semidefinite import square_root
 from thalweg.losses import Loss
 from thalweg.matrices import Sparse
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 from thalweg.matrices.factors import Triangle
+from thalweg.objectives.problem import Problem
 from thalweg.objectives.rows import ROW_COST, Block, Rows
 from thalweg.objectives.smooth import Local, Point, Smooth
 
+_SMALL = 1e6  # nanoseconds
 _NARROW = 48  # columns
 _WORTH_UPDATING = 5e5  # nanoseconds for a block's whole Gram matrix
 _FEW_SWITCHES = 0.4  # of the rows with curvature
@@ -44,11 +47,23 @@ def forming_cost(rows: Rows, loss: Loss) -> float:
     return pairs * (rows.X.gram_cost() + CALL_COST + 2 * len(rows.cuts) * rows.width**2)
 
 
-def grams(block: Block, local: Local) -> tuple[None, tuple[Array]]:
-    """Softmax's Hessian is a sum over pairs of classes with weights p p', in which nothing cancels."""
+def is_small(problem: Problem) -> bool:
+    """Whether a Newton step takes under a millisecond or so."""
+    rows = problem.rows
+    cost = factor_cost(coupled_outputs(rows, problem.loss) * (rows.width + 1)) + iteration_cost(rows)
+    return cost < _SMALL and cost + forming_cost(rows, problem.loss) < _SMALL
+
+
+def grams(block: Block, local: Local, coupled: bool = False) -> tuple[None, tuple[Array]]:
+    """The Hessian of each output; or if they are `coupled`, as in softmax, that of each pair of classes.
+
+    Softmax's Hessian is a sum over those pairs with weights p p', in which nothing cancels.
+    """
     p = local.curvature
     if p.shape[1] == 1:
         return None, (block.gram(p),)
+    if not coupled:
+        return None, (np.stack([block.gram(p[:, k, None]) for k in range(p.shape[1])]),)
     (first, second), side = np.triu_indices(p.shape[1], 1), block.X.shape[1] + 1
     if side > _NARROW:
         return None, (
@@ -75,8 +90,8 @@ def _gram_change(block: Block, local: Local, before: Array) -> tuple[None, tuple
 def _updated_gram(objective: Smooth, point: Point) -> Array:
     """Between the steps of a piecewise loss few rows change their piece, so only those are read."""
     rows, usable = objective.rows, False
-    if last := objective.memory.pop("gram", None):
-        before, gram, peak = last
+    if objective.last_gram:
+        before, gram, peak = objective.last_gram.pop()
         changed, curved = rows.total(_switches, point.state, before)
         if changed < _FEW_SWITCHES * curved:
             gram += rows.total(_gram_change, point.state, before)[0]
@@ -86,12 +101,12 @@ def _updated_gram(objective: Smooth, point: Point) -> Array:
     if not usable:
         (gram,) = rows.total(grams, point.state)
         peak = gram.diagonal().copy()
-    objective.memory["gram"] = rows.field(point.state, "curvature"), gram, peak
+    objective.last_gram.append((rows.field(point.state, "curvature"), gram, peak))
     return gram.copy()
 
 
 def _updates_pay(rows: Rows, loss: Loss) -> bool:
-    in_memory = not (rows.round_cost or on_device(rows.y))
+    in_memory = rows.outputs == 1 and not (rows.round_cost or on_device(rows.y))
     return loss.has_flat_zones and in_memory and rows.X.gram_cost() > _WORTH_UPDATING * len(rows.cuts)
 
 
@@ -103,7 +118,7 @@ def loss_hessian(objective: Smooth, point: Point) -> Array:
     elif _updates_pay(rows, loss):
         hessian = _updated_gram(objective, point)
     else:
-        _, (hessian,) = rows.run_in_place(grams, point.state)
+        _, (hessian,) = rows.run_in_place(grams, point.state, coupled=loss.coupled)
 
     side = rows.width + 1
     if loss.coupled:
@@ -112,6 +127,10 @@ def loss_hessian(objective: Smooth, point: Point) -> Array:
         hessian[first, :, second] = hessian[second, :, first] = -pairs
         for k in range(rows.outputs):
             hessian[k, :, k] = -hessian[k].sum(axis=1)
+        hessian = hessian.reshape(rows.outputs * side, -1)
+    elif rows.outputs > 1 and not (loss.quadratic and objective.regularizer.smooth):  # the penalty ties them
+        parts, hessian = hessian, namespace(hessian).zeros((rows.outputs, side, rows.outputs, side))
+        hessian[np.arange(rows.outputs), :, np.arange(rows.outputs)] = parts
         hessian = hessian.reshape(rows.outputs * side, -1)
     if not objective.fit_intercept:
         hessian[side - 1 :: side] = hessian[:, side - 1 :: side] = 0.0
@@ -130,19 +149,23 @@ def _extra_diagonal(objective: Smooth, diagonal: Array) -> Array:
 
 
 def hessian(objective: Smooth, point: Point) -> Array:
-    matrix = loss_hessian(objective, point)
+    matrix, side = loss_hessian(objective, point), objective.rows.width + 1
+    if objective.regularizer.matrix is not None:
+        for k in range(0, len(matrix), side):
+            matrix[k : k + side - 1, k : k + side - 1] += beside(matrix, objective.regularizer.dense_matrix)
     diagonal = to_host(matrix.diagonal())
     np.fill_diagonal(matrix, beside(matrix, diagonal + _extra_diagonal(objective, diagonal)))
     return matrix
 
 
+def _sparse_gram(rows: Rows) -> Sparse | None:
+    return rows.X.sparse_gram(rows.weights[:, 0]) if isinstance(rows.X, Sparse) else None
+
+
 def hessian_product(objective: Smooth, point: Point) -> Callable[[Array], Array]:
     """For many products at one point. Those of a quadratic loss need no rows if XᵀX is sparser than X."""
     rows, loss = objective.rows, objective.loss
-    X = rows.X if loss.quadratic else None
-    if not isinstance(X, Sparse) or (
-        (gram := rows.remembered("sparse gram", lambda: X.sparse_gram(rows.weights[:, 0]))) is None
-    ):
+    if not loss.quadratic or (gram := rows.cached(_sparse_gram)) is None:
         return partial(objective.curve, point)
     means, curvature = rows.moments[0], loss.curvature(1.0, 0.0)
 
@@ -150,7 +173,7 @@ def hessian_product(objective: Smooth, point: Point) -> Callable[[Array], Array]
         checkpoint()
         move, shift = direction[:-1], direction[-1]
         sums = [gram.times(move) + np.outer(means, shift), means @ move + shift]
-        return objective.joined(objective.ridge * move, [curvature * part for part in sums])
+        return objective.joined(objective.penalty_product(move), [curvature * part for part in sums])
 
     return product
 
@@ -178,5 +201,8 @@ def hessian_root(objective: Smooth, point: Point) -> Triangle:
     """The Hessian as RᵀR, for when its condition number exceeds float64."""
     message = {"loss": objective.loss, "fit_intercept": objective.fit_intercept}
     _, (root,) = objective.rows.run_in_place(_triangle, point.state, **message)
+    if objective.regularizer.matrix is not None:
+        upper = np.pad(square_root(objective.regularizer.dense_matrix), ((0, 0), (0, 1)))
+        root += Triangle(np.kron(np.eye(coupled_outputs(objective.rows, objective.loss)), upper))
     extra = _extra_diagonal(objective, (root.upper**2).sum(axis=0))
     return Triangle(np.vstack([root.upper, np.diag(np.sqrt(extra))])) if extra.any() else root

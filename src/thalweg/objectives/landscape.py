@@ -37,14 +37,16 @@ class Preconditioned:
     def __init__(self, problem: Problem, loss: Loss, curvature: float, offsets: State | None = None) -> None:
         self.problem, self.loss, self.curvature, self.offsets = problem, loss, curvature, offsets
         self.means = problem.rows.moments[0] * problem.fit_intercept
-        self.metric = (curvature * problem.deviations**2 + problem.regularizer.l2)[:, None]
+        diagonal = curvature * problem.deviations[:, None] ** 2 + problem.regularizer.l2
+        self.metric = 1 / problem.regularizer.steps(1 / diagonal)
 
     def _point(self, w: Array, mean_loss: float, state: State) -> Point:
-        return Point(w, mean_loss + 0.5 * self.problem.regularizer.l2 * np.vdot(w[:-1], w[:-1]), None, state)
+        quadratic = 0.5 * np.vdot(w[:-1], self.problem.regularizer.quadratic_gradient(w[:-1]))
+        return Point(w, mean_loss + quadratic, None, state)
 
     def _with_gradient(self, point: Point, sums: list[Array]) -> Point:
-        gradient = self.problem.regularizer.l2 * point.w
-        gradient[:-1] += sums[0]
+        gradient = np.empty_like(point.w)
+        gradient[:-1] = self.problem.regularizer.quadratic_gradient(point.w[:-1]) + sums[0]
         gradient[-1] = sums[1] if self.problem.fit_intercept else 0.0
         return point._replace(gradient=gradient)
 
@@ -67,8 +69,7 @@ class Preconditioned:
         w, gradient, regularizer = point.w.copy(), point.gradient, self.problem.regularizer
         w[:-1] -= size * (gradient[:-1] - self.means[:, None] * gradient[-1]) / self.metric
         if not regularizer.smooth:
-            for column in w[:-1].T:
-                column[:] = regularizer.region.prox(column, self.metric[:, 0], size * regularizer.l1)
+            w[:-1] = regularizer.prox(w[:-1], size / self.metric)
         w[-1] -= size * gradient[-1] / self.curvature + self.means @ (w[:-1] - point.w[:-1])
         return w
 
@@ -77,5 +78,5 @@ class Preconditioned:
         return np.vdot(a[:-1], self.metric * b[:-1]) + self.curvature * levels
 
     def total(self, point: Point) -> float:
-        l1 = self.problem.regularizer.l1
-        return point.value + (l1 and l1 * np.abs(point.w[:-1]).sum())
+        w = point.w[:-1]
+        return point.value + self.problem.regularizer.rise(np.zeros_like(w), w)

@@ -105,7 +105,7 @@ class Diagonal(NamedTuple):
 
 
 def _row_curvature(block: Block, local: Local, loss: Loss) -> Array:
-    return (loss.diagonal(local.curvature) if loss.coupled else local.curvature[:, :1]) * block.weights
+    return loss.diagonal(local.curvature[:, :1] if loss.quadratic else local.curvature) * block.weights
 
 
 def _moments(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array, ...]]:
@@ -124,7 +124,7 @@ def _heavy_roots(
 def _heavy_columns(objective: Smooth, point: Point, means: Array, entries: Array) -> HeavyColumns | None:
     sizes = entries.max(axis=1)
     columns = np.flatnonzero(sizes > _HEAVY * np.median(sizes))
-    if len(columns) < 2:
+    if len(columns) < 2 or objective.regularizer.matrix is not None:
         return None
     columns = np.sort(columns[np.argsort(-sizes[columns])[:_MOST_HEAVY]])
     message = {"loss": objective.loss, "columns": columns, "means": means[columns]}
@@ -144,7 +144,9 @@ def diagonal(objective: Smooth, point: Point, scaled: bool = True) -> Diagonal:
         totals = np.where(totals > 0, totals, 1.0)
     means = first / totals * objective.fit_intercept
     entries = np.maximum(second - means * first, 1e-10 * totals * rows.moments[1][:, None]) + objective.ridge
-    if rows.width > rows.height and objective.regularizer.smooth:
+    if (matrix := objective.regularizer.matrix) is not None:
+        entries += matrix.diagonal()[:, None]
+    if rows.width > rows.height and objective.regularizer.smooth and objective.regularizer.uniform:
         # One scale keeps steps in the rows' span, outside which only the penalty gives curvature.
         scaled &= entries.max() > _UNEVEN * np.median(entries)
     if not scaled:

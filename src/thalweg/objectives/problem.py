@@ -5,7 +5,7 @@ intercepts. Without an intercept that row stays 0.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,8 +13,11 @@ from thalweg._runtime.arrays import Array, to_host
 from thalweg.losses import Loss, Poisson
 from thalweg.objectives.baseline import Baseline
 from thalweg.objectives.origin import Origin
-from thalweg.objectives.rows import Block, Rows
+from thalweg.objectives.rows import Block, Rows, State
 from thalweg.regularizers import Regularizer
+
+if TYPE_CHECKING:
+    from thalweg.objectives.squares import Squares
 
 _HARMLESS = 1e-10  # share of the largest change in a score that is put down to rounding
 _AMPLE = 10.0  # in the logarithm, by which one row's rate may start above the sum of all counts
@@ -30,6 +33,18 @@ def _highest(block: Block, w: Array) -> tuple[None, tuple[tuple[float]]]:
     return None, ((to_host(block.scores(w).max()),),)
 
 
+@dataclass
+class WarmStart:
+    """What routes leave for the next route, or for the next alpha of a path, besides the coefficients."""
+
+    slopes: State | None = None  # the latest guess at the dual point
+    smoothing: float | None = None  # the width of a kink's first envelope, as a share of the usual one
+    squares: "Squares | None" = None  # the Gram matrix of a quadratic loss, with its last factor
+    working_set: "tuple[Array, Problem] | None" = None  # some columns, and the problem on those alone
+    row_spaces: "dict[bool, Problem]" = field(default_factory=dict)  # the problem there: by QR, or not
+    w: Array | None = None  # the last point that is known to lie in the span of the rows
+
+
 @dataclass(frozen=True)
 class Problem:
     rows: Rows
@@ -42,7 +57,7 @@ class Problem:
     refine: bool = (
         False  # whether routes that factor the Hessian go on past `tol`, for the coefficients' sake
     )
-    memory: dict[str, Any] = field(default_factory=dict)  # what routes keep from one of them to the next
+    warm: WarmStart = field(default_factory=WarmStart)
 
     @classmethod
     def of(
@@ -52,7 +67,7 @@ class Problem:
 
     def on(self, rows: Rows, regularizer: Regularizer) -> "Problem":
         """The same targets with other features."""
-        return replace(self, rows=rows, regularizer=regularizer, origin=Origin(), memory={})
+        return replace(self, rows=rows, regularizer=regularizer, origin=Origin(), warm=WarmStart())
 
     def with_regularizer(self, regularizer: Regularizer) -> "Problem":
         return replace(self, regularizer=regularizer)
@@ -60,12 +75,7 @@ class Problem:
     @property
     def deviations(self) -> Array:
         """How much the scores spread with each coefficient; positive."""
-        if "deviations" not in self.memory:
-            mean, square = self.rows.moments
-            variances = np.maximum(square - mean * mean, 1e-6 * square) if self.fit_intercept else square
-            least = variances[variances > 0].min(initial=1.0)
-            self.memory["deviations"] = np.sqrt(np.where(variances > 0, variances, least))
-        return self.memory["deviations"]
+        return self.rows.deviations(centred=self.fit_intercept)
 
     def start(self, guess: Array | None = None) -> Array:
         """A feasible point near `guess`, or near the intercept-only model."""
@@ -90,11 +100,11 @@ class Problem:
 
     @property
     def may_escape(self) -> bool:
-        return not (self.loss.attains_minimum or self.regularizer.l1 or self.regularizer.l2)
+        return not self.loss.attains_minimum and bool(np.any(self.regularizer.unpenalised))
 
     def escapes_along(self, direction: Array) -> bool:
         """Whether the objective falls for ever in this direction, so that it has no minimiser."""
-        direction = np.vstack([self.regularizer.unhindered(direction[:-1]), direction[-1]])
+        direction = np.vstack([self.regularizer.recession(direction[:-1]), direction[-1]])
         _, extremes = self.rows.run_in_place(_extremes, loss=self.loss, direction=direction)
         harm, size = np.max(extremes, axis=1)
         return bool(size > 1e-3 and harm <= _HARMLESS * size)

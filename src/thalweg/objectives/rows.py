@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg._runtime.arrays import Array, namespace, on_device, score_order, to_host
-from thalweg._runtime.threads import each, fold, spans
+from thalweg._runtime.threads import Result, each, fold, spans
 from thalweg.matrices import Matrix, Sparse, Strips
 from thalweg.matrices.storage import spread_rows
 
@@ -63,6 +63,29 @@ class Block(NamedTuple):
         return self.X.gram((curvature * self.weights)[:, 0])
 
 
+class Cache:
+    """What depends on X and the weights alone, under the function that computes it.
+
+    Fits of several targets to the same rows share one, also across threads.
+    """
+
+    def __init__(self) -> None:
+        self._results: dict[tuple[Any, ...], Any] = {}
+        self._lock = threading.RLock()
+
+    def get(self, compute: Callable[..., Result], rows: "Rows", *options: Any) -> Result:
+        with self._lock:
+            if (key := (compute, *options)) not in self._results:
+                self._results[key] = compute(rows, *options)
+            return self._results[key]
+
+    def put(self, compute: Callable[..., Result], result: Result) -> None:
+        self._results[compute,] = result
+
+    def has(self, compute: Callable[..., Any]) -> bool:
+        return (compute,) in self._results
+
+
 class Rows:
     """Rows in memory, whose passes run on threads."""
 
@@ -77,8 +100,7 @@ class Rows:
         self.outputs = y.shape[1]
         self.cuts = cuts or spans(self.height, self._block_count())
         self.blocks = [Block(X.rows(cut), y[cut], weights[cut]) for cut in self.cuts]
-        self._memo: dict[str, Any] = {}  # what depends on X and the weights alone
-        self._lock = threading.Lock()
+        self.cache = Cache()
 
     def _block_count(self) -> int:
         """A power of two that grows with the root of the work: blocks get both more and larger."""
@@ -90,7 +112,7 @@ class Rows:
 
     def with_target(self, y: Array) -> "Rows":
         rows = Rows(self.X, y, self.weights, self.cuts)
-        rows._memo, rows._lock = self._memo, self._lock
+        rows.cache = self.cache
         return rows
 
     def sample(self, count: int) -> "Rows":
@@ -106,7 +128,7 @@ class Rows:
 
     def with_columns(self, columns: Array) -> "Rows":
         rows = self.narrowed(columns)
-        rows._memo["moments"] = tuple(moment[columns] for moment in self.moments)
+        rows.cache.put(_moments, tuple(moment[columns] for moment in self.moments))
         return rows
 
     def narrowed(self, columns: Array) -> "Rows":
@@ -167,39 +189,73 @@ class Rows:
     def scatter(self, values: Array) -> State:
         return [values[cut] for cut in self.cuts]
 
-    def remembered(self, name: str, compute: Callable[[], Any]) -> Any:
-        with self._lock:  # one-vs-rest fits share the memo across threads
-            if name not in self._memo:
-                self._memo[name] = compute()
-            return self._memo[name]
+    def cached(self, compute: Callable[..., Result], *options: Any) -> Result:
+        """`compute(rows, *options)`, which must depend on X and the weights alone."""
+        return self.cache.get(compute, self, *options)
 
     @property
     def moments(self) -> tuple[Array, Array]:
         """Each column's weighted mean and mean square."""
-        return self.remembered("moments", lambda: tuple(part[:, 0] for part in self.total(column_moments)))
+        return self.cached(_moments)
+
+    def deviations(self, centred: bool) -> Array:
+        """Each column's root mean square, about its mean if `centred`; positive even for a constant one."""
+        return self.cached(_deviations, centred)
 
     @property
     def squared_lengths(self) -> State:
-        return self.remembered("lengths", lambda: self.run(_squared_lengths))[0]
+        return self.cached(_lengths)[0]
 
     @property
     def mean_square(self) -> float:
         """The weighted mean of ‖x‖². It is far cheaper than `moments` on wide sparse rows."""
-        if "moments" in self._memo or not isinstance(self.X, Sparse):
+        if self.cache.has(_moments) or not isinstance(self.X, Sparse):
             return self.moments[1].sum()
-        return self.remembered("lengths", lambda: self.run(_squared_lengths))[1][0]
+        return self.cached(_lengths)[1][0]
 
     @property
     def gram(self) -> Array:
         """`Block.gram` at unit curvature, over all rows; not to be written to."""
-        return self.remembered("gram", lambda: self.run_in_place(_gram)[1][0])
+        return self.cached(whole_gram)
 
     @property
     def rounded(self) -> "Rows":
         """The same rows, with faster and rougher products."""
-        rows = self.with_matrix(self.remembered("rounded", self.X.rounded))
-        rows._memo["moments"] = self.moments
+        rows = self.with_matrix(self.cached(rounded_matrix))
+        rows.cache.put(_moments, self.moments)
         return rows
+
+    @property
+    def n_partitions(self) -> int:
+        return 1
+
+    def sum_over_partitions(self, function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+        """The sums of `function(rows, *arguments)`, each from the `Rows` of one partition."""
+        return function(self, *arguments)
+
+
+def _moments(rows: Rows) -> tuple[Array, Array]:
+    mean, square = rows.total(column_moments)
+    return mean[:, 0], square[:, 0]
+
+
+def _deviations(rows: Rows, centred: bool) -> Array:
+    mean, square = rows.moments
+    variances = np.maximum(square - mean * mean, 1e-6 * square) if centred else square
+    least = variances[variances > 0].min(initial=1.0)
+    return np.sqrt(np.where(variances > 0, variances, least))
+
+
+def _lengths(rows: Rows) -> tuple[State, list[Any]]:
+    return rows.run(_squared_lengths)
+
+
+def whole_gram(rows: Rows) -> Array:
+    return rows.run_in_place(_gram)[1][0]
+
+
+def rounded_matrix(rows: Rows) -> Matrix:
+    return rows.X.rounded()
 
 
 def column_moments(block: Block) -> tuple[None, tuple[Array, Array]]:

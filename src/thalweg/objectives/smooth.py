@@ -136,7 +136,7 @@ def _intercept_curvature(block: Block, local: Local, loss: Loss) -> tuple[None, 
 
 @dataclass(frozen=True)
 class Smooth:
-    """Σ s loss(y, z + offsets) + penalty(w). The L1 term counts in values and lines, not in gradients."""
+    """Σ s loss(y, z + offsets) + penalty(w). Gradients hold only the penalty's quadratic part."""
 
     rows: Rows
     loss: Loss
@@ -144,7 +144,7 @@ class Smooth:
     fit_intercept: bool
     offsets: State | None = None
     tether: Tether | None = None
-    memory: dict[str, Any] = field(default_factory=dict, compare=False)  # from point to point
+    last_gram: list[Any] = field(default_factory=list, compare=False)  # see `hessians._updated_gram`
 
     @classmethod
     def of(cls, problem: Problem) -> "Smooth":
@@ -152,8 +152,13 @@ class Smooth:
 
     @property
     def ridge(self) -> Array:
-        """The penalty's curvature: a number, or a column with one for each feature."""
+        """The diagonal terms of the penalty's Hessian: a number, or a column with one for each feature."""
         return self.regularizer.l2 + (0.0 if self.tether is None else self.tether.stiffness)
+
+    def penalty_product(self, move: Array) -> Array:
+        """The penalty's Hessian times a move of the coefficients."""
+        product = self.ridge * move
+        return product if self.regularizer.matrix is None else product + self.regularizer.matrix @ move
 
     def _penalty(self, w: Array) -> float:
         return self.regularizer.value(w[:-1]) + (0.0 if self.tether is None else self.tether.value(w))
@@ -166,7 +171,9 @@ class Smooth:
         return joined
 
     def _point(self, w: Array, value: float, sums: list[Array], state: State) -> Point:
-        penalty = self.regularizer.l2 * w[:-1] + (0.0 if self.tether is None else self.tether.gradient(w))
+        penalty = self.regularizer.quadratic_gradient(w[:-1])
+        if self.tether is not None:
+            penalty = penalty + self.tether.gradient(w)
         return Point(w, value, self.joined(penalty, sums), state)
 
     def at(self, w: Array) -> Point:
@@ -179,13 +186,8 @@ class Smooth:
         return self._point(w, value + self._penalty(w), sums, state)
 
     def first_slope(self, point: Point, direction: Array) -> float:
-        """The slope along a direction, with the L1 term's mean slope over a full step."""
-        slope = float(np.vdot(point.gradient, direction))
-        if self.regularizer.l1:
-            w, move = point.w[:-1], direction[:-1]
-            rise = np.where(w * (w + move) > 0, np.sign(w) * move, np.abs(w + move) - np.abs(w))
-            slope += self.regularizer.l1 * rise.sum()
-        return slope
+        """The slope along a direction. The penalty's kinked part has its mean slope over a full step."""
+        return float(np.vdot(point.gradient, direction) + self.regularizer.rise(point.w[:-1], direction[:-1]))
 
     def line(self, point: Point, direction: Array) -> Line:
         if self.offsets or self.loss.has_flat_zones or not isinstance(self.rows.X, Strips):
@@ -193,11 +195,17 @@ class Smooth:
         change, sums = self.rows.run(_change_and_gradient, point.state, loss=self.loss, direction=direction)
         return Line(point, direction, change, self._point(point.w + direction, 0.0, sums, []).gradient)
 
-    def _with_penalty(self, slope: float, w: Array, move: Array) -> float:
-        """The whole slope along a move of the coefficients, given the loss's."""
-        slope += np.vdot(self.regularizer.gradient(w[:-1]), move)
-        if self.regularizer.l1:
-            slope -= self.regularizer.l1 * np.abs(move[w[:-1] == 0]).sum()  # the slope on arrival at a kink
+    def _with_penalty(self, slope: float, line: Line, step: float) -> float:
+        """The whole slope at a step along a line, given the loss's."""
+        regularizer, start = self.regularizer, line.point.w
+        w, move = start + step * line.direction, line.direction[:-1]
+        slope += np.vdot(regularizer.gradient(w[:-1]), move)
+        if regularizer.has_l1:
+            slope -= np.sum(
+                regularizer.l1 * np.abs(move), where=w[:-1] == 0
+            )  # the slope on arrival at a kink
+        elif regularizer.couples_outputs:  # its own slope is unknown, and its chord lies above it
+            slope += regularizer.rise(start[:-1], move)
         return slope if self.tether is None else slope + np.vdot(self.tether.gradient(w), move)
 
     def trial(self, line: Line, step: float) -> Trial:
@@ -206,10 +214,10 @@ class Smooth:
             _along, point.state, change, loss=self.loss, step=step
         )
         w, move = point.w + step * direction, direction[:-1]
-        slope = self._with_penalty(slope, w, move)
+        slope = self._with_penalty(slope, line, step)
         if gradient is not None and step != 1:
             gradient = point.gradient + step * (gradient - point.gradient) if self.loss.quadratic else None
-        curvature += np.vdot(self.ridge * move, move)
+        curvature += np.vdot(self.penalty_product(move), move)
         return Trial(w, value + self._penalty(w), slope, curvature, state, gradient)
 
     def accept(self, trial: Trial) -> Point:
@@ -221,7 +229,7 @@ class Smooth:
     def curve(self, point: Point, direction: Array) -> Array:
         """The Hessian times a direction."""
         sums = self.rows.total(_product, point.state, loss=self.loss, direction=direction)
-        return self.joined(self.ridge * direction[:-1], sums)
+        return self.joined(self.penalty_product(direction[:-1]), sums)
 
     def centred(self, direction: Array) -> Array:
         """Drop what softmax cannot see: a shift common to all classes, which only adds to an L2 penalty."""

@@ -10,6 +10,7 @@ from thalweg.matrices.submatrices import Submatrices, times_mostly_zero
 from thalweg.objectives.gap import SUM_ERROR, TERM_ERROR, Bound, penalty_bracket
 from thalweg.objectives.problem import Problem
 from thalweg.objectives.rows import Block, Rows
+from thalweg.regularizers import Regularizer
 
 _DIGITS_KEPT = 1e-10  # the largest relative error allowed in the objective
 
@@ -61,25 +62,25 @@ class Squares:
         self.norms = np.sqrt(self.gram.diagonal())
         if not self.fit_intercept:
             self.gram[-1] = self.gram[:, -1] = self.pull[-1] = 0.0
-        self._l2, self._quadratic = 0.0, Submatrices(self.gram)
+        self._plain = Submatrices(self.gram)
 
     @classmethod
     def of(cls, problem: Problem) -> "Squares":
-        """Kept in the problem's memory, since a path comes back for them."""
-        if "squares" not in problem.memory:
-            problem.memory["squares"] = cls(Sums.of(problem.rows), problem)
-        return problem.memory["squares"]
+        """Kept with the problem, since a path comes back for them."""
+        problem.warm.squares = problem.warm.squares or cls(Sums.of(problem.rows), problem)
+        return problem.warm.squares
 
-    def hessian(self, l2: float) -> Array:
+    def hessian(self, regularizer: Regularizer) -> Array:
         hessian = self.gram.copy()
-        hessian.ravel()[: -1 : len(hessian) + 1] += l2
+        hessian.ravel()[: -1 : len(hessian) + 1] += np.ravel(regularizer.l2)
+        if regularizer.matrix is not None:
+            hessian[:-1, :-1] += regularizer.dense_matrix
         return hessian
 
-    def quadratic(self, l2: float) -> Submatrices:
-        """The Hessian, with the factor of its last face."""
-        if l2 != self._l2:
-            self._l2, self._quadratic = l2, Submatrices(self.hessian(l2))
-        return self._quadratic
+    def quadratic(self, regularizer: Regularizer) -> Submatrices:
+        """The Hessian. While the penalty adds nothing to it, it keeps the factor of its last face."""
+        plain = regularizer.matrix is None and not np.any(regularizer.l2)
+        return self._plain if plain else Submatrices(self.hessian(regularizer))
 
     def residuals(self, w: Array) -> Residuals:
         """For parameters of shape (features + 1, points, outputs)."""

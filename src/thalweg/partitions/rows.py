@@ -1,13 +1,12 @@
 """Rows that stay in their partitions. Each partition is `Rows` in memory, and runs the same passes."""
 
-import threading
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from operator import getitem
 from typing import Any
 
 from thalweg._runtime.arrays import Array
-from thalweg.objectives.rows import Rows, State, Task, column_moments
+from thalweg.objectives.rows import Cache, Rows, State, Task, column_moments
 from thalweg.partitions.plans import Derived
 from thalweg.partitions.workers import Workers
 
@@ -49,7 +48,7 @@ class DistantRows(Rows):
         self.cuts = [slice(None)] * workers.count
         self.round_cost = _ROUND_COST + _PARTITION_COST * workers.count
         self.round_cost += 0.0 if workers.has_room else _READING * X.product
-        self._memo, self._lock = {}, threading.Lock()
+        self.cache = Cache()
         self._waiting: list[Derived] = []
         self._answers: dict[Hashable, tuple[Derived, list[Any]]] = {}  # a plan keeps its identity in use
 
@@ -58,7 +57,7 @@ class DistantRows(Rows):
         if other is None:
             self.foresee(column_moments)
         else:
-            self._memo, self._lock = other._memo, other._lock
+            self.cache = other.cache
         return self
 
     def narrowed(self, columns: Array) -> "DistantRows":
@@ -81,7 +80,14 @@ class DistantRows(Rows):
     def foresee(self, task: Task, *states: State | None, **message: Any) -> None:
         self._waiting.append(self._pass(1, task, states, message))
 
-    def total_of(self, plan: Derived) -> Any:
+    @property
+    def n_partitions(self) -> int:
+        return self.workers.count
+
+    def sum_over_partitions(self, function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+        return self._total_of(Derived(function, self.plan, *arguments))
+
+    def _total_of(self, plan: Derived) -> Any:
         """One round, for sums that are at most as large as a Hessian."""
         return self.workers.total(plan, size=8 * (self.width * self.outputs) ** 2)
 
@@ -91,7 +97,7 @@ class DistantRows(Rows):
             plans, self._waiting = {plan.identity: plan for plan in (wanted, *self._waiting)}, []
             # What was foreseen about a point is of no use once the fit has moved on.
             self._answers = {key: found for key, found in self._answers.items() if _is_stateless(found[0])}
-            sums = self.total_of(Derived(_together, *plans.values()))
+            sums = self._total_of(Derived(_together, *plans.values()))
             self._answers.update(zip(plans, zip(plans.values(), sums, strict=True), strict=True))
         return self.derive(task, *states, **message), self._answers.pop(wanted.identity)[1]
 

@@ -1,6 +1,6 @@
 """Sets that the coefficients must lie in. Each applies to every row of `coef_`, in the user's units."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,10 +18,16 @@ class Budget(NamedTuple):
 
 
 class Constraint(Parameters):
-    """A closed convex set: `bounds` on each coefficient, and perhaps a `budget` that they share.
+    """A closed convex set. Its methods take one output's coefficients, as a vector.
 
-    Its methods take one output's coefficients, as a vector.
+    A new set defines `prox`. That is called with `l1 = 0`, so it is the projection under a diagonal metric.
+    The sets here are also `described`, by `bounds` on each coefficient and a `budget` that they share.
     """
+
+    @property
+    def described(self) -> bool:
+        """Whether `bounds` and `budget` are the whole set, and `prox` and `conjugate` take in a penalty."""
+        return type(self).prox.__module__ == __name__
 
     @property
     def budget(self) -> Budget | None:
@@ -29,7 +35,7 @@ class Constraint(Parameters):
 
     def prox(self, v: Array, metric: Array, l1: float) -> Array:
         """argmin over w in the set of l1 ‖w‖₁ + ½ Σ metric (w − v)²."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define prox(v, metric, l1).")
 
     def conjugate(self, u: Array, l1: float, l2: float) -> float:
         """sup over w in the set of u·w − l1 ‖w‖₁ − l2/2 ‖w‖², never understated."""
@@ -44,6 +50,15 @@ class Constraint(Parameters):
     def restricted(self, columns: Array) -> "Constraint":
         """The set that is left when all other coefficients are 0."""
         return self
+
+
+def require_described(constraint: Constraint | None, who: str) -> None:
+    """For methods that see a set only by its bounds and its budget."""
+    if constraint is not None and not constraint.described:
+        raise ValueError(
+            f"{who} takes only Thalweg's own constraints, not {constraint!r}. "
+            'LinearClassifier and LinearRegressor take any, with solver="auto".'
+        )
 
 
 def soft_threshold(v: Array, threshold: Array) -> Array:
@@ -96,14 +111,14 @@ class Box(Constraint):
     def restricted(self, columns: Array) -> Constraint:
         return Box(*(bound[columns] if bound.ndim else bound for bound in self.bounds()))
 
-    def prox(self, v: Array, metric: Array, l1: float) -> Array:
+    def prox(self, v: Array, metric: Array, l1: Any) -> Array:
         return np.clip(soft_threshold(v, l1 / metric), *self.bounds())
 
-    def conjugate(self, u: Array, l1: float, l2: float) -> float:
+    def conjugate(self, u: Array, l1: Any, l2: Any) -> float:
+        """Here `l1` and `l2` may differ from feature to feature."""
         pull = soft_threshold(u, l1)
-        best = np.clip(
-            pull / l2 if l2 else np.where(pull == 0, 0.0, np.copysign(np.inf, pull)), *self.bounds()
-        )
+        unopposed = np.where(pull == 0, 0.0, np.copysign(np.inf, pull))
+        best = np.clip(np.divide(pull, l2, out=unopposed, where=l2 > 0), *self.bounds())
         if not np.isfinite(best).all():
             return np.inf
         return float(best @ (u - l1 * np.sign(best) - 0.5 * l2 * best))

@@ -35,7 +35,7 @@ def describe(model: TableModel) -> Description:
     return Description(
         names.get(settings.loss, repr(settings.loss)),
         float(np.squeeze(estimator.alpha_)),
-        float(settings.l1_ratio),
+        float(getattr(settings.penalty, "l1_ratio", 0.0)),
         int(np.atleast_2d(estimator.coef_).any(axis=0).sum()) if kernel is None else None,
         None if kernel is None else kernel_name(kernel),
         None if kernel is None else len(estimator.support_),

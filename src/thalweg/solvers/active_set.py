@@ -63,24 +63,24 @@ class ActiveSet:
     ) -> None:
         self.most_solves = most_solves
         side, outputs = shape
-        self.l1, self.budget = regularizer.l1, regularizer.region.budget
+        self.budget = regularizer.region.budget
         bounds = np.empty((2, outputs, side))
         bounds[0, :, :-1], bounds[1, :, :-1] = regularizer.region.bounds()
         bounds[0, :, -1], bounds[1, :, -1] = (-np.inf, np.inf) if fit_intercept else (0.0, 0.0)
         self.bounds = bounds.reshape(2, -1)
         self.penalised = np.arange(side * outputs) % side < side - 1
-        self.kinked = self.penalised & bool(self.l1 or (self.budget and self.budget.power == 1))
+        l1 = np.zeros((outputs, side))
+        l1[:, :-1] = np.transpose(regularizer.l1)
+        self.l1 = l1.ravel()
+        self.kinked = self.penalised if self.budget and self.budget.power == 1 else self.l1 > 0
         self.multipliers = np.zeros(outputs)
         if self.budget:  # which coordinates draw on each output's budget
             self.members = np.eye(outputs).repeat(side, axis=0) * self.penalised[:, None]
 
     def among(self, which: Array) -> Self:
         """Confine it to these coordinates. There must be no budget."""
-        self.bounds, self.penalised, self.kinked = (
-            self.bounds[:, which],
-            self.penalised[which],
-            self.kinked[which],
-        )
+        self.bounds, self.l1 = self.bounds[:, which], self.l1[which]
+        self.penalised, self.kinked = self.penalised[which], self.kinked[which]
         return self
 
     def minimise(
@@ -141,8 +141,7 @@ class ActiveSet:
 
     def _violations(self, here: _Iterate) -> tuple[Array, Array, Array]:
         """Which coordinates can move both ways, and the rates at which raising or lowering each gains."""
-        x, gradient = self.origin + here.move, here.gradient
-        l1 = self.l1 * self.penalised
+        x, gradient, l1 = self.origin + here.move, here.gradient, self.l1
         if self.budget:
             prices = self.members @ self.multipliers
             l1, gradient = (l1 + prices, gradient) if self.budget.power == 1 else (l1, gradient + prices * x)

@@ -36,6 +36,8 @@ class Certificate:
         Whether the optimum is that of a restricted model: one that can use only a kernel model's centres.
     bound : float or None
         With `step="theory"`, the guarantee DG/√T, known before the run. For SGD it holds in expectation.
+    routes : tuple of str
+        The names of the automatic solver's routes that ran, in the order in which they began.
     """
 
     objective: float
@@ -46,6 +48,7 @@ class Certificate:
     history: Array = field(repr=False)
     restricted: bool = False
     bound: float | None = None
+    routes: tuple[str, ...] = ()
 
 
 def in_step(histories: Sequence[Records], steps: Sequence[Sequence[int]]) -> Array:

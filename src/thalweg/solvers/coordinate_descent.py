@@ -6,17 +6,18 @@ from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import checkpoint
 from thalweg.matrices import Sparse
 from thalweg.objectives.preconditioners import Diagonal
-from thalweg.objectives.rows import gather
+from thalweg.objectives.rows import Rows, gather
 from thalweg.objectives.smooth import Point, Smooth
+from thalweg.regularizers import Regularizer
 
 _MOST_SWEEPS = 25
 _ENOUGH = 3e-3  # a sweep that adds this share to the gain so far is the last
 _STEADY = 1e-3  # share of the non-zeros that may still switch on a face that counts as found
 
 
-def applies(objective: Smooth) -> bool:
-    rows = objective.rows
-    return isinstance(rows.X, Sparse) and rows.outputs == 1 and not objective.regularizer.region.budget
+def applies(rows: Rows, regularizer: Regularizer) -> bool:
+    separable = not (regularizer.opaque or regularizer.region.budget) and regularizer.matrix is None
+    return isinstance(rows.X, Sparse) and rows.outputs == 1 and separable
 
 
 def coordinate_descent(
@@ -36,7 +37,7 @@ def coordinate_descent(
         float(diagonal.totals[0]),
     )
     w, generator = point.w[:-1, 0].copy(), np.random.default_rng(0)
-    ridge = np.zeros_like(w) + np.ravel(objective.ridge)
+    l1, ridge = (np.zeros_like(w) + np.ravel(factor) for factor in (regularizer.l1, objective.ridge))
     offsets = np.zeros_like(w) if objective.tether is None else objective.tether.gradient(0 * point.w)[:, 0]
     gained, go_on = 0.0, True
     for count in range(_MOST_SWEEPS):
@@ -51,7 +52,7 @@ def coordinate_descent(
             means,
             entries,
             bounds,
-            regularizer.l1,
+            l1,
             ridge,
             offsets,
             total,

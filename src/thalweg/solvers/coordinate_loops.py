@@ -19,7 +19,7 @@ def sweep(
     means: Array,
     diagonal: Array,
     bounds: Array,
-    l1: float,
+    l1: Array,
     ridge: Array,
     offsets: Array,
     total_curvature: float,
@@ -40,7 +40,7 @@ def sweep(
             + offsets[j]
         )
         pull = w[j] * diagonal[j] - gradient
-        new = min(max(np.sign(pull) * max(abs(pull) - l1, 0.0) / diagonal[j], bounds[0, j]), bounds[1, j])
+        new = min(max(np.sign(pull) * max(abs(pull) - l1[j], 0.0) / diagonal[j], bounds[0, j]), bounds[1, j])
         change = new - w[j]
         if change != 0.0:
             gain += 0.5 * diagonal[j] * change * change

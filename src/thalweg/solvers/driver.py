@@ -7,6 +7,7 @@ asks for the proof, and moves to the next route when one ends without it.
 import math
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import partial
@@ -40,7 +41,16 @@ class Progress(NamedTuple):
 
 Goal = Callable[[float], float]  # the gap that is wanted at an objective
 AnyProblem = Problem | KernelProblem
-Route = Callable[[Any, Array, Goal], Iterator[Progress]]  # on the kind of problem that it is listed for
+Run = Callable[
+    [Any, Array, Goal], Iterator[Progress]
+]  # a route, on the kind of problem that it is listed for
+
+_routes_taken: ContextVar[list[str]] = ContextVar("routes_taken")
+
+
+def note_route(name: str) -> None:
+    """Add a route to the record of the `solve` that is running."""
+    _routes_taken.get([]).append(name)
 
 
 class Shortfall(Enum):
@@ -54,8 +64,8 @@ class Shortfall(Enum):
         "nearly identical columns"
     )
     NO_PROOF = (
-        "without a penalty a proof takes an exact solve, and float64 rounding stopped that on so many or "
-        "such nearly identical columns. Use alpha > 0"
+        "for unpenalised coefficients a proof takes an exact solve, and float64 rounding stopped that on so "
+        "many or such nearly identical columns. Use alpha > 0, and penalise every feature"
     )
     LIMIT = (
         "the method reached its limit on steps. Give it iterations or another step size, standardise the "
@@ -92,6 +102,7 @@ class Solution(NamedTuple):
     dual: Callable[[], State] = list  # the slopes behind the proof
     steps: Sequence[int] = ()  # the step behind each row of the history, from a method that counts its own
     bound: float | None = None  # the theory's guarantee
+    routes: Sequence[str] = ()  # the names of those that ran
 
     @property
     def step_count(self) -> int:
@@ -147,7 +158,7 @@ def refined_gap(problem: Problem, objective: float) -> float:
     return _STANDARD_ERRORS**2 * dispersion / (2 * problem.rows.height)
 
 
-class _Run:
+class _Attempt:
     """If `trusting`, it stops on a route's estimate, without a proof."""
 
     def __init__(
@@ -196,7 +207,7 @@ class _Run:
             return False
         return problem.escapes_along(latest.w) or problem.escapes_along(latest.w - previous)
 
-    def follow(self, routes: Sequence[Route]) -> Iterator[Progress]:
+    def follow(self, routes: Sequence[Run]) -> Iterator[Progress]:
         """Each step, until there is a proof or a `shortfall`."""
         for route in routes:
             self.retreat()
@@ -220,10 +231,10 @@ class _Run:
 
 
 def solve(
-    problem: AnyProblem, routes: Sequence[Route], start: Array, tol: float, polish: bool, watch: Watch
+    problem: AnyProblem, routes: Sequence[Run], start: Array, tol: float, polish: bool, watch: Watch
 ) -> Solution:
     """Follow the routes until the relative gap is proven to be at most `tol`; with `polish`, to rounding."""
-    run, baseline = _Run(problem, start, tol, polish), problem.baseline
+    run, baseline = _Attempt(problem, start, tol, polish), problem.baseline
     history: list[tuple[float, float, float]] = []
 
     def record(objective: float, gap: float) -> None:
@@ -232,6 +243,8 @@ def solve(
         if watch.show:
             watch.show(ratio(gap, baseline.scale(objective)), tol)
 
+    routes_taken: list[str] = []
+    token = _routes_taken.set(routes_taken)
     try:
         with until(watch.deadline):
             for progress in run.follow(routes):
@@ -245,6 +258,8 @@ def solve(
         run.shortfall = Shortfall.TIME
         run.leap()
         run.retreat()
+    finally:
+        _routes_taken.reset(token)
     best, shortfall = run.prove(), run.shortfall
     if run.proved():
         shortfall = shortfall if shortfall is Shortfall.NO_MINIMISER else None
@@ -253,12 +268,14 @@ def solve(
     del history[-1:]
     record(best.objective, best.gap)
     scale = baseline.scale(best.objective)
-    return Solution(best.w, best.objective, best.gap, scale, True, shortfall, history, best.dual)
+    return Solution(
+        best.w, best.objective, best.gap, scale, True, shortfall, history, best.dual, routes=routes_taken
+    )
 
 
 def approach(
     problem: Problem,
-    routes: Sequence[Route],
+    routes: Sequence[Run],
     start: Array,
     goal: Goal,
     rough: float,
@@ -266,7 +283,7 @@ def approach(
 ) -> Generator[Progress, None, Bound]:
     """Solve a part of a larger problem: to that one's goal, or to a `rough` estimated gap."""
     tol = max(rough, 0.9 * unit_goal(problem, goal))
-    run = _Run(
+    run = _Attempt(
         replace(problem, refine=False) if rough else problem, start, tol, polish=False, trusting=rough > 0
     )
     yield from map(report, run.follow(routes))
@@ -282,7 +299,8 @@ def needs_exact_slopes(problem: AnyProblem) -> bool:
     """Whether nothing but an exact solve, which may be out of reach, can make slopes feasible."""
     if isinstance(problem, KernelProblem):
         return False
-    return problem.regularizer.reach(np.ones((problem.rows.width, 2)) * [1, -1]) == 0
+    regularizer = problem.regularizer
+    return bool(regularizer.recession(np.ones((problem.rows.width, 2)) * [1, -1]).any())
 
 
 def ratio(gap: float, scale: float) -> float:
@@ -304,4 +322,5 @@ def certificate(solutions: Sequence[Solution]) -> Certificate:
         proven=all(solution.proven for solution in solutions),
         history=in_step(histories, steps) if all(steps) else in_turn(histories),
         bound=float(sum(bounds)) if len(bounds) == len(solutions) else None,
+        routes=tuple(dict.fromkeys(name for solution in solutions for name in solution.routes)),
     )

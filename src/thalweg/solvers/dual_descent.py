@@ -15,7 +15,7 @@ from thalweg._runtime.memory import aligned_zeros
 from thalweg._runtime.threads import checkpoint, spans
 from thalweg.matrices import Dense, Matrix, Sparse
 from thalweg.objectives import Problem, Rows
-from thalweg.objectives.rows import gather
+from thalweg.objectives.rows import gather, rounded_matrix
 from thalweg.solvers.driver import Goal, Progress, unit_goal
 from thalweg.solvers.pace import too_slow
 
@@ -32,9 +32,9 @@ _CAUTION = 2.0  # on the expected gap, since a failed proof costs more than a ro
 _NANOSECONDS_BETWEEN_CHECKPOINTS = 5e7
 
 
-def _as_full_rows(rows: Rows, mean: Array) -> tuple[tuple[Array, ...], Array]:
+def _as_full_rows(rows: Rows, centred: bool) -> tuple[tuple[Array, ...], Array]:
     """Dense rows as the loop reads them, less a mean that would make them undo each other; and their ‖x‖²."""
-    X = rows.X
+    X, mean = rows.X, rows.moments[0] * centred
     assert isinstance(X, Dense)
     values = np.ascontiguousarray(X.values, np.result_type(X.values, np.float32)).ravel()
     values.flags.writeable = False  # so that writable and read-only input share one compiled loop
@@ -55,13 +55,11 @@ class _Sweeper:
         rows = problem.rows
         self.X: Matrix
         if isinstance(rows.X, Sparse):
-            self.X = (
-                rows.remembered("rounded", rows.X.rounded) if roughly else rows.X
-            )  # sweeps wait on memory
+            self.X = rows.cached(rounded_matrix) if roughly else rows.X  # sweeps wait on memory
             self.arrays, self.mean, lengths = (*self.X.arrays, None), None, gather(rows.squared_lengths)
         else:
             self.mean = rows.moments[0] * problem.fit_intercept
-            self.arrays, lengths = rows.remembered("full rows", partial(_as_full_rows, rows, self.mean))
+            self.arrays, lengths = rows.cached(_as_full_rows, problem.fit_intercept)
             self.X = Dense(rows.X.values, self.arrays[-1])
         self.loss, self.epoch = problem.loss, epoch_for(problem.loss)
         self.y, self.weights = np.array(rows.y[:, 0]), rows.weights[:, 0]
@@ -73,8 +71,8 @@ class _Sweeper:
         self.multiplier = self.intercept = float(start[-1, 0]) + self._mean_score(start)
         self.generator = np.random.default_rng(0)
         if start[:-1].any():
-            self._resume(start, problem.memory.get("slopes"))
-        problem.memory["slopes"] = rows.scatter(self.fresh[:, None])
+            self._resume(start, problem.warm.slopes)
+        problem.warm.slopes = rows.scatter(self.fresh[:, None])
 
     def _mean_score(self, w: Array) -> float:
         """What centring the rows adds to the intercept."""

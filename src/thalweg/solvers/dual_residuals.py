@@ -120,7 +120,7 @@ def dual_residuals(
             spent |= too_slow(gaps, wanted, budget) if ridge else count >= budget
         if due or spent or gap <= wanted:
             slopes = partial(rows.scatter, -curvature * ridge * a)
-            w = np.vstack([lift(a), to_host(intercept)])
+            problem.warm.w = w = np.vstack([lift(a), to_host(intercept)])
             yield Progress(w, objective, gap, slopes, error, ready=gap <= wanted)
         if spent:
             return

@@ -22,14 +22,14 @@ from thalweg.solvers.proximal_newton import EXACT_ROUNDS
 _LOST_PIVOT = 3e-5  # a column that the others explain this well leaves little but rounding in the factor
 
 
-def _ridge_minimiser(squares: Squares, l2: float) -> tuple[Array, bool]:
+def _ridge_minimiser(squares: Squares, regularizer: Regularizer) -> tuple[Array, bool]:
     """The coefficients, and whether the columns are dependent.
 
     The optimum lies in the span of the rows. A penalty that drowns in rounding cannot hold it there.
     """
-    factor = cholesky(squares.hessian(l2))
+    factor = cholesky(squares.hessian(regularizer))
     w = factor.solve(squares.pull)
-    if factor.upper.diagonal().min() < _LOST_PIVOT:
+    if regularizer.uniform and factor.upper.diagonal().min() < _LOST_PIVOT:
         least = MinimumNorm.from_gram(squares.gram)
         if len(least.kept) < len(w) - 1:
             return least.solve(squares.gram @ w), True
@@ -39,8 +39,8 @@ def _ridge_minimiser(squares: Squares, l2: float) -> tuple[Array, bool]:
 def minimiser(squares: Squares, regularizer: Regularizer, w: Array) -> Array:
     """From a feasible `w`."""
     if regularizer.smooth:
-        return _ridge_minimiser(squares, regularizer.l2)[0]
-    quadratic, x = squares.quadratic(regularizer.l2), w[:, 0]
+        return _ridge_minimiser(squares, regularizer)[0]
+    quadratic, x = squares.quadratic(regularizer), w[:, 0]
     method = ActiveSet(regularizer, w.shape, squares.fit_intercept)
     move = method.minimise(quadratic, x, quadratic.times(x) - squares.pull[:, 0], 0.0, EXACT_ROUNDS)
     return regularizer.snapped(w + move[:, None])
@@ -49,7 +49,7 @@ def minimiser(squares: Squares, regularizer: Regularizer, w: Array) -> Array:
 def from_gram(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
     squares = Squares.of(problem)
     if problem.regularizer.smooth:
-        w, dependent = _ridge_minimiser(squares, problem.regularizer.l2)
+        w, dependent = _ridge_minimiser(squares, problem.regularizer)
     else:
         w, dependent = minimiser(squares, problem.regularizer, w), False
     if not np.isfinite(w).all():

@@ -4,14 +4,13 @@ Sparse rows gain nothing, since a sample knows too little of their rare columns.
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, on_device
-from thalweg.matrices import Dense
+from thalweg._runtime.arrays import Array
 from thalweg.objectives import Problem
-from thalweg.solvers.driver import Goal, Progress, Route, approach
+from thalweg.solvers.driver import Goal, Progress, Run, approach
 
 _STRIDE = 12  # rows for each one in the sample
 _ROWS_PER_PARAMETER = 40  # in the sample
@@ -25,33 +24,26 @@ def _error(problem: Problem) -> float:
     return (rows.width + 1) * rows.outputs * _STRIDE / rows.height
 
 
-def suits(problem: Problem) -> bool:
-    rows = problem.rows
-    if rows.height < _STRIDE * _FEWEST_ROWS or problem.loss.quadratic or problem.regularizer.constraint:
-        return False
-    return isinstance(rows.X, Dense) and not on_device(rows.y) and _error(problem) <= 1 / _ROWS_PER_PARAMETER
+def pays(problem: Problem) -> bool:
+    many = problem.rows.height >= _STRIDE * _FEWEST_ROWS and _error(problem) <= 1 / _ROWS_PER_PARAMETER
+    return many and not problem.loss.quadratic
 
 
 def from_sample(
-    problem: Problem, w: Array, goal: Goal, route: Route, routes_for: Callable[[Problem], Sequence[Route]]
+    problem: Problem, w: Array, goal: Goal, routes_for: Callable[..., Sequence[Run]]
 ) -> Iterator[Progress]:
-    """`route`, from the sample's optimum unless `w` is a warm start already."""
-    if not w[:-1].any():
-        rows, error = problem.rows.sample(problem.rows.height // _STRIDE), _error(problem)
-        sample = Problem.of(rows, problem.loss, problem.regularizer, problem.fit_intercept, problem.origin)
-        steps = approach(sample, routes_for(sample), w, goal, 0.1 * error, lambda progress: progress)
-        for found in deque(steps, maxlen=1):
-            problem.memory["width"] = _WIDTH * np.sqrt(error)
-            if (yield from _if_it_gains(problem, route(problem, found.w, goal))):
-                return
-    yield from route(problem, w, goal)
+    """The problem's first route, from the optimum of a sample."""
+    rows, error = problem.rows.sample(problem.rows.height // _STRIDE), _error(problem)
+    sample = Problem.of(rows, problem.loss, problem.regularizer, problem.fit_intercept, problem.origin)
+    steps = approach(sample, routes_for(sample, cold=True), w, goal, 0.1 * error, lambda progress: progress)
+    for found in deque(steps, maxlen=1):
+        problem.warm.smoothing = _WIDTH * np.sqrt(error)
+        yield from if_it_gains(problem, routes_for(problem)[0](problem, found.w, goal))
 
 
-def _if_it_gains(problem: Problem, steps: Iterator[Progress]) -> Generator[Progress, None, bool]:
-    """Outliers that the sample missed may make its optimum worse than the intercept alone."""
+def if_it_gains(problem: Problem, steps: Iterator[Progress]) -> Iterator[Progress]:
+    """The steps, unless their start is worse than the intercept alone, as outliers can make it."""
     first = next(steps, None)
-    if first is None or (problem.loss.smooth and not problem.baseline.is_beaten_by(first.objective)):
-        return False
-    yield first
-    yield from steps
-    return True
+    if first and (not problem.loss.smooth or problem.baseline.is_beaten_by(first.objective)):
+        yield first
+        yield from steps

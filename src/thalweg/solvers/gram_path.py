@@ -4,7 +4,6 @@ A face fixes which coefficients are 0, and the signs of the others. One factoris
 all penalties, and they are the path's until a sign is wrong or another coefficient wants to leave 0.
 """
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -12,15 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from thalweg._runtime.arrays import Array
-from thalweg._runtime.threads import OutOfTime, checkpoint, until
+from thalweg._runtime.threads import OutOfTime, checkpoint
 from thalweg.matrices.factors import JITTER, factored
 from thalweg.matrices.submatrices import times_mostly_zero
 from thalweg.objectives import Problem
 from thalweg.objectives.squares import Squares
 from thalweg.regularizers import Regularizer
-from thalweg.solvers.driver import Solution, Watch, ratio
-from thalweg.solvers.from_gram import from_gram, minimiser
-from thalweg.solvers.routes import default_tolerance, routes_for
+from thalweg.solvers.from_gram import minimiser
 
 _AHEAD = 1000  # entries of minimisers whose arithmetic costs no more than the calls around it
 _GUESSES = 5  # faces that may fail at one point before the active-set method takes over
@@ -67,7 +64,7 @@ def _ridge_path(squares: Squares, l2: Array, path: Array) -> None:
         path[:], unsolved = w.reshape(path.shape), ~exact.reshape(path.shape).all(axis=(0, 2))
     for point in np.flatnonzero(unsolved):
         checkpoint()
-        path[:, point] = minimiser(squares, Regularizer(0.0, l2[point]), path[:, point])
+        path[:, point] = minimiser(squares, Regularizer(l2[point]), path[:, point])
 
 
 def _on_face(squares: Squares, signs: Array, l1: Array, l2: Array, last: Array) -> tuple[Array, Array]:
@@ -77,7 +74,7 @@ def _on_face(squares: Squares, signs: Array, l1: Array, l2: Array, last: Array) 
     if l2[0]:
         w = _spectral(squares, free, l2, squares.pull - signs * l1)
         return w, _rates(squares, w, l2, squares.pull)
-    solve = squares.quadratic(0.0).solver(free, None, np.abs(last) * squares.norms)
+    solve = squares.quadratic(Regularizer()).solver(free, None, np.abs(last) * squares.norms)
     line = solve(np.concatenate([squares.pull, signs], axis=1))
     gradients = times_mostly_zero(squares.gram, line)
     return line[:, :1] - line[:, 1:] * l1, squares.pull - gradients[:, :1] + gradients[:, 1:] * l1
@@ -90,7 +87,7 @@ def _sparse_path(squares: Squares, l1: Array, l2: Array, last: Array, path: Arra
         checkpoint()
         signs[-1] = 0.0
         if guesses >= _GUESSES or changes > _CHANGES or (l2[done] and np.count_nonzero(signs) > _SMALL_FACE):
-            regularizer = Regularizer(l1[done], l2[done])
+            regularizer = Regularizer.elastic_net(l1[done], l2[done])
             w = minimiser(squares, regularizer, last[:, None])
             residuals = squares.residuals(w[:, None])
             if not residuals.sharp(residuals.mean_loss + regularizer.value(w[:-1])):
@@ -111,14 +108,6 @@ def _sparse_path(squares: Squares, l1: Array, l2: Array, last: Array, path: Arra
             done += right
 
 
-def suits(problem: Problem, regularizers: Sequence[Regularizer]) -> bool:
-    """Whether these falling penalties would each be solved from the Gram matrix, with no constraint."""
-    first = regularizers[0]
-    if not problem.loss.quadratic or first.constraint is not None:
-        return False
-    return routes_for(problem.with_regularizer(first))[0] is from_gram
-
-
 class Points(NamedTuple):
     w: Array  # (features + 1, points, outputs), in the user's coordinates
     objectives: Array
@@ -127,10 +116,9 @@ class Points(NamedTuple):
 
 
 def gram_path(
-    problem: Problem, squares: Squares, regularizers: Sequence[Regularizer], start: Array, tol: float | None
+    problem: Problem, squares: Squares, regularizers: Sequence[Regularizer], start: Array, tol: float
 ) -> Points:
     """`squares` may sum only some of the problem's rows."""
-    tol = tol or default_tolerance(problem.with_regularizer(regularizers[0]))
     l1, l2 = np.array([(regularizer.l1, regularizer.l2) for regularizer in regularizers]).T
     w = np.zeros((len(start), len(l1), start.shape[1]))
     with suppress(OutOfTime):  # the points so far are still good
@@ -142,28 +130,3 @@ def gram_path(
     objectives, gaps = squares.certify_path(problem.origin.inward(w), l1, l2)
     # Without a penalty, only the routes for least squares give the solution of least norm.
     return Points(w, objectives, gaps, (gaps < tol * objectives) & (l1 + l2 > 0))
-
-
-def solve_path(
-    problem: Problem,
-    regularizers: Sequence[Regularizer],
-    guess: Array | None,
-    tol: float | None,
-    watch: Watch,
-) -> Sequence[Solution | None]:
-    """In the user's coordinates; None wherever the Gram matrix does not give a proof in time."""
-
-    def solution(w: Array, objective: float, gap: float) -> Solution:
-        scale = problem.baseline.scale(objective)
-        if watch.show:
-            watch.show(ratio(gap, scale), tol or default_tolerance(problem.with_regularizer(regularizers[0])))
-        history = [(time.perf_counter() - watch.began, objective, gap)]
-        return Solution(w, objective, gap, scale, True, None, history)
-
-    if suits(problem, regularizers):
-        start = problem.start() if guess is None else problem.origin.inward(guess)
-        with suppress(OutOfTime), until(watch.deadline):
-            w, objectives, gaps, proven = gram_path(problem, Squares.of(problem), regularizers, start, tol)
-            points = zip(w.transpose(1, 0, 2).copy(), objectives.tolist(), gaps.tolist(), strict=True)
-            return [solution(*point) if known else None for point, known in zip(points, proven, strict=True)]
-    return [None] * len(regularizers)

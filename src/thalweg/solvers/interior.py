@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from thalweg._runtime.arrays import Array, on_device
+from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import checkpoint
-from thalweg.matrices import Sparse, Strips
+from thalweg.matrices import Sparse
 from thalweg.matrices.factors import JITTER
 from thalweg.objectives import Problem
 from thalweg.solvers.driver import Goal, Progress
@@ -42,14 +42,12 @@ class _Terms(NamedTuple):
     copies: int
 
 
-def suits(problem: Problem) -> bool:
+def pays(problem: Problem) -> bool:
     """Each step costs a whole Hessian. That beats the method of multipliers where its steps are spent in
     Python, or where so many rows end at their kinks that it needs hundreds."""
     rows, regularizer = problem.rows, problem.regularizer
-    if problem.loss.smooth or regularizer.constraint or rows.round_cost or on_device(rows.y):
-        return False
     height, width = rows.height, rows.width
-    if isinstance(rows.X, Strips) or width > (height + _SPARE_COLUMNS if regularizer.l1 else height):
+    if problem.loss.smooth or width > (height + _SPARE_COLUMNS if regularizer.l1 else height):
         return False
     if height * width**2 > (_MOST_WORK_WITH_L2 if regularizer.l2 else _MOST_WORK):
         return False

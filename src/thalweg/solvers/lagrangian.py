@@ -20,7 +20,6 @@ from thalweg.objectives.smooth import Local, Point, Smooth, Tether
 from thalweg.solvers.descent import Model, Step, descend
 from thalweg.solvers.driver import Goal, Progress, refined_gap
 
-_NEARLY_KINKED = 10.0  # a smooth loss whose curved zone is this much narrower than the residuals
 FIRST_WIDTH = 1.01  # of the typical distance to the kink; at exactly 1 a hinge would start with no curvature
 LEAST_WIDTH = 1e-8  # below this, rounding in the scores swamps the slopes
 TIGHTEN = 3.0  # larger factors save rounds, but each then takes many more Newton steps
@@ -29,11 +28,6 @@ _TETHER = 0.1  # of a column's curvature at the start
 _UNTETHER = 1e-8  # the relative gap at which it has done its work
 INEXACTNESS = 0.01  # a round may leave this share of the multipliers' move unsolved
 _PATIENCE = 10  # rounds without progress
-
-
-def needs_envelope(problem: Problem) -> bool:
-    loss = problem.loss
-    return not loss.smooth or (loss.has_prox and problem.baseline.reach > _NEARLY_KINKED)
 
 
 def _offsets(block: Block, slopes: Array, width: float) -> tuple[Array, tuple[()]]:
@@ -54,7 +48,7 @@ def _slack(block: Block, local: Local, offsets: Array | None, loss: Loss) -> tup
 
 
 def _smoothed(problem: Problem, w: Array, width: float, stiffness: float) -> Smooth:
-    slopes = problem.memory.get("slopes")
+    slopes = problem.warm.slopes
     offsets = slopes and problem.rows.derive(_offsets, slopes, width=width)
     tether = Tether(w, stiffness * problem.deviations[:, None] ** 2) if stiffness else None
     return replace(Smooth.of(problem), loss=Envelope(problem.loss, width), offsets=offsets, tether=tether)
@@ -89,11 +83,12 @@ def lagrangian(
         excess = problem.baseline.excess_of(Smooth.of(problem).at(w).value)
         reach *= max(1.0, excess / problem.baseline.excess)
     # A sample's optimum is a head start, and so are slopes left by another route or point of a path.
-    share = problem.memory.pop("width", TIGHTEN**-2 if "slopes" in problem.memory else 1.0)
+    warm = problem.warm
+    share, warm.smoothing = warm.smoothing or (1.0 if warm.slopes is None else TIGHTEN**-2), None
     width = FIRST_WIDTH * reach * share
     # With few rows at their kinks, a large face would have a singular Hessian and no end of pivots.
     regularizer, rows = problem.regularizer, problem.rows
-    singular = not regularizer.smooth or (not regularizer.l2 and rows.width > rows.height / 4)
+    singular = not regularizer.smooth or (not regularizer.strongly_convex and rows.width > rows.height / 4)
     stiffness = _TETHER / reach if singular else 0.0
     lowest, last_gap, idle = np.inf, 0.0, 0
     while idle < _PATIENCE:
@@ -101,7 +96,7 @@ def lagrangian(
         if (step := _round(objective, problem.loss, w, model, width, inexactness)) is None:
             return
         # Each round's multipliers come from the last one's, so recomputing them would cost ever more.
-        w, problem.memory["slopes"] = step.point.w, rows.keep(rows.field(step.point.state, "slopes"))
+        w, warm.slopes = step.point.w, rows.keep(rows.field(step.point.state, "slopes"))
         mean_loss, slack = rows.total(_slack, step.point.state, objective.offsets, loss=problem.loss)
         value = mean_loss + problem.regularizer.value(w[:-1])
         strain = _strain(objective, step.point)

@@ -11,7 +11,7 @@ import numpy as np
 from thalweg._runtime.arrays import Array
 from thalweg.matrices.minimum_norm import MinimumNorm
 from thalweg.objectives import Problem
-from thalweg.objectives.hessians import hessian_root
+from thalweg.objectives.hessians import hessian_root, is_small
 from thalweg.objectives.smooth import Point, Smooth
 from thalweg.objectives.squares import Squares
 from thalweg.solvers.descent import smooth_descent
@@ -37,16 +37,16 @@ def _is_easy(factor: MinimumNorm) -> bool:
     return bool(np.abs(factor.upper.diagonal()).min(initial=1.0) >= _WELL_CONDITIONED)
 
 
-def by_normal_equations(problem: Problem, w: Array, goal: Goal, fussy: bool = False) -> Iterator[Progress]:
-    """If `fussy`, it leaves all but clearly independent columns to orthogonal factors."""
-    squares = Squares.of(problem)
+def by_normal_equations(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
+    """A small problem goes to orthogonal factors, unless its columns are clearly independent."""
+    squares, small = Squares.of(problem), is_small(problem)
     factor = MinimumNorm.from_gram(squares.gram)
-    if fussy and len(factor.kept) < problem.rows.width:
+    if small and len(factor.kept) < problem.rows.width:
         return
     w, objective = factor.solve(squares.pull), Smooth.of(problem)
     if _is_easy(factor) and (bound := squares.certify(problem, w)) and bound.repaired:
         yield Progress(bound.w, bound.objective, bound.gap, bound.dual, bound=bound)  # in one pass
-    if not fussy:
+    if not small:
         yield _refine(objective, objective.at(w), factor, objective.at)
 
 
@@ -58,6 +58,6 @@ def by_orthogonal_factors(problem: Problem, w: Array, goal: Goal) -> Iterator[Pr
 
 
 def by_products(problem: Problem, w: Array, goal: Goal, budget: float) -> Iterator[Progress]:
-    return smooth_descent(
-        problem, problem.start(), goal, partial(TruncatedModel, budget=budget, scaled=False)
-    )
+    """Unscaled conjugate gradients, from 0 or from where another route that stays in the span has ended."""
+    start = problem.start() if problem.warm.w is None else problem.warm.w
+    return smooth_descent(problem, start, goal, partial(TruncatedModel, budget=budget, scaled=False))

@@ -16,6 +16,11 @@ class Method(Parameters):
         """Whether it must see the user's own coordinates, with no column or target shifted."""
         return True
 
+    @property
+    def takes_any_penalty(self) -> bool:
+        """If not, the penalty must be an elastic net without weights."""
+        return False
+
     def check(self) -> None:
         """Raise ValueError if a parameter is out of range. It is called before `raw` and `solve`."""
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array
+from thalweg._runtime.arrays import TINY, Array
 from thalweg._runtime.threads import OutOfTime
 from thalweg.objectives.gap import SUM_ERROR
 from thalweg.objectives.hessians import hessian_product
@@ -72,8 +72,13 @@ def _provable(objective: Smooth, point: Point, wanted: float) -> Callable[[Array
     """
     (square,) = objective.rows.total(_slope_square, point.state)
     forgiven = 0.5 * SUM_ERROR * np.sqrt(square * np.append(objective.rows.moments[1], 1.0))[:, None]
-    allowed = 0.1 * wanted * objective.regularizer.l2
-    return lambda residual: bool(np.sum(np.maximum(np.abs(residual) - forgiven, 0.0) ** 2) <= allowed)
+    l2 = np.ravel(objective.regularizer.l2)[:, None]
+
+    def provable(residual: Array) -> bool:
+        excess = np.maximum(np.abs(residual) - forgiven, 0.0)[:-1]
+        return bool(np.sum(excess**2 / (l2 + TINY)) <= 0.1 * wanted)
+
+    return provable
 
 
 class TruncatedModel:

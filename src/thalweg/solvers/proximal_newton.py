@@ -12,6 +12,7 @@ from thalweg.objectives.preconditioners import diagonal
 from thalweg.objectives.smooth import Point, Smooth
 from thalweg.solvers import coordinate_descent
 from thalweg.solvers.active_set import ActiveSet, Quadratic
+from thalweg.solvers.admm import ADMM
 from thalweg.solvers.driver import Goal
 from thalweg.solvers.newton import ExactModel
 from thalweg.solvers.newton_cg import TruncatedModel, conjugate_gradients
@@ -27,7 +28,11 @@ _SHARE = 1e-2  # of the squared violation that a rough direction may leave
 
 
 def _direction(
-    method: ActiveSet, quadratic: Quadratic, objective: Smooth, point: Point, guess: Array | None = None
+    method: ActiveSet | ADMM,
+    quadratic: Quadratic,
+    objective: Smooth,
+    point: Point,
+    guess: Array | None = None,
 ) -> Array:
     share, rounds = (
         (0.0, EXACT_ROUNDS) if quadratic.exact else (_SHARE, _ROUGH_ROUNDS if guess is None else 1)
@@ -36,10 +41,20 @@ def _direction(
     return objective.centred(move.reshape(point.w.T.shape).T.copy())
 
 
+def _inner_solver(objective: Smooth, general: bool, most_solves: float = np.inf) -> ActiveSet | ADMM:
+    if general:
+        return ADMM(objective)
+    shape = objective.rows.width + 1, objective.rows.outputs
+    return ActiveSet(objective.regularizer, shape, objective.fit_intercept, most_solves)
+
+
 class ExactProximalModel(ExactModel):
-    def __init__(self, goal: Goal) -> None:
+    """With the Hessian at hand. The `general` model knows the regularizer only by its prox."""
+
+    def __init__(self, goal: Goal, general: bool = False) -> None:
         super().__init__(goal)
-        self.method: ActiveSet | None = None
+        self.general = general
+        self.method: ActiveSet | ADMM | None = None
 
     def direction(self, objective: Smooth, point: Point) -> Array:
         if self.decrement > NEAR * abs(point.value) and not objective.loss.quadratic:
@@ -55,9 +70,7 @@ class ExactProximalModel(ExactModel):
 
     def _solve(self, objective: Smooth, point: Point) -> Array:
         most_solves = _PIECEWISE_SOLVES if objective.loss.has_flat_zones else np.inf
-        self.method = self.method or ActiveSet(
-            objective.regularizer, point.w.shape, objective.fit_intercept, most_solves
-        )
+        self.method = self.method or _inner_solver(objective, self.general, most_solves)
         return _direction(self.method, self.quadratic, objective, point)
 
 
@@ -73,19 +86,21 @@ class TruncatedProximalModel(TruncatedModel):
 
     jitter = 0.0
 
-    def __init__(self, goal: Goal, budget: float) -> None:
+    def __init__(self, goal: Goal, budget: float, general: bool = False) -> None:
         super().__init__(goal, budget)
-        self.damping = _FIRST_DAMPING
-        self.method: ActiveSet | None = None
+        self.damping = 0.0 if general else _FIRST_DAMPING
+        self.general = general
+        self.method: ActiveSet | ADMM | None = None
 
     def direction(self, objective: Smooth, point: Point) -> Array:
-        self.method = self.method or ActiveSet(objective.regularizer, point.w.shape, objective.fit_intercept)
+        self.method = self.method or _inner_solver(objective, self.general)
         self.objective, self.point = objective, point
         if self.preconditioner is None or not objective.loss.quadratic:
             self.preconditioner = diagonal(objective, point)
         self.diagonal = self.preconditioner.diagonal.T.ravel()
         self.last_free: Array | None = None
-        if self.stuck or not coordinate_descent.applies(objective):
+        sweeps = coordinate_descent.applies(objective.rows, objective.regularizer)
+        if self.stuck or not sweeps or isinstance(self.method, ADMM):
             return _direction(self.method, self, objective, point)
         direction, go_on = coordinate_descent.coordinate_descent(
             objective, point, self.preconditioner, self.method.bounds

@@ -85,9 +85,7 @@ class QuasiNewtonModel:
         return decrement <= self.patience * wanted or self.steps >= self.most_steps
 
 
-def quasi_newton(
-    problem: Problem, w: Array, goal: Goal, most_steps: float = _MOST_STEPS
-) -> Iterator[Progress]:
-    model = partial(QuasiNewtonModel, most_steps=most_steps)
+def quasi_newton(problem: Problem, w: Array, goal: Goal, budget: float) -> Iterator[Progress]:
+    model = partial(QuasiNewtonModel, most_steps=budget)
     roughly = unit_goal(problem, goal) >= _FLOAT32_GAP
     return smooth_descent(replace(problem, rows=problem.rows.rounded) if roughly else problem, w, goal, model)

@@ -1,21 +1,28 @@
 """Truncated Newton for a kink on dense rows: only those near it have curvature, so only they are read."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.matrices.factors import cholesky
+from thalweg.objectives import Problem
 from thalweg.objectives.preconditioners import Preconditioner, sample_cost, sampled
 from thalweg.objectives.rows import Rows, State, gather
 from thalweg.objectives.smooth import Local, Point, Smooth
-from thalweg.solvers.driver import Goal
+from thalweg.solvers.descent import smooth_descent
+from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.lagrangian import lagrangian
 from thalweg.solvers.newton_cg import conjugate_gradients
+from thalweg.solvers.quasi_newton import QuasiNewtonModel
+from thalweg.solvers.traits import has_kink
 
 _FORCING = 0.1
 _ROWS_PER_COLUMN = 4  # the rows with curvature change at every step, so a sample is soon stale
 _WORTH_GATHERING = 0.25  # share of the rows; more would take too much memory for what it saves
 _FEW_ROWS = 0.5  # for each column; up to here their own Gram matrix is the cheaper one to factor
+_TRIES = 3  # proofs in float32, where the estimate of the gap is too crude to blame the rounding at once
 _MOST_STEPS = 300  # by then the exact Hessian is the better buy
 
 
@@ -76,3 +83,20 @@ class SampledModel:
 
     def spent(self, decrement: float, wanted: float) -> bool:
         return self.steps >= _MOST_STEPS
+
+
+def sampled_newton(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
+    """The route for kernel features that are recomputed in each pass."""
+    if has_kink(problem):
+        return lagrangian(problem, w, goal, SampledModel)
+    return smooth_descent(problem, w, goal, QuasiNewtonModel)
+
+
+def sampled_newton_in_float32(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
+    """The same on the faster twin of the features, until its proofs fail."""
+    tries = _TRIES if has_kink(problem) or problem.loss.coupled else 1
+    for progress in sampled_newton(replace(problem, rows=problem.rows.rounded), w, goal):
+        yield progress
+        tries -= progress.gap <= goal(progress.objective)
+        if not tries:
+            return

@@ -7,9 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, matmul, on_device
+from thalweg._runtime.arrays import Array, matmul
 from thalweg._runtime.threads import checkpoint, spans
-from thalweg.matrices import Dense
 from thalweg.matrices.submatrices import Submatrices
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block
@@ -28,12 +27,8 @@ _MOST_SOLVES = 30  # for one step; dependent columns would take hundreds to find
 _MOST_STEPS = 60
 
 
-def suits(problem: Problem) -> bool:
-    rows, regularizer = problem.rows, problem.regularizer
-    if not (problem.loss.coupled and regularizer.l1) or regularizer.constraint is not None:
-        return False
-    in_memory = isinstance(rows.X, Dense) and not on_device(rows.y)
-    return in_memory and rows.width * rows.outputs >= _FEWEST_PARAMETERS
+def pays(problem: Problem) -> bool:
+    return problem.rows.width * problem.rows.outputs >= _FEWEST_PARAMETERS
 
 
 def _hessian(block: Block, local: Local, classes: Array, columns: Array) -> tuple[None, tuple[Array]]:

@@ -10,7 +10,7 @@ from thalweg.losses import Loss
 from thalweg.matrices import Sparse
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block, State
-from thalweg.solvers.driver import Goal, Progress, Route, approach
+from thalweg.solvers.driver import Goal, Progress, Run, approach
 
 _FEWEST = 200
 _LARGEST_SHARE = 0.6  # of all columns; beyond it a working set saves nothing
@@ -18,14 +18,8 @@ _GROWTH, _DENSE_GROWTH = 7, 1.7  # times the support, at most; a set of dense co
 _ROUGH = 0.05  # the relative gap that will do while many columns are still missing
 
 
-def suits(problem: Problem) -> bool:
-    """Whether 0 is feasible for every coefficient, and a kink or a bound holds many of them there."""
-    regularizer = problem.regularizer
-    (lower, upper), budget = regularizer.region.bounds(), regularizer.region.budget
-    held = regularizer.l1 > 0 or (budget and budget.power == 1) or np.all((lower == 0) | (upper == 0))
-    return bool(
-        problem.rows.width * _LARGEST_SHARE > _FEWEST and held and np.all((lower <= 0) & (upper >= 0))
-    )
+def pays(problem: Problem) -> bool:
+    return problem.rows.width * _LARGEST_SHARE > _FEWEST
 
 
 def _slopes(block: Block, loss: Loss, w: Array) -> tuple[Array, tuple[()]]:
@@ -63,18 +57,20 @@ def _report(places: Array, shape: tuple[int, ...], progress: Progress) -> Progre
 
 
 def working_set(
-    problem: Problem, w: Array, goal: Goal, routes_for: Callable[[Problem], Sequence[Route]]
+    problem: Problem, w: Array, goal: Goal, routes_for: Callable[[Problem], Sequence[Run]]
 ) -> Iterator[Progress]:
-    rows, regularizer, memory = problem.rows, problem.regularizer, problem.memory
+    rows, regularizer, warm = problem.rows, problem.regularizer, problem.warm
     budget = regularizer.region.budget
-    columns, part = memory.get("working set", (None, None))  # a path keeps it from one point to the next
-    support, rough = np.unique(np.flatnonzero(w[:-1] != 0) // rows.outputs), 0.0
+    columns, part = warm.working_set or (None, None)  # a path keeps it from one point to the next
+    # Features without an L1 term are always in the set.
+    free = np.flatnonzero(regularizer.l1 == 0) if np.ndim(regularizer.l1) else np.zeros(0, np.intp)
+    support, rough = np.union1d(np.flatnonzero(w[:-1] != 0) // rows.outputs, free), 0.0
     if columns is None or not np.isin(support, columns).all():
         pressures = _pressures(problem, rows.derive(_slopes, loss=problem.loss, w=w))
         columns = _chosen(
             problem,
             pressures,
-            np.float64(regularizer.l1),
+            np.asarray(regularizer.l1),
             support,
             max(_FEWEST, min(int(rows.width**0.5), rows.height // 10), 2 * len(support)),
         )
@@ -82,26 +78,26 @@ def working_set(
 
     while len(columns) <= _LARGEST_SHARE * rows.width:
         restricted = regularizer.restricted(columns)
-        memory.pop("working set", None)  # frees the old columns before the new are copied
+        warm.working_set = None  # frees the old columns before the new are copied
         part = (
             part.with_regularizer(restricted) if part else problem.on(rows.with_columns(columns), restricted)
         )
-        memory["working set"] = columns, part
-        if "slopes" in memory:
-            part.memory["slopes"] = memory["slopes"]
+        warm.working_set = columns, part
+        part.warm.slopes = warm.slopes
         places = np.append(columns, -1)
         report = partial(_report, places, w.shape)
         bound = yield from approach(part, routes_for(part), w[places], goal, rough, report)
         w = _widened(places, w.shape, bound.w)
-        support = columns[bound.w[:-1].any(axis=1)]
+        support = np.union1d(columns[bound.w[:-1].any(axis=1)], free)
 
-        memory["slopes"] = rows.keep(bound.dual())
-        pressures = _pressures(problem, memory["slopes"])
+        warm.slopes = rows.keep(bound.dual())
+        pressures = _pressures(problem, warm.slopes)
         inside = pressures[columns]
-        level = inside.max(axis=0) if budget and budget.power == 1 else np.float64(regularizer.l1)
+        level = np.asarray(regularizer.l1)
+        if budget and budget.power == 1:  # whose price is the most that a column inside would pay
+            level = level + (inside - (level[columns] if level.ndim else level)).max(axis=0)
         pressures[columns] = -np.inf
-        highest = pressures.max(axis=0)
-        if (highest <= level).all():
+        if (pressures <= level).all():
             # No column outside adds to the conjugate, so the part's proof is the whole problem's.
             whole = None if budget or problem.origin.shifts else bound._replace(w=w)
             yield Progress(w, bound.objective, bound.gap, bound.dual, bound=whole)

@@ -16,7 +16,7 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.pipeline import Pipeline
 
-from thalweg import constraints, estimators, kernels, losses, solvers, tables
+from thalweg import constraints, estimators, kernels, losses, penalties, solvers, tables
 from thalweg.estimators.base import Model
 from thalweg.estimators.drop_in.kernel_names import Pairwise
 from thalweg.solvers.certificate import HISTORY
@@ -93,12 +93,12 @@ _OPTIONS: Fields = {
     "kernel": instance(kernels.Kernel) | TEXT | NONE,
     "loss": instance(losses.Loss) | TEXT,
     "n_jobs": REAL | NONE,
-    "penalty": TEXT | NONE,
+    "penalty": instance(penalties.Penalty) | TEXT | NONE,
     "shuffle": _SWITCH | TEXT,
     "solver": instance(Method) | TEXT,
     "step": REAL | TEXT | instance(solvers.Inverse, solvers.InverseSqrt),
 }
-_GENERAL = "loss l1_ratio constraint fit_intercept solver tol max_time n_threads verbose random_state"
+_GENERAL = "loss l1_ratio penalty constraint fit_intercept solver tol max_time n_threads verbose random_state"
 _KERNEL = "loss kernel alpha fit_intercept centers tol memory max_time n_threads verbose random_state"
 _LIBSVM = "C kernel degree gamma coef0 shrinking tol cache_size verbose max_iter"
 _LIBLINEAR = "loss dual tol C fit_intercept intercept_scaling verbose random_state max_iter"
@@ -311,12 +311,14 @@ _ESTIMATORS = {
             ),
             "restricted": BOOLEAN,
             "bound": REAL | NONE,
+            "routes": list_of(TEXT).optional(),
         },
     ),
 }
 
 _OPERAND, _GAMMA = instance(kernels.Kernel), NON_NEGATIVE | TEXT
 _BOUND = LIMIT | or_as_list(array(of="numbers") | array(None, of="numbers"))
+_WEIGHTS = ANYTHING  # `fit` judges them
 _PARTS = {
     "constraints.Constraint": Entry(constraints.Constraint),
     "constraints.Ball": Entry(constraints.Ball, _optional(radius=LIMIT)),
@@ -324,6 +326,12 @@ _PARTS = {
     "constraints.L1Ball": Entry(constraints.L1Ball, _optional(radius=LIMIT)),
     "constraints.NonNegative": Entry(constraints.NonNegative),
     "constraints.Simplex": Entry(constraints.Simplex),
+    "penalties.Penalty": Entry(penalties.Penalty),
+    "penalties.ElasticNet": Entry(penalties.ElasticNet, _optional(l1_ratio=SHARE, weights=_WEIGHTS)),
+    "penalties.GroupLasso": Entry(penalties.GroupLasso, {"groups": ANYTHING, "l1_ratio": SHARE}),
+    "penalties.L1": Entry(penalties.L1, _optional(weights=_WEIGHTS)),
+    "penalties.L2": Entry(penalties.L2, _optional(weights=_WEIGHTS)),
+    "penalties.Quadratic": Entry(penalties.Quadratic, {"P": ANYTHING}),
     "kernels.Linear": Entry(kernels.Linear),
     "kernels.Gaussian": Entry(kernels.Gaussian, _optional(gamma=_GAMMA)),
     "kernels.Laplacian": Entry(kernels.Laplacian, _optional(gamma=_GAMMA)),

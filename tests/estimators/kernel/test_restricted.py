@@ -16,7 +16,7 @@ from thalweg.kernels import Gaussian
 from thalweg.kernels.points import Tabulated
 from thalweg.losses.softmax import Softmax
 from thalweg.matrices import strips
-from thalweg.solvers import routes
+from thalweg.objectives import hessians
 from thalweg.solvers.driver import Shortfall, Watch
 
 LOSSES = {
@@ -39,7 +39,7 @@ def memory(request, monkeypatch):
     """Except for "dense", small data takes the routes of large data."""
     if request.param != "dense":
         monkeypatch.setattr(restricted, "_FEW_OPERATIONS", 0)
-        monkeypatch.setattr(routes, "_SMALL", 0)
+        monkeypatch.setattr(hessians, "_SMALL", 0)
         monkeypatch.setattr(strips, "_STRIP_ENTRIES", 2000)
         monkeypatch.setattr("thalweg.kernels.features.nystrom._LEAST_ROWS", 1)
     if request.param == "slow-kernel":

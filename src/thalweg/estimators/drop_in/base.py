@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import default_threads
 from thalweg.estimators import inputs
-from thalweg.estimators.base import Classifier, Settings
+from thalweg.estimators.base import Classifier, Settings, chosen_penalty
 from thalweg.estimators.linear_model import LinearModel
 from thalweg.estimators.training import Targets, Training
+from thalweg.objectives.hessians import is_small
 from thalweg.regularizers.constraints import NonNegative
-from thalweg.solvers.routes import default_tolerance, is_small
+from thalweg.solvers.automatic import default_tolerance
 
 _FINEST_TOL = 1e-12  # scikit-learn users write tol=0 for "as far as it goes"; rounding can still prove this
 
@@ -49,7 +50,7 @@ class DropIn(LinearModel):
         return Settings(
             self._loss(),
             self.fit_intercept,
-            l1_ratio=self._l1_ratio(),
+            penalty=chosen_penalty(self._l1_ratio()),
             constraint=NonNegative() if positive else None,
             tol=max(tol, _FINEST_TOL),
             class_weight=getattr(self, "class_weight", None),

@@ -16,14 +16,15 @@ from thalweg.kernels.points import Points, Tabulated
 from thalweg.losses import Hinge
 from thalweg.matrices import Matrix, as_matrix
 from thalweg.objectives import Origin
+from thalweg.objectives.hessians import is_small
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.rows import gather
 from thalweg.regularizers import Regularizer
+from thalweg.solvers.automatic import default_tolerance
 from thalweg.solvers.driver import Solution, Watch
 from thalweg.solvers.kernel.few_rows import through_gram
 from thalweg.solvers.kernel.routes import KINK_TOL, solve_kernel
 from thalweg.solvers.kernel.small_pairs import solve_small_pairs
-from thalweg.solvers.routes import default_tolerance, is_small
 
 _DEAR = 150.0  # nanoseconds for an entry, above which a table pays even if solvers need only a part of it
 _SMALL = 300  # rows up to which finishing to rounding is not noticed
@@ -126,7 +127,7 @@ def _fit_linear(X: Matrix, parts: Sequence[Part], aim: Aim) -> list[Fit]:
         own_rows = X if isinstance(part.rows, slice) else X.rows(part.rows)
         training = Training(own_rows, part.targets, fit_intercept)
         training.first_routes = (through_gram,)
-        penalties = [Regularizer(0.0, part.alpha)] * part.targets.y.shape[1]
+        penalties = [Regularizer(part.alpha)] * part.targets.y.shape[1]
         problem, own = training.problems[0], tol
         if wish and tol is not None:
             own = None if is_small(problem) or tol >= default_tolerance(problem) else max(tol, _SURE_GAP)

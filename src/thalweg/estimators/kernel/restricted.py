@@ -20,9 +20,9 @@ from thalweg.matrices.strips import Held, Strips
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block
 from thalweg.regularizers import Regularizer
+from thalweg.solvers.automatic import worth_polishing
 from thalweg.solvers.driver import Shortfall, Solution, Watch
 from thalweg.solvers.kernel.routes import default_tolerance
-from thalweg.solvers.routes import worth_polishing
 
 _EVEN_SHARE = 0.25  # of the centres, dealt out equally among the classes
 _ROUNDS = 4  # of drawing centres; within one, they may crowd into the same gap
@@ -158,7 +158,7 @@ def _solve(
     training = training_on(X, targets, intercept)
     polish = tol is None and worth_polishing(training.problems[0])
     tol = tol or default_tolerance(targets.loss)
-    penalties = [Regularizer(l2=float(alpha)) for alpha in alphas]
+    penalties = [Regularizer(float(alpha)) for alpha in alphas]
 
     def attempt(guess: Array | None, share: float) -> tuple[Array, list[Solution], list[float]]:
         w, solutions = training.solve(penalties, guess, None if polish else share * tol, watch)

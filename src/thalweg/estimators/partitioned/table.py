@@ -16,7 +16,6 @@ from thalweg.estimators import inputs
 from thalweg.estimators.base import Classifier, Model, Settings
 from thalweg.estimators.partitioned import pieces
 from thalweg.estimators.partitioned.moments import Moments
-from thalweg.estimators.partitioned.starts import from_local_fits
 from thalweg.estimators.training import Targets, Training
 from thalweg.matrices import Dense
 from thalweg.matrices.storage import OFFSET
@@ -59,8 +58,6 @@ class Table:
 
 
 class _Training(Training):
-    first_routes = (from_local_fits,)
-
     def __init__(self, table: Table, targets: Targets, fit_intercept: bool, method: Method | None) -> None:
         self.method, self.seed, self.raw, self.workers = method, 0, False, table.workers
         self.total_weight = float(targets.weights.sum())
@@ -96,6 +93,7 @@ def read_table(
     source, reader = Source(X, "X"), pieces.Thalweg()
     for estimator in model, reader:
         inputs.features(estimator, pieces.template(X), reset=True)
+    settings.check_regularizer(X.shape[1])
     inputs.require_target(model, y)
     workers, labelled = source.workers(settings.n_threads), isinstance(model, Classifier)
     options = reader, labelled, getattr(model, "_multi_output", False), pack

@@ -69,7 +69,7 @@ class InputSpace:
         full, blocks = np.zeros(blocks.shape[1]), blocks[:, used]
         contrasts = as_matrix(blocks.toarray() if blocks.nnz > _DENSE * math.prod(blocks.shape) else blocks)
         training = Training(contrasts, _ones(losses.SquaredHinge(), len(rows)), fit_intercept=False)
-        penalties = [Regularizer(0.0, a) for a in _alphas(self.squared_radius, len(rows), _LINEAR_REACH)]
+        penalties = [Regularizer(a) for a in _alphas(self.squared_radius, len(rows), _LINEAR_REACH)]
         for w, _ in training.follow(penalties, None, _TOL, Watch()):
             full[used] = w[:-1, 0]
             by_class = full.reshape(signs.shape[1], -1).T.copy()

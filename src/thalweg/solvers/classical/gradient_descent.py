@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 
 from thalweg._runtime.arrays import Array, on_device
+from thalweg._runtime.parameters import is_built_in
 from thalweg.losses import Loss, Squared
 from thalweg.losses.envelope import Envelope
 from thalweg.objectives import Problem
-from thalweg.objectives.hessians import iteration_cost
+from thalweg.objectives.hessians import is_small, iteration_cost
 from thalweg.objectives.landscape import Preconditioned
 from thalweg.objectives.rows import Block, State
 from thalweg.solvers.classical import textbook
@@ -19,10 +20,10 @@ from thalweg.solvers.classical.accelerated import accelerate
 from thalweg.solvers.classical.iterates import Output, projected_steps
 from thalweg.solvers.classical.steps import Step, check_step, theory
 from thalweg.solvers.driver import Solution, Watch, needs_exact_slopes
-from thalweg.solvers.lagrangian import LEAST_WIDTH, needs_envelope
+from thalweg.solvers.lagrangian import LEAST_WIDTH
 from thalweg.solvers.method import Method
-from thalweg.solvers.routes import is_small
 from thalweg.solvers.stochastic.plain import STEPS, Iterates
+from thalweg.solvers.traits import has_kink
 
 MOST_STEPS, _FEWEST_STEPS = 100_000, 1000  # the limit without `iterations`, on small and on large data
 _MOST_WORK = 2e11  # nanoseconds, which place the limit between those
@@ -50,7 +51,7 @@ class _Plain:
         self.compiled: Iterates | None = None
         rows = problem.rows
         small = rows.X.product_cost(rows.outputs) < _CHEAP_PRODUCT and not on_device(rows.y)
-        compiles = small and type(problem.loss).__module__.startswith("thalweg.")
+        compiles = small and is_built_in(problem.loss) and problem.regularizer.uniform
         self.handover = (0 if (iterations or 0) >= _LONG_RUN else _LONG_RUN) if compiles else math.inf
 
     def _at(self, w: Array) -> tuple[Array, float, Array]:
@@ -91,9 +92,7 @@ class _Automatic:
 
     def __init__(self, problem: Problem, first: Array, average: bool) -> None:
         self.problem, self.curvature = problem, 1 / problem.baseline.reach
-        self.output = Output(
-            first, (self._kinked if needs_envelope(problem) else self._smooth)(first), average
-        )
+        self.output = Output(first, (self._kinked if has_kink(problem) else self._smooth)(first), average)
         self.slopes: State | None = None
         self.known = None, 0.0
 
@@ -152,6 +151,10 @@ class GradientDescent(Method):
     @property
     def raw(self) -> bool:
         return self.step != "auto"
+
+    @property
+    def takes_any_penalty(self) -> bool:
+        return self.step == "auto"  # a plain step needs a subgradient
 
     def check(self) -> None:
         check_step(self.step, self.iterations, self.average)

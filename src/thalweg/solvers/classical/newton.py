@@ -2,9 +2,10 @@
 
 from thalweg._runtime.arrays import Array
 from thalweg.objectives import Problem
+from thalweg.solvers.automatic import solve_automatically
 from thalweg.solvers.driver import Solution, Watch
 from thalweg.solvers.method import Method
-from thalweg.solvers.routes import newton_routes, solve_automatically
+from thalweg.solvers.routes import newton_routes
 
 
 class Newton(Method):
@@ -21,6 +22,10 @@ class Newton(Method):
     @property
     def raw(self) -> bool:
         return False  # its steps do not depend on the origin
+
+    @property
+    def takes_any_penalty(self) -> bool:
+        return True
 
     def solve(
         self, problem: Problem, start: Array | None, tol: float | None, seed: int, watch: Watch

@@ -113,7 +113,7 @@ class Extent(NamedTuple):
 
     @classmethod
     def of(cls, constraint: Constraint | None, width: int) -> "Extent | None":
-        if constraint is None:
+        if constraint is None or not constraint.described:
             return None
         if budget := constraint.budget:
             return cls((math.sqrt(2) if budget.spent else 2) * budget.radius, np.zeros(width), budget.radius)

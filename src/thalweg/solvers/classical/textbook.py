@@ -13,11 +13,12 @@ from thalweg._runtime.threads import OutOfTime, until
 from thalweg.losses import Loss
 from thalweg.objectives import Problem
 from thalweg.objectives.gap import SUM_ERROR, Bound, certify
+from thalweg.objectives.hessians import is_small
 from thalweg.objectives.rows import Block, State
 from thalweg.regularizers import Regularizer
+from thalweg.solvers.automatic import default_tolerance, solve_automatically
 from thalweg.solvers.classical.steps import Diverged, Extent, Step, steepest_row
 from thalweg.solvers.driver import Shortfall, Solution, Watch, needs_exact_slopes, ratio
-from thalweg.solvers.routes import default_tolerance, is_small, solve_automatically
 
 _THINNING = 500  # the history skips one more step for every so many taken: 4,500 rows for a million
 PROOF_GROWTH = 1.05  # a proof costs several steps, so a run may overshoot `tol` by this factor instead
@@ -111,7 +112,7 @@ def _has_blown_up(problem: Problem, w: Array, objective: float, first: Array) ->
     if Extent.of(regularizer.constraint, problem.rows.width) and not problem.fit_intercept:
         return False
     steepest = steepest_row(problem, None)
-    return not steepest < math.inf or regularizer.l2 * np.linalg.norm(w[:-1]) > BLOWN_UP * steepest
+    return not steepest < math.inf or np.linalg.norm(regularizer.l2 * w[:-1]) > BLOWN_UP * steepest
 
 
 def _failure(problem: Problem, first: Array, step: Step, taken: int) -> ValueError:

@@ -21,7 +21,6 @@ from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.rows import State, gather
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.driver import Goal, Progress, approach
-from thalweg.solvers.interior import interior_point
 from thalweg.solvers.kernel.proof import exactly, proven
 from thalweg.solvers.routes import routes_for
 
@@ -36,7 +35,7 @@ def _solutions(
     problem: KernelProblem, rows: Rows, goal: Goal, lift: Callable[[Progress], Array]
 ) -> Iterator[Progress | Bound]:
     """Ever tighter solutions of the linear problem, and between them steps that ask for no proof."""
-    penalty, free = Regularizer(0.0, problem.alpha), problem.fit_intercept
+    penalty, free = Regularizer(problem.alpha), problem.fit_intercept
     linear = Problem(rows, problem.loss, penalty, free, problem.baseline, Origin())
     u = linear.start()
 
@@ -50,11 +49,11 @@ def _solutions(
         squares = Problem.of(rows, Squared(), penalty, free, Origin())
         waiting = Progress(problem.start(), math.inf, math.inf, lambda: None)
         u = (yield from approach(squares, routes_for(squares), u, goal, FIRST_GUESS, lambda _: waiting)).w
-    routes = routes_for(linear)
+    routes = routes_for(linear, cold=not u[:-1].any())
     for share in _TIGHTENINGS:
         tighter = partial(_share_of, goal, share)
         bound = yield from approach(linear, routes, u, tighter, 0.0, report)
-        routes = [route for route in routes if route is not interior_point]  # it would only repeat itself
+        routes = [route for route in routes if route.name not in ("interior_point", "from_sample")]
         yield bound
         if not bound.gap <= tighter(bound.objective):
             return

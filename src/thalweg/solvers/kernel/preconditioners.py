@@ -59,7 +59,7 @@ class OnFeatures:
     def __init__(self, factor: Array, stiffness: Stiffness, fit_intercept: bool) -> None:
         loss, reach, curvature = self.stiffness = stiffness
         self.rows = Rows(Dense(factor), curvature, reach)
-        self.objective = Smooth(self.rows, loss, Regularizer(0.0, 1.0), fit_intercept)
+        self.objective = Smooth(self.rows, loss, Regularizer(1.0), fit_intercept)
         state = [Local(part, part, part) for part in self.rows.scatter(curvature)]
         w = np.zeros((factor.shape[1] + 1, curvature.shape[1]))
         self.hessian = by_cholesky(self.objective, Point(w, 0.0, w, state))

@@ -6,7 +6,7 @@ from functools import partial
 from thalweg._runtime.arrays import Array
 from thalweg.losses import Loss
 from thalweg.objectives.kernel import KernelProblem
-from thalweg.solvers.driver import Goal, Progress, Route, Solution, Watch, solve
+from thalweg.solvers.driver import Goal, Progress, Run, Solution, Watch, solve
 from thalweg.solvers.kernel.features import on_factor, on_features
 from thalweg.solvers.kernel.newton import multipliers, newton
 from thalweg.solvers.kernel.pieces import Pieces, pieces_of
@@ -37,10 +37,10 @@ def _for_kink(problem: KernelProblem, w: Array, goal: Goal) -> Iterator[Progress
         yield from multipliers(problem, w, goal)
 
 
-def routes_for(problem: KernelProblem, ridge_gap: float = 0.0) -> list[Route]:
+def routes_for(problem: KernelProblem, ridge_gap: float = 0.0) -> list[Run]:
     loss = problem.loss
     if loss.quadratic:
-        routes: list[Route] = [partial(ridge, enough=ridge_gap), on_factor]
+        routes: list[Run] = [partial(ridge, enough=ridge_gap), on_factor]
     else:
         routes = [newton, on_factor] if loss.smooth else [_for_kink]
         if pieces := pieces_of(problem):

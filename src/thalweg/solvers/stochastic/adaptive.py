@@ -66,8 +66,7 @@ class Adaptive:
         regularizer = self.problem.regularizer
         if regularizer.smooth:
             return point
-        columns = [regularizer.region.prox(v, self.metric[:-1, 0], regularizer.l1) for v in point[:-1].T]
-        return np.vstack([np.column_stack(columns), point[-1]])
+        return np.vstack([regularizer.prox(point[:-1], 1 / self.metric[:-1]), point[-1]])
 
     def _begin_epoch(self, pull: Array) -> None:
         """`pull` is the weighted sum of slope × row."""

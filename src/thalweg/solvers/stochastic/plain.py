@@ -8,6 +8,7 @@ from thalweg._runtime.arrays import Array
 from thalweg.losses import Loss
 from thalweg.matrices import Matrix
 from thalweg.regularizers import Regularizer
+from thalweg.regularizers.constraints import require_described
 from thalweg.solvers.classical.steps import Diverged, Step, step_sizes
 
 SCALE, MASS, SQUARE, LOSS, STEPS = range(5)  # each output's totals; SQUARE is ‖v‖²
@@ -90,6 +91,7 @@ class Iterates(NamedTuple):
 
         loop = with_loss(descend, loss, "slope", *([] if weights is None else ["value"]))
         constraint, width = regularizer.constraint, X.shape[1]
+        require_described(constraint, "A stochastic method with a step size")
         power, radius, spent = regularizer.region.budget or (0, 0.0, False)
         rule = Rule(batch, float(fit_intercept), regularizer.l1, regularizer.l2, power, float(radius), spent)
         bounds = [_NOTHING, _NOTHING]

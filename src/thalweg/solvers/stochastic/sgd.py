@@ -6,11 +6,11 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array, to_host
 from thalweg.objectives import Problem
+from thalweg.objectives.hessians import is_small
 from thalweg.solvers.classical.steps import Step, check_count, check_step, theory
 from thalweg.solvers.classical.textbook import first_point, run
 from thalweg.solvers.driver import Solution, Watch
 from thalweg.solvers.method import Method
-from thalweg.solvers.routes import is_small
 from thalweg.solvers.stochastic.adaptive import Adaptive
 from thalweg.solvers.stochastic.plain import Iterates
 

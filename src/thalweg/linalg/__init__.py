@@ -1,0 +1,1 @@
+"""Numerical linear algebra that knows nothing of rows, losses or penalties."""
