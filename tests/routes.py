@@ -2,8 +2,8 @@
 
 import math
 
-from thalweg.solvers.planner import named
-from thalweg.solvers.routes import ROUTES
+from thalweg.solvers.planning.planner import named
+from thalweg.solvers.planning.routes import ROUTES
 
 
 def route_named(name):

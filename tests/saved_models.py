@@ -38,6 +38,7 @@ LIBSVM = "".join(f"{int(y > 0)} 1:{a:.3f} 3:{b:.3f}\n" for y, (a, b, _) in zip(N
 k, c, s = tw.kernels, tw.constraints, tw.solvers
 
 # name: (an unfitted model, or options for `fit_table`; the input; the target)
+p, GROUPS = tw.penalties, np.arange(X.shape[1]) // 2
 KINDS = {
     "linear-classifier": (
         tw.LinearClassifier(tw.losses.Hinge(0.5), constraint=c.Box(-1, [1, 2, 3])),
@@ -45,6 +46,9 @@ KINDS = {
         LABELS,
     ),
     "linear-regressor": (tw.LinearRegressor(tw.losses.Huber(2), 0.1, 0.5, c.Ball(2)), SPARSE, NUMBERS),
+    "group-lasso": (tw.LinearClassifier(penalty=p.GroupLasso(GROUPS, 0.2), alpha=0.01), X, LABELS),
+    "quadratic": (tw.LinearRegressor(penalty=p.Quadratic(scipy.sparse.eye_array(X.shape[1]))), X, NUMBERS),
+    "weighted-l1": (tw.LinearRegressorCV(penalty=p.L1(GROUPS), alphas=3, cv=2), X, NUMBERS),
     "gradient-descent": (tw.LinearRegressor(solver=s.GradientDescent(s.InverseSqrt(0.1), 5)), X, NUMBERS),
     "sgd": (tw.LinearClassifier(solver=s.SGD(0.1, iterations=20)), X, LABELS),
     "classifier-cv": (tw.LinearClassifierCV(alphas=3, cv=2), X, LABELS),

@@ -28,7 +28,7 @@ def test_derivatives_match_finite_differences(sample):
     above, below = LOSS.expand(y, z + 1e-6 * change), LOSS.expand(y, z - 1e-6 * change)
     assert_allclose((slopes * change).sum(axis=1, keepdims=True), (above[0] - below[0]) / 2e-6, atol=1e-8)
     turn = (above[1] - below[1]) / 2e-6
-    assert_allclose(LOSS.curve(curvature, change), turn, atol=1e-8)
+    assert_allclose(LOSS.hessian_times(curvature, change), turn, atol=1e-8)
     root = LOSS.root(curvature)
     assert_allclose(np.einsum("nki,nkj,nj->ni", root, root, change), turn, atol=1e-8)
 
@@ -36,7 +36,7 @@ def test_derivatives_match_finite_differences(sample):
 def test_any_slopes_are_repaired_into_a_feasible_dual_point(sample):
     y, slopes, _ = sample
     weights = np.linspace(1, 3, len(y))[:, None] / (2 * len(y))
-    slopes = LOSS.confine(y, slopes)
+    slopes = LOSS.project_slopes(y, slopes)
     slopes = LOSS.balance(y, slopes, LOSS.imbalance(y, slopes, weights))
     assert (y + slopes).min() >= -1e-15
     assert_allclose(slopes.sum(axis=1), 0, atol=1e-15)

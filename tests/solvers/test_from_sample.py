@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import thalweg as tw
 from thalweg.matrices.storage import spread_rows
-from thalweg.solvers import from_sample
+from thalweg.solvers.reductions import from_sample
 
 HEIGHT = 2400
 MISSED = np.setdiff1d(np.arange(HEIGHT), spread_rows(HEIGHT, HEIGHT // from_sample._STRIDE))
@@ -21,7 +21,7 @@ def small_samples(monkeypatch):
 @pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
 @pytest.mark.parametrize("kind", ["logistic", "squared_hinge", "huber", "poisson", "hinge", "absolute"])
 def test_it_starts_near_the_optimum_and_reaches_it(kind, l1_ratio, monkeypatch):
-    monkeypatch.setattr("thalweg.solvers.interior.pays", lambda _: False)
+    monkeypatch.setattr("thalweg.solvers.direct.interior.pays", lambda _: False)
     X, y = reference.make_data(kind, HEIGHT, 3)
     weights = np.linspace(0.5, 2, HEIGHT)
     model = reference.estimator(kind, alpha=1e-3, l1_ratio=l1_ratio, tol=1e-7).fit(X, y, weights)

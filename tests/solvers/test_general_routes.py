@@ -14,8 +14,8 @@ from thalweg.constraints import Ball, Box, L1Ball, NonNegative, Simplex
 from thalweg.losses import REGRESSION, Hinge, envelope
 from thalweg.matrices import Sparse
 from thalweg.objectives.gap import certify
-from thalweg.solvers import working_set
-from thalweg.solvers.planner import forcing
+from thalweg.solvers.planning.planner import forcing
+from thalweg.solvers.reductions import working_set
 
 SPARSE_SOLUTIONS = {
     "L1": {"alpha": 0.03, "l1_ratio": 1.0},

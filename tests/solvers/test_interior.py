@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import reference
 
-from thalweg.solvers.planner import forcing
+from thalweg.solvers.planning.planner import forcing
 
 
 @pytest.mark.parametrize(("alpha", "l1_ratio"), [(0.0, 0.0), (0.01, 0.0), (0.02, 0.5), (0.02, 1.0)])

@@ -13,7 +13,7 @@ from thalweg._runtime.threads import OutOfTime
 from thalweg.matrices import Sparse
 from thalweg.objectives import hessians
 from thalweg.objectives.smooth import Smooth
-from thalweg.solvers.planner import forcing
+from thalweg.solvers.planning.planner import forcing
 
 
 @pytest.mark.parametrize("alpha", [0.0, 1e-3])
@@ -41,7 +41,7 @@ def test_an_updated_hessian_equals_a_fresh_one(kind, alpha, monkeypatch):
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("alpha", [0.0, 1e-3])
 def test_symbols_with_many_levels_are_fitted_from_a_sparse_gram_matrix(alpha, fit_intercept, monkeypatch):
-    monkeypatch.setattr(Smooth, "curve", None)
+    monkeypatch.setattr(Smooth, "hessian_product", None)
     random = np.random.default_rng(0)
     X = OneHotEncoder().fit_transform(random.geometric([0.5, 0.1, 0.2], size=(4000, 3)))
     y, weights = X @ random.normal(size=(X.shape[1], 2)) + random.normal(size=(4000, 2)), random.random(4000)
@@ -77,7 +77,7 @@ def test_a_sampled_hessian_of_hardly_any_curved_rows(seed):
 
 
 def test_the_time_limit_keeps_the_gain_of_unfinished_conjugate_gradients(monkeypatch):
-    curve, line, left = Smooth.curve, Smooth.line, iter(range(4))
+    curve, line, left = Smooth.hessian_product, Smooth.line, iter(range(4))
 
     def timed(method):
         def call(*given):
@@ -87,7 +87,7 @@ def test_the_time_limit_keeps_the_gain_of_unfinished_conjugate_gradients(monkeyp
 
         return call
 
-    monkeypatch.setattr(Smooth, "curve", timed(curve))
+    monkeypatch.setattr(Smooth, "hessian_product", timed(curve))
     monkeypatch.setattr(Smooth, "line", timed(line))
     X, y = reference.make_data("squared", 300, 40)
     with pytest.warns(ConvergenceWarning, match="max_time"), forcing("least_squares_cg"):

@@ -15,8 +15,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from thalweg.matrices import Sparse, as_matrix
 from thalweg.objectives.gap import certify
 from thalweg.regularizers import Regularizer
-from thalweg.solvers import costs
-from thalweg.solvers.pace import too_slow
+from thalweg.solvers.dual.pace import too_slow
+from thalweg.solvers.planning import costs
 
 ROUTES = ["newton", "newton_qr", "lbfgs", "newton_cg", "dual_coordinate_descent", "row_space", "row_space_qr"]
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import reference
 
-from thalweg.solvers import sparse_softmax
-from thalweg.solvers.planner import forcing
+from thalweg.solvers.planning.planner import forcing
+from thalweg.solvers.proximal import sparse_softmax
 
 
 @pytest.fixture(autouse=True)

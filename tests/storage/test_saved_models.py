@@ -36,6 +36,6 @@ def test_every_class_that_holds_a_fit_is_in_a_saved_model():
     holders = [
         name
         for name in SCHEMA
-        if not name.startswith(("losses", "constraints", "solvers", "kernels", "splitters"))
+        if not name.startswith(("losses", "penalties", "constraints", "solvers", "kernels", "splitters"))
     ]
     assert [name for name in holders if f'"class": "{name}"' not in manifests] == []

@@ -2,12 +2,13 @@
 
 import sys
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 # A NumPy or CuPy array. CuPy answers NumPy's ufuncs and functions, so `np.exp(array)` serves both.
-Array = Any
+Array: TypeAlias = NDArray[Any]
 
 EPSILON = float(np.finfo(np.float64).eps)
 TINY = float(np.finfo(np.float64).tiny)

@@ -46,7 +46,7 @@ def _landmarks(training: Training, settings: Settings) -> Array:
     mean, square = problems[0].rows.moments
     varying = problems[0].deviations[square - settings.fit_intercept * mean * mean > 1e-9 * square]
     small = np.quantile(varying, 0.05, method="lower") if len(varying) else 1.0
-    reach = np.mean([problem.baseline.reach for problem in problems])
+    reach = np.mean([problem.baseline.inverse_curvature for problem in problems])
     # A quadratic term matters where it is comparable to the loss's curvature along a column.
     weakest, strongest = _curvature_range(unit)
     for_l2 = np.array([10 * (varying @ varying) or 1.0, small**2, 0.01 * small**2 / weight]) / reach
@@ -122,7 +122,9 @@ def _flat_gradient(problem: Problem) -> Array:
         return rows.total(_gradient, loss=loss, intercept=baseline.intercept + shift)[0]
 
     settled = not problem.fit_intercept or loss.coupled or loss.quadratic
-    if settled or not abs(first := slope(0.0)) > _BALANCED * np.sqrt(baseline.excess / baseline.reach):
+    if settled or not abs(first := slope(0.0)) > _BALANCED * np.sqrt(
+        baseline.excess / baseline.inverse_curvature
+    ):
         return gradient(0.0)
     near, far = 0.0, -np.copysign(1.0, first)
     while np.isfinite(far) and slope(far) * first > 0:

@@ -85,8 +85,14 @@ def _has_levelled(scores: Array) -> bool:
 
 
 def _may_stop_early(grid: Grid, job: _Job) -> bool:
-    height, width = job.matrix.shape
-    size = min(height, width) if job.targets.together else width if width <= height else np.inf
+    n_samples, n_features = job.matrix.shape
+    size = (
+        min(n_samples, n_features)
+        if job.targets.together
+        else n_features
+        if n_features <= n_samples
+        else np.inf
+    )
     return bool(grid.free_below) and not (job.targets.loss.quadratic and size <= _FACTORED)
 
 

@@ -99,19 +99,19 @@ def require_target(estimator: BaseEstimator, y: Any) -> None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
 
 
-def _column(estimator: BaseEstimator, y: Any, height: int, several: bool) -> Array:
+def _column(estimator: BaseEstimator, y: Any, n_samples: int, several: bool) -> Array:
     require_target(estimator, y)
     y = as_labels(_unmasked(y, "y"))
     if not ((type(y) is np.ndarray or on_device(y)) and y.ndim == 1 and y.dtype.kind != "c"):
         y = check_array(to_host(y), dtype=None, ensure_2d=False, ensure_all_finite=False, input_name="y")
         y = y if several and y.ndim == 2 else column_or_1d(y, warn=True)
-    if len(y) != height:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {height} and {len(y)}.")
+    if len(y) != n_samples:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_samples} and {len(y)}.")
     return y
 
 
-def numeric_target(estimator: BaseEstimator, y: Any, height: int, several: bool) -> Array:
-    y = _column(estimator, y, height, several)
+def numeric_target(estimator: BaseEstimator, y: Any, n_samples: int, several: bool) -> Array:
+    y = _column(estimator, y, n_samples, several)
     try:
         y = y.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
@@ -121,9 +121,9 @@ def numeric_target(estimator: BaseEstimator, y: Any, height: int, several: bool)
     return y
 
 
-def labels(estimator: BaseEstimator, y: Any, height: int) -> tuple[Array, Array]:
+def labels(estimator: BaseEstimator, y: Any, n_samples: int) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them."""
-    y = _column(estimator, y, height, several=False)
+    y = _column(estimator, y, n_samples, several=False)
     if y.dtype.kind in "biuf":
         low, high = to_host(y.min())[()], to_host(y.max())[()]
         if not np.isfinite([low, high]).all():
@@ -151,13 +151,13 @@ def labels(estimator: BaseEstimator, y: Any, height: int) -> tuple[Array, Array]
 
 def row_weights(sample_weight: Any, X: Array, partial: bool = False) -> Array:
     """One for each row of X, and beside it. Those of a `partial` set of rows may all be 0."""
-    height = X.shape[0]
+    n_samples = X.shape[0]
     if sample_weight is None:
-        return namespace(X).ones(height)
+        return namespace(X).ones(n_samples)
     weights = np.asarray(to_host(sample_weight), dtype=np.float64)
-    weights = np.full(height, weights) if weights.ndim == 0 else weights
-    if weights.shape != (height,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {height} rows.")
+    weights = np.full(n_samples, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_samples} rows.")
     if not np.isfinite(weights.sum()):
         raise explain_bad_values(weights, "sample_weight")
     if weights.min() < 0:

@@ -65,20 +65,20 @@ class PathBuilder:
         if self.points and np.array_equal(columns, self.points[-1][0]):
             columns = self.points[-1][0]
         self.points.append((columns, w[columns].T))
-        self.width = len(w) - 1
+        self.n_features = len(w) - 1
         self.intercepts.append(w[-1].copy())
         self.certificates.extend(certificate)
 
     def parameters(self, point: int) -> Array:
         """The `w` that was added."""
         columns, values = self.points[point]
-        w = np.zeros((self.width + 1, len(values)))
+        w = np.zeros((self.n_features + 1, len(values)))
         w[columns], w[-1] = values.T, self.intercepts[point]
         return w
 
     def finish(self, alphas: Array) -> Path:
         """Gives up each point as it is copied, so that the path never exists twice."""
-        used, intercepts = np.zeros(self.width, dtype=bool), np.array(self.intercepts)
+        used, intercepts = np.zeros(self.n_features, dtype=bool), np.array(self.intercepts)
         for columns, _ in self.points:
             used[columns] = True
         everywhere = np.flatnonzero(used)

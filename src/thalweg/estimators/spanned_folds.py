@@ -14,13 +14,13 @@ _UNEVEN = 1e6  # a ratio of the columns' mean squares at which the rows' product
 
 def in_their_span(X: Matrix, settings: Settings) -> Array | None:
     """Shorter rows on which any fold gets the same scores, if there are such and they pay."""
-    height, width = X.shape
+    n_samples, n_features = X.shape
     regularizer = settings.regularizer(1.0)
     plain = regularizer.smooth and regularizer.uniform and settings.method is None
-    wide = height <= min(_MOST_ROWS, width / _WIDE) and height * width >= _FEWEST_ENTRIES
+    wide = n_samples <= min(_MOST_ROWS, n_features / _WIDE) and n_samples * n_features >= _FEWEST_ENTRIES
     if not (plain and wide and isinstance(X, Dense)) or on_device(X.values):
         return None
-    mean, square = (moment[:, 0] for moment in X.moments(np.full((height, 1), 1 / height)))
+    mean, square = (moment[:, 0] for moment in X.moments(np.full((n_samples, 1), 1 / n_samples)))
     if not 0 < square.max() <= _UNEVEN * np.min(square - mean**2, where=square > 0, initial=np.inf):
         return None
     return Span(X, mean * settings.fit_intercept, stable=False).coordinates.dense()

@@ -12,7 +12,7 @@ from thalweg.objectives.rows import whole_gram
 from thalweg.objectives.squares import Squares, Sums
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.automatic import default_tolerance
-from thalweg.solvers.gram_path import gram_path
+from thalweg.solvers.direct.gram_path import gram_path
 
 _MOST_ENTRIES = 2**25  # of the Gram matrices of all folds together
 _MOST_FOLDS = 100  # adding up takes time in their square
@@ -30,7 +30,7 @@ class SummedFolds:
         self.whole, rows = whole, whole.problems[0].rows
         self.places = np.cumsum(weights > 0) - 1  # among the rows that `whole` kept
         self.held: dict[Fold, list[Sums]] = {}
-        small = len(folds) <= min(_MOST_FOLDS, _MOST_ENTRIES / rows.width**2)
+        small = len(folds) <= min(_MOST_FOLDS, _MOST_ENTRIES / rows.n_features**2)
         groups = [[fold.test for fold in folds], *([fold.train, fold.test] for fold in folds)]
         if small and all(_covers(pieces, weights > 0) for pieces in groups):
             self.held = {fold: self._sums(fold.test) for fold in folds}

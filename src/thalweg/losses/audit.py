@@ -79,7 +79,7 @@ class _Probe:
                 "conjugate must be at least slope·z − value, and not NaN, for a slope of 0 and at the ends "
                 "of slope_range; it is not",
             )
-        mismatch = np.abs(self.fenchel_young(self.z, self.loss.confine(self.y, self.slopes)))
+        mismatch = np.abs(self.fenchel_young(self.z, self.loss.project_slopes(self.y, self.slopes)))
         self.expect(mismatch, self.slack, "conjugate(y, slope) differs from slope·z − value")
 
     def flags_hold(self) -> None:
@@ -100,7 +100,7 @@ class _Probe:
     def prox_is_the_minimiser(self) -> None:
         nearest = self.loss.prox(self.y, self.z, _STEP)
         pull = (self.z - nearest) / _STEP  # blurred by the rounding of z
-        slopes = self.loss.confine(self.y, pull)
+        slopes = self.loss.project_slopes(self.y, pull)
         mismatch = np.abs(self.fenchel_young(nearest, slopes)) + np.abs(pull - slopes)
         allowed = self.slack + _ROUNDING * self.extent * np.abs(self.z - self.y)
         self.expect(mismatch, allowed, "prox is not the minimiser")

@@ -80,10 +80,12 @@ class Loss(Parameters):
         z = z + (change if step == 1 else step * change)
         values, slopes, curvature = self.expand(y, z)
         weighted = (change * weights).ravel("F")
-        derivatives = (part.ravel("F").dot(weighted) for part in (slopes, self.curve(curvature, change)))
+        derivatives = (
+            part.ravel("F").dot(weighted) for part in (slopes, self.hessian_times(curvature, change))
+        )
         return (z, slopes, curvature), ((weights.T @ values).sum(), next(derivatives), next(derivatives))
 
-    def curve(self, curvature: Array, change: Array) -> Array:
+    def hessian_times(self, curvature: Array, change: Array) -> Array:
         """How the slopes change when the scores do, to first order."""
         return curvature * change
 
@@ -99,7 +101,7 @@ class Loss(Parameters):
         """For each row a square matrix A whose AᵀA is its Hessian."""
         return np.sqrt(curvature)[:, :, None]
 
-    def confine(self, y: Array, slopes: Array) -> Array:
+    def project_slopes(self, y: Array, slopes: Array) -> Array:
         """Nearby slopes in the conjugate's domain."""
         return clip(slopes, *self.slope_range(y))
 
@@ -112,7 +114,7 @@ class Loss(Parameters):
         keep = imbalance.min(axis=0) / (imbalance + (imbalance == 0))
         return np.maximum(slopes, 0.0) * keep[0] + np.minimum(slopes, 0.0) * keep[1]
 
-    def harm(self, y: Array, change: Array) -> Array:
+    def recession(self, y: Array, change: Array) -> Array:
         """Positive where moving the scores along `change` for ever ends up raising the loss."""
         lower, upper = self.slope_range(y)
         return np.maximum(change * (upper > 0), -change * (lower < 0))

@@ -8,36 +8,36 @@ import numpy as np
 from thalweg._runtime.arrays import Array, on_device
 from thalweg.losses.base import Loss
 
-_NUDGE = 1e-6  # of the width: far above rounding, far below the smoothed zone
+_NUDGE = 1e-6  # of the smoothing: far above rounding, far below the smoothed zone
 _WORTH_COMPILING = 10_000  # rows in a block
 
 
 def smoothed(
-    loss: Any, value: Any, curvature: Any, prox: Any, slope_range: Any, y: Array, z: Array, width: float
+    loss: Any, value: Any, curvature: Any, prox: Any, slope_range: Any, y: Array, z: Array, smoothing: float
 ) -> tuple[Array, Array, Array]:
     """The envelope's value, slope and curvature from the loss's own formulas, for arrays or scalars."""
-    nearest = prox(loss, y, z, width)
+    nearest = prox(loss, y, z, smoothing)
     lower, upper = slope_range(loss, y)
-    slope = np.minimum(np.maximum((z - nearest) * (1.0 / width), lower), upper)  # rounding strays outside
+    slope = np.minimum(np.maximum((z - nearest) * (1.0 / smoothing), lower), upper)  # rounding strays outside
     bend = curvature(loss, y, nearest)
-    bend = bend / (1.0 + width * bend)
+    bend = bend / (1.0 + smoothing * bend)
     # Only a kink holds the prox still. Nudge away from slope 0, near which tiny multipliers crowd.
-    nudged = z + np.copysign(_NUDGE * width, slope)
-    at_kink = (prox(loss, y, nudged, width) == nearest) & (nudged != z)
+    nudged = z + np.copysign(_NUDGE * smoothing, slope)
+    at_kink = (prox(loss, y, nudged, smoothing) == nearest) & (nudged != z)
     return (
-        value(loss, y, nearest) + (0.5 * width) * slope * slope,
+        value(loss, y, nearest) + (0.5 * smoothing) * slope * slope,
         slope,
-        bend + at_kink * (1.0 / width - bend),
+        bend + at_kink * (1.0 / smoothing - bend),
     )
 
 
 class Envelope(Loss):
-    """Moreau's envelope, min over u of loss(u) + (u − z)²/(2 width)."""
+    """Moreau's envelope, min over u of loss(u) + (u − z)²/(2 smoothing)."""
 
     has_flat_zones = True
 
-    def __init__(self, loss: Loss, width: float) -> None:
-        self.loss, self.width = loss, width
+    def __init__(self, loss: Loss, smoothing: float) -> None:
+        self.loss, self.smoothing = loss, smoothing
         self.loop: Any = None
 
     def along(
@@ -48,10 +48,12 @@ class Envelope(Loss):
 
             with suppress(NotCompilable):
                 self.loop = self.loop or loop_for(self.loss)
-                out, sums = self.loop(y[:, 0], z[:, 0], change[:, 0], weights[:, 0], step, self.width)
+                out, sums = self.loop(y[:, 0], z[:, 0], change[:, 0], weights[:, 0], step, self.smoothing)
                 return tuple(out[:, :, None]), sums
         return super().along(y, z, change, weights, step)
 
     def expand(self, y: Array, z: Array) -> tuple[Array, Array, Array]:
         kind = type(self.loss)
-        return smoothed(self.loss, kind.value, kind.curvature, kind.prox, kind.slope_range, y, z, self.width)
+        return smoothed(
+            self.loss, kind.value, kind.curvature, kind.prox, kind.slope_range, y, z, self.smoothing
+        )

@@ -26,15 +26,15 @@ def loop_for(loss: Loss) -> Callable[..., Any]:
 
 
 def _along(
-    loss: Any, y: Array, z: Array, change: Array, weights: Array, step: float, width: float
+    loss: Any, y: Array, z: Array, change: Array, weights: Array, step: float, smoothing: float
 ) -> tuple[Array, tuple[float, float, float]]:
     out = np.empty((3, len(z)))
     total = first = second = 0.0
     for i in range(len(z)):
         score, weighted = z[i] + step * change[i], weights[i] * change[i]
-        height, slope, bend = _smoothed(loss, value, curvature, prox, slope_range, y[i], score, width)
+        n_samples, slope, bend = _smoothed(loss, value, curvature, prox, slope_range, y[i], score, smoothing)
         out[0, i], out[1, i], out[2, i] = score, slope, bend
-        total += weights[i] * height
+        total += weights[i] * n_samples
         first += weighted * slope
         second += weighted * change[i] * bend
     return out, (total, first, second)

@@ -47,7 +47,7 @@ class Softmax(Loss):
     def link(self, mean: Array) -> Array:
         return np.log(mean) - np.log(mean).mean()
 
-    def curve(self, curvature: Array, change: Array) -> Array:
+    def hessian_times(self, curvature: Array, change: Array) -> Array:
         moved = curvature * change
         return moved - curvature * _across(moved)
 
@@ -63,7 +63,7 @@ class Softmax(Loss):
         identity = namespace(curvature).eye(curvature.shape[1])
         return np.sqrt(curvature)[:, :, None] * (identity - curvature[:, None, :])
 
-    def confine(self, y: Array, slopes: Array) -> Array:
+    def project_slopes(self, y: Array, slopes: Array) -> Array:
         wrong = np.maximum(slopes, 0.0) * ~y
         return _slopes_from(y, wrong / np.maximum(_across(wrong), 1.0))
 
@@ -77,5 +77,5 @@ class Softmax(Loss):
         lacking = np.maximum(-excess, 0.0)
         return slopes - taken + _across(taken) * (lacking / (lacking.sum() + TINY))
 
-    def harm(self, y: Array, change: Array) -> Array:
+    def recession(self, y: Array, change: Array) -> Array:
         return change - _across(change * y)

@@ -62,12 +62,12 @@ class Matrix(ABC):
         """Nanoseconds on one core for one product, roughly."""
 
     def gram_cost(self) -> float:
-        height, width = self.shape
-        return height * width * (1.0 + width / FLOPS_PER_NANOSECOND)
+        n_samples, n_features = self.shape
+        return n_samples * n_features * (1.0 + n_features / FLOPS_PER_NANOSECOND)
 
     def outer_cost(self) -> float:
-        height, width = self.shape
-        return height * width * (1.0 + height / FLOPS_PER_NANOSECOND)
+        n_samples, n_features = self.shape
+        return n_samples * n_features * (1.0 + n_samples / FLOPS_PER_NANOSECOND)
 
     def gram_times(self, weights: Array, w: Array, shift: Array) -> tuple[Array, Array]:
         """Xᵀ r and Σ r, for r = weights × (X w + shift)."""
@@ -84,24 +84,24 @@ class Matrix(ABC):
 
     def tiles(self, least_rows: int = 1) -> Iterator[tuple[slice, Array]]:
         """The rows in order, as dense arrays of a bounded size."""
-        height, width = self.shape
+        n_samples, n_features = self.shape
         entries = _DEVICE_TILE_ENTRIES if on_device(self.values) else _TILE_ENTRIES
-        for span in spans(height, -(-height // max(least_rows, entries // max(width, 1)))):
+        for span in spans(n_samples, -(-n_samples // max(least_rows, entries // max(n_features, 1)))):
             checkpoint()
             yield span, self.rows(span).dense()
 
     def gram(self, weights: Array) -> Array:
         """X̃ᵀ diag(weights) X̃ for a vector of weights, where X̃ is X with a last column of ones."""
-        matrix, width = self, self.shape[1]
+        matrix, n_features = self, self.shape[1]
         if np.count_nonzero(weighed := weights != 0) < 0.7 * len(weights):
             which = np.flatnonzero(weighed)
             matrix, weights = self.rows(which), weights[which]
-        if len(weights) < _FEW_ROWS and width > _FEW_ROWS / 2:
+        if len(weights) < _FEW_ROWS and n_features > _FEW_ROWS / 2:
             return matrix._gram_of_few(weights)
         level = common_value(weights)
         signed = not level and bool((weights < 0).any())
         factors = weights if level or signed else np.sqrt(weights)
-        gram = namespace(weights).zeros((width + 1, width + 1))
+        gram = namespace(weights).zeros((n_features + 1, n_features + 1))
         for span, tile in matrix.tiles(least_rows=2048):  # enough to outweigh adding up the results
             scaled = tile if level else tile * factors[span, None]
             other = tile if signed else scaled  # a product with itself takes half the work

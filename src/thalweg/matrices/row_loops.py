@@ -15,7 +15,7 @@ from thalweg.matrices.base import Matrix
 from thalweg.matrices.dense import Dense
 from thalweg.matrices.sparse import Sparse
 
-Stored = tuple[Any, ...]  # sparse: values, indices, starts, stops; dense: flat values, width
+Stored = tuple[Any, ...]  # sparse: values, indices, starts, stops; dense: flat values, n_features
 
 _PIECE_ENTRIES = 2**23  # read between two checkpoints: some tens of milliseconds
 _GATHERED_ENTRIES = 2**17  # rows that must be copied first stay in cache
@@ -47,9 +47,9 @@ def pieces(
     Turn t reads row `places[t]` of `rows`, which is row `which[t]` of the matrix. `work` is a turn's cost in
     passes over its row. Pieces hold whole batches.
     """
-    height, width = matrix.shape
+    n_samples, n_features = matrix.shape
     whole = stored(matrix)
-    length = _ROW_ENTRIES + (matrix.entries / height if isinstance(matrix, Sparse) else width)
+    length = _ROW_ENTRIES + (matrix.entries / n_samples if isinstance(matrix, Sparse) else n_features)
     size = min(_PIECE_ENTRIES / work, _PIECE_ENTRIES if whole else _GATHERED_ENTRIES) / length
     size = batch * max(1, int(size / batch))
     for first in range(0, len(order), size):

@@ -5,9 +5,9 @@ from scipy.linalg import lapack, solve_triangular
 
 from thalweg._runtime.arrays import Array, to_host
 from thalweg._runtime.threads import each, fold, spans
+from thalweg.linalg.minimum_norm import row_basis
 from thalweg.matrices.base import Matrix
 from thalweg.matrices.dense import Dense
-from thalweg.matrices.minimum_norm import row_basis
 from thalweg.matrices.sparse import Sparse
 
 _CHUNK_ENTRIES = 2**21
@@ -53,10 +53,10 @@ class Span:
 
 def outer_products(X: Matrix, centre: Array, precision: type = np.float64) -> Array:
     """(X − centre)(X − centre)ᵀ in float64, though it need only be as accurate as `precision`."""
-    height, width = X.shape
+    n_samples, n_features = X.shape
     if isinstance(X, Sparse):
         drift = X.times(centre[:, None]) - 0.5 * (centre @ centre)
-        return X.by_columns.gram(np.ones(width))[:-1, :-1] - drift - drift.T
+        return X.by_columns.gram(np.ones(n_features))[:-1, :-1] - drift - drift.T
     assert isinstance(X, Dense)
     origin = X.here(centre) + (0.0 if X.shift is None else X.shift)
 
@@ -65,6 +65,6 @@ def outer_products(X: Matrix, centre: Array, precision: type = np.float64) -> Ar
         np.subtract(X.values[:, cut], origin[cut], out=tile, casting="same_kind")
         return to_host(tile @ tile.T)
 
-    outer = np.zeros((height, height))
-    fold(part, spans(width, 2 * max(1, height * width // (2 * _CHUNK_ENTRIES))), outer.__iadd__)  # type: ignore[arg-type]
+    outer = np.zeros((n_samples, n_samples))
+    fold(part, spans(n_features, 2 * max(1, n_samples * n_features // (2 * _CHUNK_ENTRIES))), outer.__iadd__)  # type: ignore[arg-type]
     return outer

@@ -37,10 +37,10 @@ class Sparse(Matrix):
     Unlike CSR, rows need not adjoin: a choice of rows copies nothing, and threads can fill one buffer.
     """
 
-    def __init__(self, values: Array, indices: Array, starts: Array, stops: Array, width: int) -> None:
+    def __init__(self, values: Array, indices: Array, starts: Array, stops: Array, n_features: int) -> None:
         self.arrays = tuple(map(_frozen, (values, indices, starts, stops)))
         self.values, self.indices, self.starts, self.stops = self.arrays
-        self.shape = (len(starts), width)
+        self.shape = (len(starts), n_features)
 
     @classmethod
     def from_scipy(cls, matrix: scipy.sparse.sparray) -> "Sparse":
@@ -67,13 +67,13 @@ class Sparse(Matrix):
     @classmethod
     def from_dense(cls, values: Array, most_density: float) -> "Sparse | None":
         """The non-zeros of a contiguous float array, or None if some rows are denser than expected."""
-        height, width = values.shape
+        n_samples, n_features = values.shape
         values = _frozen(values) if values.flags.c_contiguous else _frozen(values.T).T
         pack = _loops().pack_rows if values.flags.c_contiguous else _loops().pack_columns
         return cls._build(
-            (height, width),
+            (n_samples, n_features),
             values.dtype,
-            room=lambda span: int(most_density * (span.stop - span.start + 16) * width),
+            room=lambda span: int(most_density * (span.stop - span.start + 16) * n_features),
             fill=lambda span, *out: pack(values, span.start, *out),
         )
 
@@ -209,16 +209,16 @@ class Sparse(Matrix):
 
     def sparse_gram(self, weights: Array) -> "Sparse | None":
         """Xᵀ diag(weights) X, if it has fewer entries than X, as for a few symbols with many levels."""
-        (height, width), pairs = self.shape, int(self.counts @ self.counts)
-        if not 0 < pairs <= _SHORT_ROWS * self.entries or height < _SHORT_ROWS * width:
+        (n_samples, n_features), pairs = self.shape, int(self.counts @ self.counts)
+        if not 0 < pairs <= _SHORT_ROWS * self.entries or n_samples < _SHORT_ROWS * n_features:
             return None
-        total, level = scipy.sparse.csr_array((width, width)), common_value(weights) or 1.0
+        total, level = scipy.sparse.csr_array((n_features, n_features)), common_value(weights) or 1.0
 
         def part(span: slice) -> scipy.sparse.csr_array:
             rows = self.rows(span).to_scipy().astype(np.float64, copy=False)
             return rows.T.tocsr() @ (scipy.sparse.diags_array(weights[span] / level) @ rows)
 
-        cuts = spans(height, 2 * -(-pairs // (4 * self.entries)))
+        cuts = spans(n_samples, 2 * -(-pairs // (4 * self.entries)))
         for pair in zip(cuts[::2], cuts[1::2], strict=True):
             total = sum(each(part, pair), total)
             if total.nnz > self.entries:

@@ -144,8 +144,8 @@ def compact(
 
 
 @compiled
-def count_columns(values: Array, indices: Array, starts: Array, stops: Array, width: int) -> Array:
-    counts = np.zeros(width, np.uint64)
+def count_columns(values: Array, indices: Array, starts: Array, stops: Array, n_features: int) -> Array:
+    counts = np.zeros(n_features, np.uint64)
     for i in range(len(starts)):
         for k in range(starts[i], stops[i]):
             counts[indices[k]] += ONE
@@ -171,8 +171,8 @@ def distribute(
 
 
 @compiled
-def repeats_columns(values: Array, indices: Array, starts: Array, stops: Array, width: int) -> bool:
-    seen = np.zeros(width // 64 + 1, np.uint64)
+def repeats_columns(values: Array, indices: Array, starts: Array, stops: Array, n_features: int) -> bool:
+    seen = np.zeros(n_features // 64 + 1, np.uint64)
     for i in range(len(starts)):
         unsorted = 0
         for k in range(starts[i] + ONE, stops[i]):
@@ -240,14 +240,14 @@ def pack_rows(
     X: Array, top: int, values: Array, indices: Array, starts: Array, stops: Array, begin: int, limit: int
 ) -> bool:
     """Find a row's non-zeros as bit masks, which vectorises where a branch per entry would not."""
-    width, end = X.shape[1], np.uint64(begin)
+    n_features, end = X.shape[1], np.uint64(begin)
     for i in range(len(starts)):
-        if end + width > limit:
+        if end + n_features > limit:
             return False
         starts[i] = end
-        for first in range(0, width, 64):
+        for first in range(0, n_features, 64):
             mask = np.uint64(0)
-            for bit in range(np.uint64(min(64, width - first))):
+            for bit in range(np.uint64(min(64, n_features - first))):
                 mask |= np.uint64(X[np.uint64(top + i), np.uint64(first) + bit] != 0) << bit
             end = _emit(X, top + i, first, mask, values, indices, end)
         stops[i] = end
@@ -259,16 +259,16 @@ def pack_columns(
     X: Array, top: int, values: Array, indices: Array, starts: Array, stops: Array, begin: int, limit: int
 ) -> bool:
     """`pack_rows` for a column-major array, as data frames give."""
-    width, end = X.shape[1], np.uint64(begin)
-    masks = np.zeros((width // 64 + 1, STRIP), np.uint64)
+    n_features, end = X.shape[1], np.uint64(begin)
+    masks = np.zeros((n_features // 64 + 1, STRIP), np.uint64)
     for strip in range(0, len(starts), STRIP):
-        height = min(STRIP, len(starts) - strip)
-        for j in range(width):
+        n_samples = min(STRIP, len(starts) - strip)
+        for j in range(n_features):
             word, bit = j // 64, np.uint64(j % 64)
-            for i in range(np.uint64(height)):
+            for i in range(np.uint64(n_samples)):
                 masks[word, i] |= np.uint64(X[np.uint64(top + strip) + i, j] != 0) << bit
-        for i in range(height):
-            if end + width > limit:
+        for i in range(n_samples):
+            if end + n_features > limit:
                 return False
             starts[strip + i] = end
             for word in range(len(masks)):

@@ -35,14 +35,18 @@ def one_off() -> Iterator[None]:
 
 
 def as_matrix(X: Array) -> Matrix:
-    height, width = X.shape
+    n_samples, n_features = X.shape
     if scipy.sparse.issparse(X):
-        if width > _MOST_COLUMNS:
-            raise ValueError(f"X has {width:,} columns; the limit is {_MOST_COLUMNS:,}.")
-        return Dense(X.astype(np.float64).toarray()) if height * width <= _SMALL else Sparse.from_scipy(X)
+        if n_features > _MOST_COLUMNS:
+            raise ValueError(f"X has {n_features:,} columns; the limit is {_MOST_COLUMNS:,}.")
+        return (
+            Dense(X.astype(np.float64).toarray())
+            if n_samples * n_features <= _SMALL
+            else Sparse.from_scipy(X)
+        )
     packable = X.dtype in (np.float32, np.float64) and (X.flags.c_contiguous or X.flags.f_contiguous)
     if packable and X.size >= _packing_from.get() and not on_device(X):
-        sample = X[_sample(height, width)]
+        sample = X[_sample(n_samples, n_features)]
         if (density := np.count_nonzero(sample) / sample.size) <= _SPARSE_DENSITY:
             return (
                 Sparse.from_dense(X, 1.3 * density + 0.01) or Sparse.from_dense(X, _MOST_DENSITY) or Dense(X)
@@ -55,14 +59,14 @@ def large_offsets(matrix: Matrix) -> Array:
 
     A value, unlike the mean, turns a constant column into exact zeros.
     """
-    height, width = matrix.shape
+    n_samples, n_features = matrix.shape
     if isinstance(matrix, Strips):  # its digits are lost, if at all, before a shift could save them
-        return np.zeros(width)
-    first, last = to_host(matrix.rows(np.array([0, height - 1])).dense())
+        return np.zeros(n_features)
+    first, last = to_host(matrix.rows(np.array([0, n_samples - 1])).dense())
     suspects = np.flatnonzero(np.abs(first - last) < 0.25 * np.abs(first))
-    shift = np.zeros(width)
+    shift = np.zeros(n_features)
     if len(suspects):
-        sample = to_host(matrix.rows(_sample(height, len(suspects))).columns(suspects).dense())
+        sample = to_host(matrix.rows(_sample(n_samples, len(suspects))).columns(suspects).dense())
         middle = np.sort(sample, axis=0)[len(sample) // 2]
         far = OFFSET * np.abs(sample - middle).mean(axis=0) < np.abs(middle)
         far &= (sample != 0).all(axis=0)  # a shift would fill in a sparse column
@@ -70,12 +74,12 @@ def large_offsets(matrix: Matrix) -> Array:
     return shift
 
 
-def _sample(height: int, width: int) -> Array:
-    return spread_rows(height, max(8, min(256, 2**16 // width)))
+def _sample(n_samples: int, n_features: int) -> Array:
+    return spread_rows(n_samples, max(8, min(256, 2**16 // n_features)))
 
 
-def spread_rows(height: int, count: int) -> Array:
+def spread_rows(n_samples: int, count: int) -> Array:
     """A few rows from all over a matrix. Steps of the golden ratio fall in with no period of the data."""
-    if height <= count:
-        return np.arange(height)
-    return (np.arange(count) * 0.6180339887498949 % 1 * height).astype(np.intp)
+    if n_samples <= count:
+        return np.arange(n_samples)
+    return (np.arange(count) * 0.6180339887498949 % 1 * n_samples).astype(np.intp)

@@ -46,8 +46,8 @@ class Strips(Matrix):
     def strip_height(self) -> int:
         return max(1, _STRIP_ENTRIES // self.shape[1])
 
-    def _cuts(self, height: int) -> list[slice]:
-        return spans(self.shape[0], -(-self.shape[0] // height))
+    def _cuts(self, n_samples: int) -> list[slice]:
+        return spans(self.shape[0], -(-self.shape[0] // n_samples))
 
     def sweep(self, w: Array | None, respond: Response | None, outputs: int) -> tuple[Array, Array]:
         """X w and Xᵀ respond(X w), or either one, from a single reading of each strip."""

@@ -71,8 +71,8 @@ class Baseline:
         self._rows, self._loss, self._fit_intercept = rows, loss, fit_intercept
         self._fences = _fences(rows) if _is_robust(loss) else None
         mean, self.saturated = rows.total(_targets, loss=loss, fences=self._fences)
-        self.intercept = loss.link(mean) if fit_intercept else np.zeros(rows.outputs)
-        rows.foresee(_at_constant, loss=loss, intercept=self.intercept, fences=self._fences)
+        self.intercept = loss.link(mean) if fit_intercept else np.zeros(rows.n_outputs)
+        rows.schedule(_at_constant, loss=loss, intercept=self.intercept, fences=self._fences)
         if not rows.round_cost:
             self._sums  # noqa: B018 (now, so that the time limit cannot interrupt it)
 
@@ -97,7 +97,7 @@ class Baseline:
         return bool(self.excess_of(objective) <= self.excess)
 
     @property
-    def reach(self) -> float:
+    def inverse_curvature(self) -> float:
         """How far the scores are from their targets, per unit of slope: a typical curvature's inverse."""
         return self.excess / self._sums[1] if self.excess > 0 and 0 < self._sums[1] < np.inf else 1.0
 
@@ -113,7 +113,7 @@ class Baseline:
             return 0.0
         if not self._fit_intercept or self._loss.quadratic or self._loss.coupled:
             return self.excess
-        found = minimize_scalar(excess, bracket=(0.0, min(self.reach, 1.0))).fun
+        found = minimize_scalar(excess, bracket=(0.0, min(self.inverse_curvature, 1.0))).fun
         return float(np.fmin(found, self.excess)) or self.excess  # 0 would be no yardstick
 
     def scale(self, objective: float) -> float:

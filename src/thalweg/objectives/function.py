@@ -89,11 +89,11 @@ class Function:
             return x.clip(*self.bounds)
         return self.constraint.prox(x, np.ones(self.size), 0.0)
 
-    def snapped(self, x: Array) -> Array:
+    def clipped(self, x: Array) -> Array:
         """For an x that only rounding keeps out of the set, where a projection could undo exact zeros."""
         if self.constraint is None:
             return x
-        return Regularizer(constraint=self.constraint).snapped(np.append(x, 0.0)[:, None])[:-1, 0]
+        return Regularizer(constraint=self.constraint).clipped(np.append(x, 0.0)[:, None])[:-1, 0]
 
     def contains(self, x: Array) -> bool:
         return self.constraint is None or np.array_equal(self.project(x), x)

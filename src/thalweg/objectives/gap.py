@@ -43,7 +43,7 @@ def _confined(
     block: Block, dual: Array | None, loss: Loss, w: Array, fit_intercept: bool
 ) -> tuple[tuple[Array | None, Array], tuple[Array]]:
     scores = block.scores(w) if dual is None else None
-    dual = loss.confine(block.y, loss.expand(block.y, scores)[1] if dual is None else dual)
+    dual = loss.project_slopes(block.y, loss.expand(block.y, scores)[1] if dual is None else dual)
     return (scores, dual), (loss.imbalance(block.y, dual, block.weights) if fit_intercept else np.zeros(0),)
 
 
@@ -118,7 +118,7 @@ def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
     guess, (imbalance,) = rows.run(_confined, dual, loss=loss, w=w, fit_intercept=problem.fit_intercept)
     message = {"loss": loss, "w": w, "imbalance": imbalance}
     if rows.round_cost:  # slopes that need no scaling save a round
-        rows.foresee(_brackets, rows.derive(_paired, guess, **message), loss=loss, shrink=1.0)
+        rows.schedule(_brackets, rows.derive(_paired, guess, **message), loss=loss, shrink=1.0)
     pairs, (mean_loss, slope_square, curvature, dual_square, pull) = rows.run(_paired, guess, **message)
     duals = rows.field(pairs, "dual")
     penalty = regularizer.value(w[:-1])

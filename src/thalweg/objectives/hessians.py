@@ -7,11 +7,11 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array, beside, matmul, namespace, on_device, to_host
 from thalweg._runtime.threads import checkpoint, spans
+from thalweg.linalg.factors import TSQR
 from thalweg.linalg.semidefinite import square_root
 from thalweg.losses import Loss
 from thalweg.matrices import Sparse
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
-from thalweg.matrices.factors import Triangle
 from thalweg.objectives.problem import Problem
 from thalweg.objectives.rows import ROW_COST, Block, Rows
 from thalweg.objectives.smooth import Local, Point, Smooth
@@ -26,12 +26,16 @@ CALL_COST = 2e4  # nanoseconds of Python around one product
 
 def coupled_outputs(rows: Rows, loss: Loss) -> int:
     """How many outputs one Hessian spans. Several uncoupled ones (least squares) share a single block."""
-    return rows.outputs if loss.coupled else 1
+    return rows.n_outputs if loss.coupled else 1
 
 
 def iteration_cost(rows: Rows) -> float:
     """Nanoseconds for a step of a method that has no Hessian."""
-    return 2 * rows.X.product_cost(rows.outputs) + 2 * ROW_COST * rows.height * rows.outputs + 10 * CALL_COST
+    return (
+        2 * rows.X.product_cost(rows.n_outputs)
+        + 2 * ROW_COST * rows.n_samples * rows.n_outputs
+        + 10 * CALL_COST
+    )
 
 
 def factor_cost(size: int) -> float:
@@ -40,17 +44,17 @@ def factor_cost(size: int) -> float:
 
 def forming_cost(rows: Rows, loss: Loss) -> float:
     outputs = coupled_outputs(rows, loss)
-    if outputs > 1 and rows.width < _NARROW:
-        size = outputs * (rows.width + 1)
-        return rows.height * size * (1 + size / FLOPS_PER_NANOSECOND) + 5 * CALL_COST
+    if outputs > 1 and rows.n_features < _NARROW:
+        size = outputs * (rows.n_features + 1)
+        return rows.n_samples * size * (1 + size / FLOPS_PER_NANOSECOND) + 5 * CALL_COST
     pairs = max(1, outputs * (outputs - 1) // 2)
-    return pairs * (rows.X.gram_cost() + CALL_COST + 2 * len(rows.cuts) * rows.width**2)
+    return pairs * (rows.X.gram_cost() + CALL_COST + 2 * len(rows.cuts) * rows.n_features**2)
 
 
 def is_small(problem: Problem) -> bool:
     """Whether a Newton step takes under a millisecond or so."""
     rows = problem.rows
-    cost = factor_cost(coupled_outputs(rows, problem.loss) * (rows.width + 1)) + iteration_cost(rows)
+    cost = factor_cost(coupled_outputs(rows, problem.loss) * (rows.n_features + 1)) + iteration_cost(rows)
     return cost < _SMALL and cost + forming_cost(rows, problem.loss) < _SMALL
 
 
@@ -106,7 +110,7 @@ def _updated_gram(objective: Smooth, point: Point) -> Array:
 
 
 def _updates_pay(rows: Rows, loss: Loss) -> bool:
-    in_memory = rows.outputs == 1 and not (rows.round_cost or on_device(rows.y))
+    in_memory = rows.n_outputs == 1 and not (rows.round_cost or on_device(rows.y))
     return loss.has_flat_zones and in_memory and rows.X.gram_cost() > _WORTH_UPDATING * len(rows.cuts)
 
 
@@ -120,18 +124,20 @@ def loss_hessian(objective: Smooth, point: Point) -> Array:
     else:
         _, (hessian,) = rows.run_in_place(grams, point.state, coupled=loss.coupled)
 
-    side = rows.width + 1
+    side = rows.n_features + 1
     if loss.coupled:
-        pairs, hessian = hessian, namespace(hessian).zeros((rows.outputs, side, rows.outputs, side))
-        first, second = np.triu_indices(rows.outputs, 1)
+        pairs, hessian = hessian, namespace(hessian).zeros((rows.n_outputs, side, rows.n_outputs, side))
+        first, second = np.triu_indices(rows.n_outputs, 1)
         hessian[first, :, second] = hessian[second, :, first] = -pairs
-        for k in range(rows.outputs):
+        for k in range(rows.n_outputs):
             hessian[k, :, k] = -hessian[k].sum(axis=1)
-        hessian = hessian.reshape(rows.outputs * side, -1)
-    elif rows.outputs > 1 and not (loss.quadratic and objective.regularizer.smooth):  # the penalty ties them
-        parts, hessian = hessian, namespace(hessian).zeros((rows.outputs, side, rows.outputs, side))
-        hessian[np.arange(rows.outputs), :, np.arange(rows.outputs)] = parts
-        hessian = hessian.reshape(rows.outputs * side, -1)
+        hessian = hessian.reshape(rows.n_outputs * side, -1)
+    elif rows.n_outputs > 1 and not (
+        loss.quadratic and objective.regularizer.smooth
+    ):  # the penalty ties them
+        parts, hessian = hessian, namespace(hessian).zeros((rows.n_outputs, side, rows.n_outputs, side))
+        hessian[np.arange(rows.n_outputs), :, np.arange(rows.n_outputs)] = parts
+        hessian = hessian.reshape(rows.n_outputs * side, -1)
     if not objective.fit_intercept:
         hessian[side - 1 :: side] = hessian[:, side - 1 :: side] = 0.0
     return hessian
@@ -139,7 +145,7 @@ def loss_hessian(objective: Smooth, point: Point) -> Array:
 
 def _extra_diagonal(objective: Smooth, diagonal: Array) -> Array:
     """The L2 term, and a trace of curvature, in the column's own units, wherever there would be none."""
-    side = objective.rows.width + 1
+    side = objective.rows.n_features + 1
     extra = np.zeros(len(diagonal))
     extra.reshape(-1, side)[:, :-1] = np.transpose(objective.ridge)
     if (flat := diagonal + extra <= 0).any() and not objective.loss.quadratic:
@@ -149,7 +155,7 @@ def _extra_diagonal(objective: Smooth, diagonal: Array) -> Array:
 
 
 def hessian(objective: Smooth, point: Point) -> Array:
-    matrix, side = loss_hessian(objective, point), objective.rows.width + 1
+    matrix, side = loss_hessian(objective, point), objective.rows.n_features + 1
     if objective.regularizer.matrix is not None:
         for k in range(0, len(matrix), side):
             matrix[k : k + side - 1, k : k + side - 1] += beside(matrix, objective.regularizer.dense_matrix)
@@ -166,7 +172,7 @@ def hessian_product(objective: Smooth, point: Point) -> Callable[[Array], Array]
     """For many products at one point. Those of a quadratic loss need no rows if XᵀX is sparser than X."""
     rows, loss = objective.rows, objective.loss
     if not loss.quadratic or (gram := rows.cached(_sparse_gram)) is None:
-        return partial(objective.curve, point)
+        return partial(objective.hessian_product, point)
     means, curvature = rows.moments[0], loss.curvature(1.0, 0.0)
 
     def product(direction: Array) -> Array:
@@ -178,18 +184,18 @@ def hessian_product(objective: Smooth, point: Point) -> Callable[[Array], Array]
     return product
 
 
-def _triangle(block: Block, local: Local, loss: Loss, fit_intercept: bool) -> tuple[None, tuple[Triangle]]:
+def _triangle(block: Block, local: Local, loss: Loss, fit_intercept: bool) -> tuple[None, tuple[TSQR]]:
     curvature = local.curvature if loss.coupled else local.curvature[:, :1]
     total = None
     # A row of X becomes outputs² rows' worth of entries, so softmax takes far fewer at a time.
-    (height, width), outputs = block.X.shape, curvature.shape[1]
+    (n_samples, n_features), outputs = block.X.shape, curvature.shape[1]
     entries = 2**26 if on_device(curvature) else 2**18
-    for span in spans(height, -(-height // max(8 * width, entries // (width * outputs**2)))):
+    for span in spans(n_samples, -(-n_samples // max(8 * n_features, entries // (n_features * outputs**2)))):
         checkpoint()
         tile = block.X.rows(span).dense()
         rows = np.concatenate([tile, namespace(tile).full((len(tile), 1), float(fit_intercept))], axis=1)
         roots = loss.root(curvature[span]) * np.sqrt(block.weights[span])[:, :, None]
-        part = Triangle(
+        part = TSQR(
             (roots[:, :, :, None] * rows[:, None, None, :]).reshape(-1, roots.shape[2] * rows.shape[1])
         )
         total = part if total is None else total + part
@@ -197,12 +203,12 @@ def _triangle(block: Block, local: Local, loss: Loss, fit_intercept: bool) -> tu
     return None, (total,)
 
 
-def hessian_root(objective: Smooth, point: Point) -> Triangle:
+def hessian_root(objective: Smooth, point: Point) -> TSQR:
     """The Hessian as RᵀR, for when its condition number exceeds float64."""
     message = {"loss": objective.loss, "fit_intercept": objective.fit_intercept}
     _, (root,) = objective.rows.run_in_place(_triangle, point.state, **message)
     if objective.regularizer.matrix is not None:
         upper = np.pad(square_root(objective.regularizer.dense_matrix), ((0, 0), (0, 1)))
-        root += Triangle(np.kron(np.eye(coupled_outputs(objective.rows, objective.loss)), upper))
+        root += TSQR(np.kron(np.eye(coupled_outputs(objective.rows, objective.loss)), upper))
     extra = _extra_diagonal(objective, (root.upper**2).sum(axis=0))
-    return Triangle(np.vstack([root.upper, np.diag(np.sqrt(extra))])) if extra.any() else root
+    return TSQR(np.vstack([root.upper, np.diag(np.sqrt(extra))])) if extra.any() else root

@@ -101,7 +101,7 @@ class KernelProblem:
         z = f + w[-1]
         values, penalty = loss.value(y, z), 0.5 * self.alpha * np.vdot(a, f)
         objective = float(block.mean(values) + penalty)
-        slopes = loss.confine(y, -a / self.reach if dual is None else np.concatenate(dual))
+        slopes = loss.project_slopes(y, -a / self.reach if dual is None else np.concatenate(dual))
         if self.fit_intercept:
             slopes = loss.balance(y, slopes, loss.imbalance(y, slopes, self.weights))
         if not np.isfinite(objective):

@@ -41,9 +41,9 @@ def forward(layers: Sequence[Layer], activation: Activation, X: Array) -> list[A
     return signals
 
 
-def tiles(height: int, sizes: Sequence[int]) -> list[slice]:
+def tiles(n_samples: int, sizes: Sequence[int]) -> list[slice]:
     """Runs of rows to pass together through layers of these sizes."""
-    return spans(height, -(-height * max(sizes) // _TILE_ENTRIES))
+    return spans(n_samples, -(-n_samples * max(sizes) // _TILE_ENTRIES))
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import numpy as np
 
 from thalweg._runtime.arrays import TINY, Array, namespace, on_device, to_host
 from thalweg._runtime.threads import each, spans
+from thalweg.linalg.factors import TSQR, Factor, cholesky
 from thalweg.losses import Loss
 from thalweg.matrices import Matrix, Strips
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
-from thalweg.matrices.factors import Factor, Triangle, cholesky
 from thalweg.objectives.hessians import coupled_outputs
 from thalweg.objectives.rows import Block, Rows, gather
 from thalweg.objectives.smooth import Local, Point, Smooth
@@ -55,7 +55,7 @@ class HeavyColumns(NamedTuple):
         root = self.roots[output % len(self.roots)][:, free]
         squares = (root**2).sum(axis=0)
         extra = ridge[free] + _ROOT_JITTER * squares + (squares == 0)
-        return Factor(Triangle(np.vstack([root, np.diag(np.sqrt(extra))])).upper, np.ones(len(extra)))
+        return Factor(TSQR(np.vstack([root, np.diag(np.sqrt(extra))])).upper, np.ones(len(extra)))
 
     def own_curvature(self, output: int) -> Array:
         """Each column's curvature when the others are free to make up for it."""
@@ -89,7 +89,7 @@ class Diagonal(NamedTuple):
         if self.heavy is None:
             return Preconditioner(self.objective, self.means, self.totals, partial(np.multiply, inverse))
         heavy, blocks = self.heavy.columns, []
-        for output in range(self.objective.rows.outputs):
+        for output in range(self.objective.rows.n_outputs):
             is_free = np.ones(len(heavy), bool) if free is None else free[heavy, output]
             extra = np.zeros(len(heavy)) if ridge is None else ridge[heavy, output]
             if is_free.any():
@@ -115,10 +115,10 @@ def _moments(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array,
 
 def _heavy_roots(
     block: Block, local: Local, loss: Loss, columns: Array, means: Array
-) -> tuple[None, tuple[Triangle, ...]]:
+) -> tuple[None, tuple[TSQR, ...]]:
     values, roots = block.X.columns(columns).dense(), np.sqrt(_row_curvature(block, local, loss))
     means = block.X.here(means)
-    return None, tuple(Triangle((values - means[:, k]) * roots[:, k, None]) for k in range(roots.shape[1]))
+    return None, tuple(TSQR((values - means[:, k]) * roots[:, k, None]) for k in range(roots.shape[1]))
 
 
 def _heavy_columns(objective: Smooth, point: Point, means: Array, entries: Array) -> HeavyColumns | None:
@@ -146,7 +146,7 @@ def diagonal(objective: Smooth, point: Point, scaled: bool = True) -> Diagonal:
     entries = np.maximum(second - means * first, 1e-10 * totals * rows.moments[1][:, None]) + objective.ridge
     if (matrix := objective.regularizer.matrix) is not None:
         entries += matrix.diagonal()[:, None]
-    if rows.width > rows.height and objective.regularizer.smooth and objective.regularizer.uniform:
+    if rows.n_features > rows.n_samples and objective.regularizer.smooth and objective.regularizer.uniform:
         # One scale keeps steps in the rows' span, outside which only the penalty gives curvature.
         scaled &= entries.max() > _UNEVEN * np.median(entries)
     if not scaled:
@@ -179,9 +179,9 @@ def _centred_gram(X: Matrix, which: Array, weights: Array, centre: Array) -> tup
 
 def sample_cost(rows: Rows, count: int) -> float:
     """Nanoseconds for one block of `sampled`."""
-    each_row = rows.width * (2 + 0.5 * rows.width / FLOPS_PER_NANOSECOND)
+    each_row = rows.n_features * (2 + 0.5 * rows.n_features / FLOPS_PER_NANOSECOND)
     each_row += rows.X.finish_cost() if isinstance(rows.X, Strips) else 0.0
-    return min(count, rows.height) * each_row + rows.width**3 / 200
+    return min(count, rows.n_samples) * each_row + rows.n_features**3 / 200
 
 
 def sampled(objective: Smooth, point: Point, count: int, seed: int) -> Preconditioner:
@@ -189,11 +189,11 @@ def sampled(objective: Smooth, point: Point, count: int, seed: int) -> Precondit
     rows = objective.rows
     curvatures = gather(rows.run(_curvatures, point.state, loss=objective.loss)[0])
     outputs = coupled_outputs(rows, objective.loss)
-    if outputs > 1 and outputs * rows.width**2 > _MOST_ENTRIES:
+    if outputs > 1 and outputs * rows.n_features**2 > _MOST_ENTRIES:
         curvatures, outputs = curvatures.mean(axis=1, keepdims=True), 1
     mean, square = rows.moments
     centre = mean * objective.fit_intercept
-    chunk_rows = count if on_device(curvatures) else max(2 * rows.width, 2**20 // rows.width)
+    chunk_rows = count if on_device(curvatures) else max(2 * rows.n_features, 2**20 // rows.n_features)
 
     def build(k: int) -> tuple[Factor, Array, float]:
         total = float(curvatures[:, k].sum()) or 1.0
@@ -207,7 +207,7 @@ def sampled(objective: Smooth, point: Point, count: int, seed: int) -> Precondit
             objective.fit_intercept / (float(weights.sum()) + TINY) ** 0.5 if len(which) else 0
         )
         gram -= np.outer(drift, drift)
-        missed = _RARE / count if count < rows.height else 0.0
+        missed = _RARE / count if count < rows.n_samples else 0.0
         extra = objective.regularizer.l2 / total + missed * np.maximum(square - centre**2, 0.0)
         # Where the curved rows are alike, centring leaves only rounding, of either sign.
         entries = np.abs(gram.diagonal()) + _ROUNDING * drift**2

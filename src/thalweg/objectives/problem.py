@@ -19,6 +19,7 @@ from thalweg.regularizers import Regularizer
 if TYPE_CHECKING:
     from thalweg.objectives.squares import Squares
 
+_NEARLY_KINKED = 10.0  # a smooth loss whose curved zone is this much narrower than the residuals
 _HARMLESS = 1e-10  # share of the largest change in a score that is put down to rounding
 _AMPLE = 10.0  # in the logarithm, by which one row's rate may start above the sum of all counts
 
@@ -26,7 +27,7 @@ _AMPLE = 10.0  # in the logarithm, by which one row's rate may start above the s
 def _extremes(block: Block, loss: Loss, direction: Array) -> tuple[None, tuple[tuple[float], ...]]:
     """Each in a tuple, since adding those strings them together."""
     change = block.scores(direction)
-    return None, ((to_host(loss.harm(block.y, change).max()),), (to_host(np.abs(change).max()),))
+    return None, ((to_host(loss.recession(block.y, change).max()),), (to_host(np.abs(change).max()),))
 
 
 def _highest(block: Block, w: Array) -> tuple[None, tuple[tuple[float]]]:
@@ -80,7 +81,7 @@ class Problem:
     def start(self, guess: Array | None = None) -> Array:
         """A feasible point near `guess`, or near the intercept-only model."""
         if guess is None:
-            guess = np.zeros((self.rows.width + 1, self.rows.outputs))
+            guess = np.zeros((self.rows.n_features + 1, self.rows.n_outputs))
             guess[-1] = self.baseline.intercept
             if (
                 budget := self.regularizer.region.budget
@@ -95,8 +96,17 @@ class Problem:
         w = np.vstack([coefficients, guess[-1] + moved])  # with the same mean score
         if self.fit_intercept and isinstance(self.loss, Poisson) and coefficients.any():
             _, (highest,) = self.rows.run_in_place(_highest, w=w)  # the constraint may have forced it up
-            w[-1] -= np.maximum(max(highest) - self.baseline.intercept - np.log(self.rows.height) - _AMPLE, 0)
+            w[-1] -= np.maximum(
+                max(highest) - self.baseline.intercept - np.log(self.rows.n_samples) - _AMPLE, 0
+            )
         return w
+
+    @property
+    def has_kink(self) -> bool:
+        """Whether Newton's method needs a smooth envelope of the loss."""
+        return not self.loss.smooth or (
+            self.loss.has_prox and self.baseline.inverse_curvature > _NEARLY_KINKED
+        )
 
     @property
     def may_escape(self) -> bool:

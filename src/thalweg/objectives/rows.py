@@ -96,9 +96,9 @@ class Rows:
 
     def __init__(self, X: Matrix, y: Array, weights: Array, cuts: list[slice] | None = None) -> None:
         self.X, self.y, self.weights = X, y, weights
-        self.height, self.width = X.shape
-        self.outputs = y.shape[1]
-        self.cuts = cuts or spans(self.height, self._block_count())
+        self.n_samples, self.n_features = X.shape
+        self.n_outputs = y.shape[1]
+        self.cuts = cuts or spans(self.n_samples, self._block_count())
         self.blocks = [Block(X.rows(cut), y[cut], weights[cut]) for cut in self.cuts]
         self.cache = Cache()
 
@@ -106,8 +106,8 @@ class Rows:
         """A power of two that grows with the root of the work: blocks get both more and larger."""
         if on_device(self.y) or isinstance(self.X, Strips):  # both spread each product themselves
             return 1
-        cost = self.X.product_cost(self.outputs) + ROW_COST * self.y.size
-        wanted = min(math.sqrt(cost / _BLOCK_COST), cost / (10 * self.width * self.outputs))
+        cost = self.X.product_cost(self.n_outputs) + ROW_COST * self.y.size
+        wanted = min(math.sqrt(cost / _BLOCK_COST), cost / (10 * self.n_features * self.n_outputs))
         return 2 ** int(math.log2(max(wanted, 1)))
 
     def with_target(self, y: Array) -> "Rows":
@@ -117,7 +117,7 @@ class Rows:
 
     def sample(self, count: int) -> "Rows":
         """Rows from all over, which share the weight of the others."""
-        which = np.sort(spread_rows(self.height, count))
+        which = np.sort(spread_rows(self.n_samples, count))
         weights = self.weights[which]
         weights *= self.weights.sum() / weights.sum()
         return Rows(self.X.rows(which), np.asfortranarray(self.y[which]), weights)
@@ -173,7 +173,7 @@ class Rows:
         """Distant rows recompute a state whenever it is used, unless it is kept."""
         return state
 
-    def foresee(self, task: Task, *states: State | None, **message: Any) -> None:
+    def schedule(self, task: Task, *states: State | None, **message: Any) -> None:
         """Say that this pass will probably be asked for. Distant rows run it along with the next one."""
 
     def gradient(self, slopes: State) -> Array:
@@ -183,7 +183,7 @@ class Rows:
         # Reading along columns is twice as fast as scattering into a long vector.
         columns, weighted = self.X.by_columns, gather(slopes) * self.weights
         return gather(
-            each(lambda cut: columns.rows(cut).times(weighted), spans(self.width, 2 * len(self.cuts)))
+            each(lambda cut: columns.rows(cut).times(weighted), spans(self.n_features, 2 * len(self.cuts)))
         )
 
     def scatter(self, values: Array) -> State:

@@ -22,7 +22,7 @@ class Local(NamedTuple):
     curvature: Array
 
 
-class Tether(NamedTuple):
+class ProximalTerm(NamedTuple):
     """½ Σ stiffness (w − anchor)², which gives curvature to directions that the rows leave flat."""
 
     anchor: Array
@@ -120,14 +120,14 @@ def _along(
 
 def _product(block: Block, local: Local, loss: Loss, direction: Array) -> tuple[None, tuple[Array, Array]]:
     if loss.coupled:
-        return None, block.gradient(loss.curve(local.curvature, block.scores(direction)))
+        return None, block.gradient(loss.hessian_times(local.curvature, block.scores(direction)))
     return None, block.X.gram_times(local.curvature * block.weights, direction[:-1], direction[-1])
 
 
 def _extrapolate(
     block: Block, local: Local, basis: Local, loss: Loss, direction: Array
 ) -> tuple[Array, tuple[()]]:
-    return local.slopes + loss.curve(basis.curvature, block.scores(direction)), ()
+    return local.slopes + loss.hessian_times(basis.curvature, block.scores(direction)), ()
 
 
 def _intercept_curvature(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array]]:
@@ -143,7 +143,7 @@ class Smooth:
     regularizer: Regularizer
     fit_intercept: bool
     offsets: State | None = None
-    tether: Tether | None = None
+    proximal_term: ProximalTerm | None = None
     last_gram: list[Any] = field(default_factory=list, compare=False)  # see `hessians._updated_gram`
 
     @classmethod
@@ -153,7 +153,7 @@ class Smooth:
     @property
     def ridge(self) -> Array:
         """The diagonal terms of the penalty's Hessian: a number, or a column with one for each feature."""
-        return self.regularizer.l2 + (0.0 if self.tether is None else self.tether.stiffness)
+        return self.regularizer.l2 + (0.0 if self.proximal_term is None else self.proximal_term.stiffness)
 
     def penalty_product(self, move: Array) -> Array:
         """The penalty's Hessian times a move of the coefficients."""
@@ -161,7 +161,9 @@ class Smooth:
         return product if self.regularizer.matrix is None else product + self.regularizer.matrix @ move
 
     def _penalty(self, w: Array) -> float:
-        return self.regularizer.value(w[:-1]) + (0.0 if self.tether is None else self.tether.value(w))
+        return self.regularizer.value(w[:-1]) + (
+            0.0 if self.proximal_term is None else self.proximal_term.value(w)
+        )
 
     def joined(self, penalty: Array, sums: list[Array]) -> Array:
         """A gradient from the penalty's part and the rows' parts."""
@@ -172,8 +174,8 @@ class Smooth:
 
     def _point(self, w: Array, value: float, sums: list[Array], state: State) -> Point:
         penalty = self.regularizer.quadratic_gradient(w[:-1])
-        if self.tether is not None:
-            penalty = penalty + self.tether.gradient(w)
+        if self.proximal_term is not None:
+            penalty = penalty + self.proximal_term.gradient(w)
         return Point(w, value, self.joined(penalty, sums), state)
 
     def at(self, w: Array) -> Point:
@@ -206,7 +208,7 @@ class Smooth:
             )  # the slope on arrival at a kink
         elif regularizer.couples_outputs:  # its own slope is unknown, and its chord lies above it
             slope += regularizer.rise(start[:-1], move)
-        return slope if self.tether is None else slope + np.vdot(self.tether.gradient(w), move)
+        return slope if self.proximal_term is None else slope + np.vdot(self.proximal_term.gradient(w), move)
 
     def trial(self, line: Line, step: float) -> Trial:
         point, direction, change, gradient = line
@@ -224,9 +226,9 @@ class Smooth:
         if trial.gradient is not None:
             return Point(trial.w, trial.value, trial.gradient, trial.state)
         sums = self.rows.total(loss_gradient, trial.state)
-        return self._point(self.regularizer.snapped(trial.w), trial.value, sums, trial.state)
+        return self._point(self.regularizer.clipped(trial.w), trial.value, sums, trial.state)
 
-    def curve(self, point: Point, direction: Array) -> Array:
+    def hessian_product(self, point: Point, direction: Array) -> Array:
         """The Hessian times a direction."""
         sums = self.rows.total(_product, point.state, loss=self.loss, direction=direction)
         return self.joined(self.penalty_product(direction[:-1]), sums)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thalweg._runtime.arrays import EPSILON, Array, to_host
-from thalweg.matrices.submatrices import Submatrices, times_mostly_zero
+from thalweg.linalg.submatrices import Submatrices, times_mostly_zero
 from thalweg.objectives.gap import SUM_ERROR, TERM_ERROR, Bound, penalty_bracket
 from thalweg.objectives.problem import Problem
 from thalweg.objectives.rows import Block, Rows
@@ -32,7 +32,7 @@ class Sums(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows) -> "Sums":
-        rows.foresee(_targets)
+        rows.schedule(_targets)
         gram = to_host(rows.gram)
         products, means, square = rows.total(_targets)
         return cls(gram, np.vstack([products, means]), square)

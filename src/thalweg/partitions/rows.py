@@ -37,14 +37,14 @@ def _together(*sums: list[Any]) -> list[list[Any]]:
     return list(sums)
 
 
-class DistantRows(Rows):
+class PartitionedRows(Rows):
     """`plan` gives a partition's rows. A state is a plan too, so it takes no memory and can be replayed."""
 
     X: Any
 
     def __init__(self, workers: Workers, plan: Derived, X: Outline, outputs: int) -> None:
         self.workers, self.plan, self.X = workers, plan, X
-        (self.height, self.width), self.outputs = X.shape, outputs
+        (self.n_samples, self.n_features), self.n_outputs = X.shape, outputs
         self.cuts = [slice(None)] * workers.count
         self.round_cost = _ROUND_COST + _PARTITION_COST * workers.count
         self.round_cost += 0.0 if workers.has_room else _READING * X.product
@@ -52,18 +52,20 @@ class DistantRows(Rows):
         self._waiting: list[Derived] = []
         self._answers: dict[Hashable, tuple[Derived, list[Any]]] = {}  # a plan keeps its identity in use
 
-    def like(self, other: "DistantRows | None") -> "DistantRows":
+    def like(self, other: "PartitionedRows | None") -> "PartitionedRows":
         """Share what depends on X and the weights alone with `other`, or find it out in the first round."""
         if other is None:
-            self.foresee(column_moments)
+            self.schedule(column_moments)
         else:
             self.cache = other.cache
         return self
 
-    def narrowed(self, columns: Array) -> "DistantRows":
-        share = len(columns) / self.width
-        outline = Outline((self.height, len(columns)), self.X.product, self.X.gram * share**2)
-        return DistantRows(self.workers, Derived(Rows.narrowed, self.plan, columns), outline, self.outputs)
+    def narrowed(self, columns: Array) -> "PartitionedRows":
+        share = len(columns) / self.n_features
+        outline = Outline((self.n_samples, len(columns)), self.X.product, self.X.gram * share**2)
+        return PartitionedRows(
+            self.workers, Derived(Rows.narrowed, self.plan, columns), outline, self.n_outputs
+        )
 
     def _pass(self, item: int, task: Task, states: tuple[State, ...], message: dict[str, Any]) -> Derived:
         return Derived(getitem, Derived(Rows.run_in_place, self.plan, task, *states, **message), item)
@@ -77,7 +79,7 @@ class DistantRows(Rows):
     def keep(self, state: State) -> State:
         return self.workers.keep(state)
 
-    def foresee(self, task: Task, *states: State | None, **message: Any) -> None:
+    def schedule(self, task: Task, *states: State | None, **message: Any) -> None:
         self._waiting.append(self._pass(1, task, states, message))
 
     @property
@@ -89,7 +91,7 @@ class DistantRows(Rows):
 
     def _total_of(self, plan: Derived) -> Any:
         """One round, for sums that are at most as large as a Hessian."""
-        return self.workers.total(plan, size=8 * (self.width * self.outputs) ** 2)
+        return self.workers.total(plan, size=8 * (self.n_features * self.n_outputs) ** 2)
 
     def run(self, task: Task, *states: State | None, **message: Any) -> tuple[State, list[Any]]:
         wanted = self._pass(1, task, states, message)

@@ -44,7 +44,7 @@ class Constraint(Parameters):
     def bounds(self) -> tuple[Array, Array]:
         return np.float64(-np.inf), np.float64(np.inf)
 
-    def check(self, width: int) -> None:
+    def check(self, n_features: int) -> None:
         """Raise ValueError if the set is empty or does not suit this many features."""
 
     def restricted(self, columns: Array) -> "Constraint":
@@ -100,11 +100,13 @@ class Box(Constraint):
     def bounds(self) -> tuple[Array, Array]:
         return np.asarray(self.lower, dtype=np.float64), np.asarray(self.upper, dtype=np.float64)
 
-    def check(self, width: int) -> None:
+    def check(self, n_features: int) -> None:
         lower, upper = self.bounds()
         for name, bound in ("lower", lower), ("upper", upper):
-            if bound.shape not in ((), (width,)):
-                raise ValueError(f"Box's {name} has shape {bound.shape}, but there are {width} features.")
+            if bound.shape not in ((), (n_features,)):
+                raise ValueError(
+                    f"Box's {name} has shape {bound.shape}, but there are {n_features} features."
+                )
         if not np.all((lower <= upper) & (lower < np.inf) & (upper > -np.inf)):
             raise ValueError("The Box is empty: it needs lower ≤ upper, with ±inf (not NaN) for no bound.")
 
@@ -143,7 +145,7 @@ class _Round(Constraint):
     def budget(self) -> Budget:
         return Budget(self._power, self.radius)
 
-    def check(self, width: int) -> None:
+    def check(self, n_features: int) -> None:
         if not 0 < self.radius < np.inf:
             raise ValueError(f"{type(self).__name__}'s radius must be positive, not {self.radius}.")
 

@@ -1,7 +1,6 @@
 """alpha · penalty and the constraint as one function, since a proof needs the conjugate of their sum."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -19,6 +18,11 @@ _ROUNDING = 1e-11  # of the largest coefficient, after a sum over all of them
 _MOST_ALTERNATIONS = 200  # between a penalty's prox and a projection; most pairs need two
 _FAR = 1e6  # a pull that overcomes any penalty's kink
 _EVERYWHERE = Box()
+
+
+def _flat(factor: Any) -> Any:
+    """A number as it is, and a column as a vector."""
+    return factor[:, 0] if isinstance(factor, np.ndarray) else factor
 
 
 class DualPoint(NamedTuple):
@@ -152,7 +156,7 @@ class Regularizer:
     def prox(self, v: Array, steps: Array) -> Array:
         """argmin over w of the part of R that is not quadratic, plus ½ Σ (w − v)²/steps."""
         if self._joint:
-            metric, l1 = 1 / steps[:, 0], np.ravel(self.l1) if np.ndim(self.l1) else self.l1
+            metric, l1 = 1 / steps[:, 0], _flat(self.l1)
             return np.column_stack([self.region.prox(column, metric, l1) for column in v.T])
         if self.constraint is None:
             return self._penalty_prox(v, steps)
@@ -200,7 +204,7 @@ class Regularizer:
             return True
         return bool(np.abs(self.project(w, np.ones(len(w))) - w).max() <= _ROUNDING * np.abs(w).max())
 
-    def snapped(self, w: Array) -> Array:
+    def clipped(self, w: Array) -> Array:
         """Coefficients with intercepts below them, put back in the set if rounding took them out."""
         if self.constraint is None:
             return w
@@ -253,8 +257,8 @@ class Regularizer:
 
     def conjugate(self, u: Array) -> float:
         """R*(u), where the set's own conjugate can take in the penalty."""
-        l1, l2 = (np.ravel(part) if np.ndim(part) else part for part in (self.l1, self.l2))
-        return sum(map(partial(self.region.conjugate, l1=l1, l2=l2), u.T))
+        l1, l2 = _flat(self.l1), _flat(self.l2)
+        return sum(self.region.conjugate(column, l1, l2) for column in u.T)
 
     def dual_norm(self, u: Array) -> float:
         """The least multiple of R whose kink holds w at 0 against a pull of u; 0 if it has no kink."""
@@ -282,7 +286,7 @@ class Regularizer:
     def recession(self, direction: Array) -> Array:
         """The part of a direction that can be followed for ever at no cost."""
         lower, upper = self.region.bounds()
-        unbounded = np.where(direction.T > 0, np.isinf(upper), np.isinf(lower)).T
+        unbounded = np.transpose(np.where(direction.T > 0, np.isinf(upper), np.isinf(lower)))
         return direction * unbounded * self.unpenalised
 
 

@@ -13,9 +13,8 @@ from thalweg.objectives.hessians import is_small
 from thalweg.objectives.squares import Squares
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.driver import Run, Solution, Watch, ratio, solve
-from thalweg.solvers.planner import Route
-from thalweg.solvers.routes import routes_for
-from thalweg.solvers.traits import has_kink
+from thalweg.solvers.planning.planner import Route
+from thalweg.solvers.planning.routes import routes_for
 
 FIRST_GUESS = 1e-3  # the relative gap of the least squares from which a steep loss starts
 
@@ -28,7 +27,7 @@ def default_tolerance(problem: Problem) -> float:
 
 def worth_polishing(problem: Problem) -> bool:
     """Whether finishing to rounding accuracy goes unnoticed. On Dask a kink would take hundreds of rounds."""
-    slow_finish = problem.regularizer.opaque or (problem.rows.round_cost and has_kink(problem))
+    slow_finish = problem.regularizer.opaque or (problem.rows.round_cost and problem.has_kink)
     return is_small(problem) and not slow_finish
 
 

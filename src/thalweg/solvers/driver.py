@@ -152,10 +152,10 @@ def refined_gap(problem: Problem, objective: float) -> float:
     if not problem.refine or (problem.rows.round_cost and not loss.smooth):  # that would take many rounds
         return math.inf
     if not loss.smooth:
-        return _SHARE_OF_A_ROW * excess / problem.rows.height
+        return _SHARE_OF_A_ROW * excess / problem.rows.n_samples
     # Scores on a logarithmic scale have a dispersion of 1, however badly one row is fitted.
     dispersion = 2 * excess if loss.attains_minimum else min(2 * excess, 1.0)
-    return _STANDARD_ERRORS**2 * dispersion / (2 * problem.rows.height)
+    return _STANDARD_ERRORS**2 * dispersion / (2 * problem.rows.n_samples)
 
 
 class _Attempt:
@@ -300,7 +300,7 @@ def needs_exact_slopes(problem: AnyProblem) -> bool:
     if isinstance(problem, KernelProblem):
         return False
     regularizer = problem.regularizer
-    return bool(regularizer.recession(np.ones((problem.rows.width, 2)) * [1, -1]).any())
+    return bool(regularizer.recession(np.ones((problem.rows.n_features, 2)) * [1, -1]).any())
 
 
 def ratio(gap: float, scale: float) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import EPSILON, Array, to_host
 from thalweg._runtime.threads import spans
-from thalweg.matrices.factors import factored
+from thalweg.linalg.factors import factored
 from thalweg.objectives import Rows
 
 _SVD_WORK = 1e7  # rows × columns × the lesser of them: a few milliseconds
@@ -22,13 +22,13 @@ class Spectrum(NamedTuple):
 
 def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
     """Of the rows times the roots of their weights; None if that would be costly."""
-    count, entries = min(rows.height, rows.width), rows.height * rows.width
+    count, entries = min(rows.n_samples, rows.n_features), rows.n_samples * rows.n_features
     if count * entries <= _SVD_WORK and not rows.round_cost:
         values = np.linalg.svd(_strip(rows, slice(None), centred), compute_uv=False)
-        return Spectrum(values, EPSILON * max(rows.height, rows.width))
+        return Spectrum(values, EPSILON * max(rows.n_samples, rows.n_features))
     if count > _MOST_VALUES or rows.X.product_cost() < 0.01 * entries:  # nearly all zeros: fitted by products
         return None
-    if rows.height >= rows.width or (rows.round_cost and rows.width <= _MOST_VALUES):
+    if rows.n_samples >= rows.n_features or (rows.round_cost and rows.n_features <= _MOST_VALUES):
         gram = to_host(rows.gram)  # the fit needs it too
         squares, largest = (
             gram[:-1, :-1] - centred * np.outer(gram[-1, :-1], gram[-1, :-1]),
@@ -37,7 +37,7 @@ def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
     elif count * entries > _WIDE_WORK or rows.round_cost:
         return None
     else:
-        strips = (_strip(rows, span, centred) for span in spans(rows.width, entries // _STRIP_ENTRIES))
+        strips = (_strip(rows, span, centred) for span in spans(rows.n_features, entries // _STRIP_ENTRIES))
         squares = sum(strip @ strip.T for strip in strips)
         largest = np.trace(squares)
     values = np.sqrt(np.maximum(factored(np.linalg.eigvalsh, squares)[::-1][:count], 0.0))
@@ -45,5 +45,8 @@ def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
 
 
 def _strip(rows: Rows, columns: slice, centred: bool) -> Array:
-    strip, weights = to_host(rows.X.columns(np.arange(rows.width)[columns]).dense()), to_host(rows.weights)
+    strip, weights = (
+        to_host(rows.X.columns(np.arange(rows.n_features)[columns]).dense()),
+        to_host(rows.weights),
+    )
     return (strip - centred * (weights.T @ strip)) * np.sqrt(weights)

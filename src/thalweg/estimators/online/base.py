@@ -115,9 +115,9 @@ class Online(General):
         self.regret_bound_ = len(problems) * heaviest * bound * rounds
         return step / heaviest
 
-    def _epochs(self, height: int) -> int:
+    def _epochs(self, n_samples: int) -> int:
         if isinstance(self.epochs, str) and self.epochs == "auto":
-            return -(-_LEAST_ROWS // height) if self.step == "auto" else 1
+            return -(-_LEAST_ROWS // n_samples) if self.step == "auto" else 1
         check_count("epochs", self.epochs)
         return int(self.epochs)
 

@@ -46,9 +46,9 @@ def declare_classes(model: Any, classes: Any) -> None:
     model.classes_ = declared
 
 
-def batch_members(model: Any, y: Any, height: int) -> Array:
+def batch_members(model: Any, y: Any, n_samples: int) -> Array:
     """(rows, classes): whether the row is of that class."""
-    y = to_host(inputs._column(model, y, height, several=False))
+    y = to_host(inputs._column(model, y, n_samples, several=False))
     members = y[:, None] == model.classes_
     if np.count_nonzero(members) < len(y):
         label = y[~members.any(axis=1)].tolist()[0]
@@ -86,8 +86,8 @@ def check_rows(X: Any, matrix: Matrix) -> None:
         cuts = pieces(matrix, np.arange(cut.start, cut.stop))
         return all(are_below(rows, places, inputs.LARGEST) for rows, places, _ in cuts)
 
-    height = matrix.shape[0]
-    if not all(threads.each(is_usable, threads.spans(height, height // _CHECKED_TOGETHER))):
+    n_samples = matrix.shape[0]
+    if not all(threads.each(is_usable, threads.spans(n_samples, n_samples // _CHECKED_TOGETHER))):
         raise bad_values(X) from None
 
 

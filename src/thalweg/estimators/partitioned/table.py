@@ -20,7 +20,7 @@ from thalweg.estimators.training import Targets, Training
 from thalweg.matrices import Dense
 from thalweg.matrices.storage import OFFSET
 from thalweg.objectives import Rows
-from thalweg.partitions import Derived, DistantRows, Outline, Source, Spread, Workers, side_by_side
+from thalweg.partitions import Derived, Outline, PartitionedRows, Source, Spread, Workers, side_by_side
 from thalweg.solvers import Newton
 from thalweg.solvers.method import Method
 
@@ -73,7 +73,7 @@ class _Training(Training):
         def rows_for(part: slice, first: Any) -> Rows:
             own = targets.of_part(y, part)
             plan = Derived(pieces.as_rows, ready, own, part, levels[part])
-            rows = DistantRows(table.workers, plan, table.outline, own.shape[1]).like(first)
+            rows = PartitionedRows(table.workers, plan, table.outline, own.shape[1]).like(first)
             if table.labels is not None:
                 rows.summary = Rows(Dense(np.zeros((len(own), 1))), own, self.targets.weights[:, None])
             return rows

@@ -8,7 +8,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.objectives.smooth import Point
-from thalweg.solvers.descent import VALUE_NOISE
+from thalweg.solvers.newton.descent import VALUE_NOISE
 
 _GROWTH = 1.1  # of the step size in each step; a halving then costs one trial in seven
 _FLAT = 0.02  # a step that met this share of the curvature it allowed for doubles the next

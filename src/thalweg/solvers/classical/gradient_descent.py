@@ -20,10 +20,9 @@ from thalweg.solvers.classical.accelerated import accelerate
 from thalweg.solvers.classical.iterates import Output, projected_steps
 from thalweg.solvers.classical.steps import Step, check_step, theory
 from thalweg.solvers.driver import Solution, Watch, needs_exact_slopes
-from thalweg.solvers.lagrangian import LEAST_WIDTH
 from thalweg.solvers.method import Method
+from thalweg.solvers.newton.multipliers import LEAST_SMOOTHING
 from thalweg.solvers.stochastic.plain import STEPS, Iterates
-from thalweg.solvers.traits import has_kink
 
 MOST_STEPS, _FEWEST_STEPS = 100_000, 1000  # the limit without `iterations`, on small and on large data
 _MOST_WORK = 2e11  # nanoseconds, which place the limit between those
@@ -50,7 +49,7 @@ class _Plain:
         self.output = Output(first, projected_steps(self._subgradient, project, first, step), average)
         self.compiled: Iterates | None = None
         rows = problem.rows
-        small = rows.X.product_cost(rows.outputs) < _CHEAP_PRODUCT and not on_device(rows.y)
+        small = rows.X.product_cost(rows.n_outputs) < _CHEAP_PRODUCT and not on_device(rows.y)
         compiles = small and is_built_in(problem.loss) and problem.regularizer.uniform
         self.handover = (0 if (iterations or 0) >= _LONG_RUN else _LONG_RUN) if compiles else math.inf
 
@@ -79,20 +78,20 @@ class _Plain:
             self.compiled.totals[0, STEPS] = output.taken
             if output.average:
                 self.compiled.lag[:] = output.taken * output.mean.T
-        shares, chunk = rows.weights[:, 0] * rows.height, max(1, _ROWS_AT_ONCE // rows.height)
-        rule = problem.loss, problem.regularizer, problem.fit_intercept, self.step, rows.height
+        shares, chunk = rows.weights[:, 0] * rows.n_samples, max(1, _ROWS_AT_ONCE // rows.n_samples)
+        rule = problem.loss, problem.regularizer, problem.fit_intercept, self.step, rows.n_samples
         for done in range(0, count, chunk):
-            order = np.tile(np.arange(rows.height), min(chunk, count - done))
+            order = np.tile(np.arange(rows.n_samples), min(chunk, count - done))
             self.compiled.descend(rows.X, rows.y, order, *rule, None if np.ptp(shares) == 0 else shares)
-        return problem.regularizer.snapped(self.compiled.parameters())
+        return problem.regularizer.clipped(self.compiled.parameters())
 
 
 class _Automatic:
     """The run of `step="auto"`."""
 
     def __init__(self, problem: Problem, first: Array, average: bool) -> None:
-        self.problem, self.curvature = problem, 1 / problem.baseline.reach
-        self.output = Output(first, (self._kinked if has_kink(problem) else self._smooth)(first), average)
+        self.problem, self.curvature = problem, 1 / problem.baseline.inverse_curvature
+        self.output = Output(first, (self._kinked if problem.has_kink else self._smooth)(first), average)
         self.slopes: State | None = None
         self.known = None, 0.0
 
@@ -107,18 +106,18 @@ class _Automatic:
 
     def _kinked(self, w: Array) -> Iterator[Array]:
         """Ever narrower envelopes of the loss, each shifted by the slopes that the last one ended with."""
-        problem, reach = self.problem, self.problem.baseline.reach
-        width, length, size = reach, float(_FIRST_ROUND), 1.0
+        problem, reach = self.problem, self.problem.baseline.inverse_curvature
+        smoothing, length, size = reach, float(_FIRST_ROUND), 1.0
         while True:
-            offsets = self.slopes and [width * slopes for slopes in self.slopes]
-            landscape = Preconditioned(problem, Envelope(problem.loss, width), self.curvature, offsets)
+            offsets = self.slopes and [smoothing * slopes for slopes in self.slopes]
+            landscape = Preconditioned(problem, Envelope(problem.loss, smoothing), self.curvature, offsets)
             point = landscape.at(w)
             steps = accelerate(landscape, point, size)
             for _ in range(int(length)):
                 point, size = next(steps, (point, size))
                 yield (w := point.w.copy())  # a new array, since the next envelope may move it again
             self.slopes = [local.slopes for local in point.state]
-            width, length = max(width / _LONGER, LEAST_WIDTH * reach), length * _LONGER
+            smoothing, length = max(smoothing / _LONGER, LEAST_SMOOTHING * reach), length * _LONGER
 
 
 class GradientDescent(Method):

@@ -5,7 +5,7 @@ from thalweg.objectives import Problem
 from thalweg.solvers.automatic import solve_automatically
 from thalweg.solvers.driver import Solution, Watch
 from thalweg.solvers.method import Method
-from thalweg.solvers.routes import newton_routes
+from thalweg.solvers.planning.routes import newton_routes
 
 
 class Newton(Method):

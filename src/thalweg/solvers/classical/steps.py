@@ -112,18 +112,20 @@ class Extent(NamedTuple):
     radius: float
 
     @classmethod
-    def of(cls, constraint: Constraint | None, width: int) -> "Extent | None":
+    def of(cls, constraint: Constraint | None, n_features: int) -> "Extent | None":
         if constraint is None or not constraint.described:
             return None
         if budget := constraint.budget:
-            return cls((math.sqrt(2) if budget.spent else 2) * budget.radius, np.zeros(width), budget.radius)
-        lower, upper = (np.broadcast_to(bound, width) for bound in constraint.bounds())
+            return cls(
+                (math.sqrt(2) if budget.spent else 2) * budget.radius, np.zeros(n_features), budget.radius
+            )
+        lower, upper = (np.broadcast_to(bound, n_features) for bound in constraint.bounds())
         diameter = float(np.linalg.norm(upper - lower))
         return cls(diameter, (lower + upper) / 2, diameter / 2) if diameter < math.inf else None
 
 
-def bounded_extent(constraint: Constraint | None, width: int) -> Extent:
-    if (extent := Extent.of(constraint, width)) is None:
+def bounded_extent(constraint: Constraint | None, n_features: int) -> Extent:
+    if (extent := Extent.of(constraint, n_features)) is None:
         raise ValueError(
             'step="theory" is D/(G√T), where D is the diameter of a bounded set. Give a constraint: Ball, '
             "L1Ball, Simplex, or a Box with finite bounds."
@@ -150,15 +152,15 @@ def steepest_row(problem: Problem, extent: Extent | None) -> float:
 def theory(problem: Problem, iterations: int) -> Theory:
     """The rule D/(G√T). G bounds each row's gradient, and so that of any batch and of the whole."""
     rows, regularizer = problem.rows, problem.regularizer
-    extent = bounded_extent(regularizer.constraint, rows.width)
+    extent = bounded_extent(regularizer.constraint, rows.n_features)
     if problem.fit_intercept:
         raise ValueError(
             'step="theory" needs a bounded set, and the intercept is never constrained. Use '
             "fit_intercept=False, with a column of ones if you want one."
         )
-    copies = math.sqrt(rows.outputs)  # each output has its own copy of the set
+    copies = math.sqrt(rows.n_outputs)  # each output has its own copy of the set
     furthest = float(np.linalg.norm(extent.centre)) + extent.radius
-    penalty = copies * (regularizer.l2 * furthest + regularizer.l1 * math.sqrt(rows.width))
+    penalty = copies * (regularizer.l2 * furthest + regularizer.l1 * math.sqrt(rows.n_features))
     lipschitz = steepest_row(problem, extent) + penalty
     if not lipschitz < math.inf:
         raise ValueError(

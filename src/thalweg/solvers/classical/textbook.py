@@ -35,7 +35,7 @@ def projected(w: Array, regularizer: Regularizer) -> Array:
 
 def first_point(problem: Problem, start: Array | None) -> Array:
     """w¹ = project(0), or the projection of a warm start."""
-    zero = np.zeros((problem.rows.width + 1, problem.rows.outputs))
+    zero = np.zeros((problem.rows.n_features + 1, problem.rows.n_outputs))
     return projected(zero if start is None else zero + start, problem.regularizer)
 
 
@@ -109,10 +109,10 @@ def _has_blown_up(problem: Problem, w: Array, objective: float, first: Array) ->
         return False
     if objective - baseline.saturated <= BLOWN_UP * (objective_at(problem, first) - baseline.saturated):
         return False
-    if Extent.of(regularizer.constraint, problem.rows.width) and not problem.fit_intercept:
+    if Extent.of(regularizer.constraint, problem.rows.n_features) and not problem.fit_intercept:
         return False
     steepest = steepest_row(problem, None)
-    return not steepest < math.inf or np.linalg.norm(regularizer.l2 * w[:-1]) > BLOWN_UP * steepest
+    return not steepest < math.inf or bool(np.linalg.norm(regularizer.l2 * w[:-1]) > BLOWN_UP * steepest)
 
 
 def _failure(problem: Problem, first: Array, step: Step, taken: int) -> ValueError:

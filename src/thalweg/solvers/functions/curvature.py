@@ -8,14 +8,14 @@ from scipy.linalg import lapack
 
 from thalweg._runtime.arrays import TINY, Array
 from thalweg._runtime.caching import cached_property
-from thalweg.matrices.submatrices import Submatrices
+from thalweg.linalg.submatrices import Submatrices
 from thalweg.objectives.function import Function
 from thalweg.objectives.smooth import Point
 from thalweg.regularizers import Regularizer
-from thalweg.solvers.active_set import ActiveSet
-from thalweg.solvers.newton_cg import conjugate_gradients
-from thalweg.solvers.proximal_newton import EXACT_ROUNDS
-from thalweg.solvers.quasi_newton import two_loops
+from thalweg.solvers.newton.lbfgs import two_loops
+from thalweg.solvers.newton.truncated import conjugate_gradients
+from thalweg.solvers.proximal.active_set import ActiveSet
+from thalweg.solvers.proximal.models import EXACT_ROUNDS
 
 _MOST_DENSE = 100  # variables, up to which a whole matrix is worth learning from gradients
 _MOST_FACTORED = 1000  # the same for a Hessian that is given

@@ -7,8 +7,8 @@ from thalweg._runtime.arrays import Array
 from thalweg.objectives.function import Function
 from thalweg.objectives.smooth import Point, Trial
 from thalweg.solvers.classical.accelerated import accelerate
-from thalweg.solvers.descent import VALUE_NOISE, line_search
 from thalweg.solvers.functions.curvature import Curvature, from_gradients, from_hessians
+from thalweg.solvers.newton.descent import VALUE_NOISE, line_search
 
 Search = Callable[[Function, Point], Iterator[Point]]
 
@@ -27,7 +27,7 @@ def _along(function: Function, point: Point, direction: Array) -> Point | None:
 
     def trial_at(step: float) -> Trial:
         straight = point.w + step * direction
-        x = function.project(straight) if step > 1 else function.snapped(straight)
+        x = function.project(straight) if step > 1 else function.clipped(straight)
         if (x == point.w).all():
             raise _Vanished
         new = function.at(x)

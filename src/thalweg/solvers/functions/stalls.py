@@ -9,7 +9,7 @@ from thalweg._runtime.arrays import Array
 from thalweg.objectives.differences import COARSE, sizes
 from thalweg.objectives.function import Function, Unbounded
 from thalweg.objectives.smooth import Point
-from thalweg.solvers.descent import VALUE_NOISE
+from thalweg.solvers.newton.descent import VALUE_NOISE
 
 _MOST_PROBES, _FEWEST_PROBES = 300, 20  # gradients in one bundle
 _MOST_ENTRIES = 2e5  # of a bundle, which is factored after each probe

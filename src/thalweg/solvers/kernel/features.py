@@ -22,7 +22,7 @@ from thalweg.objectives.rows import State, gather
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.driver import Goal, Progress, approach
 from thalweg.solvers.kernel.proof import exactly, proven
-from thalweg.solvers.routes import routes_for
+from thalweg.solvers.planning.routes import routes_for
 
 _FACTOR_SHARE = 0.3  # of the budget; it is copied, and the linear routes gather rows of it
 _HESSIAN_COPIES = 20  # that must fit in the budget, so that the few at a time leave room for the factor
@@ -68,7 +68,7 @@ def _from_dual(problem: KernelProblem, u: Array, dual: State | None) -> Array:
     """Coefficients that are as sparse as the slopes, and within C times their range."""
     if dual is None:
         return problem.start()
-    return np.vstack([-problem.reach * problem.loss.confine(problem.y, gather(dual)), u[-1]])
+    return np.vstack([-problem.reach * problem.loss.project_slopes(problem.y, gather(dual)), u[-1]])
 
 
 def on_features(

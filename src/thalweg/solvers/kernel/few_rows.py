@@ -21,8 +21,8 @@ _MOST_ROUNDS = 20
 
 def through_gram(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
     rows, alpha = problem.rows, problem.regularizer.l2
-    few = rows.height <= _MOST_ROWS and rows.height * rows.width <= _MOST_ENTRIES
-    if problem.loss.quadratic or not (few and 0 < rows.mean_square < _STIFFEST * alpha * rows.height):
+    few = rows.n_samples <= _MOST_ROWS and rows.n_samples * rows.n_features <= _MOST_ENTRIES
+    if problem.loss.quadratic or not (few and 0 < rows.mean_square < _STIFFEST * alpha * rows.n_samples):
         return
     X = rows.X.dense()
     twin = KernelProblem(Linear().points(X), rows.y, rows.weights, problem.loss, alpha, problem.fit_intercept)

@@ -14,7 +14,6 @@ from thalweg.losses.envelope import Envelope
 from thalweg.objectives.gap import loss_slack
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.smooth import Local, Trial
-from thalweg.solvers.descent import line_search
 from thalweg.solvers.driver import Goal, Progress
 from thalweg.solvers.kernel.equations import Equations, Step
 from thalweg.solvers.kernel.features import FIRST_GUESS
@@ -22,7 +21,8 @@ from thalweg.solvers.kernel.gram import Indefinite
 from thalweg.solvers.kernel.preconditioners import Stiffness
 from thalweg.solvers.kernel.proof import exactly, proven
 from thalweg.solvers.kernel.ridge import ridge
-from thalweg.solvers.lagrangian import FAST, FIRST_WIDTH, INEXACTNESS, LEAST_WIDTH, TIGHTEN
+from thalweg.solvers.newton.descent import line_search
+from thalweg.solvers.newton.multipliers import FAST, FIRST_SMOOTHING, INEXACTNESS, LEAST_SMOOTHING, TIGHTEN
 
 _STEPS = 7  # in a typical fit
 _DEPTH = 20.0  # the logarithm of what they must shrink residuals by, all together
@@ -33,7 +33,7 @@ _FEW_CURVED = 0.6  # of the rows: then the equations are set up for these alone
 _PATIENCE = 4  # steps or rounds without visible progress
 _MOST_STEPS = 500  # far beyond any convergent run
 _NOISE = 1e-14  # relative error of a computed objective
-_FIRST_STIFFNESS = 10.0  # C k(x, x) over the width; rows find their pieces sooner if it grows by rounds
+_FIRST_STIFFNESS = 10.0  # C k(x, x) over the smoothing; rows find their pieces sooner if it grows by rounds
 _ROUND_STEPS = 50  # in a round of the method of multipliers
 
 
@@ -99,7 +99,9 @@ class _Descent:
         rows, flat, a = np.flatnonzero(curved), np.flatnonzero(~curved), known * ~curved[:, None]
         f = problem.scores(a).values
         if not len(rows):
-            shift = -problem.baseline.reach * problem.fit_intercept * (problem.weights[:, 0] @ slopes)
+            shift = (
+                -problem.baseline.inverse_curvature * problem.fit_intercept * (problem.weights[:, 0] @ slopes)
+            )
             return Step(a, shift, f, 0.0)
         stiffness, pushed, base = (
             Stiffness(self.loss, problem.reach[rows], curvature[rows]),
@@ -144,7 +146,7 @@ class _Descent:
         """The gap for the slopes that the coefficients stand for, as if those were feasible."""
         problem, a, z = self.problem, self.w[:-1], self.f + self.w[-1]
         (block,), values = problem.rows.blocks, problem.loss.value(problem.y, z)
-        slopes = problem.loss.confine(problem.y, -a / problem.reach)
+        slopes = problem.loss.project_slopes(problem.y, -a / problem.reach)
         outside = (a + problem.reach * slopes) * problem.lengths[:, None]
         gap = block.mean(loss_slack(block, problem.loss, z, values, slopes)[0])
         gap = abs(gap) + 0.5 * problem.alpha * np.vdot(outside, outside)
@@ -183,27 +185,31 @@ def newton(problem: KernelProblem, w: Array, goal: Goal) -> Iterator[Progress]:
 
 
 def multipliers(problem: KernelProblem, w: Array, goal: Goal) -> Iterator[Progress]:
-    """As in `lagrangian`. The coefficients are the multipliers, so any other route's work is a head start."""
-    reach = problem.baseline.reach
-    width = max(FIRST_WIDTH * reach, np.mean(problem.reach[:, 0] * problem.lengths**2) / _FIRST_STIFFNESS)
-    descent = _Descent(problem, w, Envelope(problem.loss, width))
-    slopes = problem.loss.confine(problem.y, -w[:-1] / problem.reach)
+    """The coefficients are the multipliers, so any other route's work is a head start."""
+    reach = problem.baseline.inverse_curvature
+    smoothing = max(
+        FIRST_SMOOTHING * reach, np.mean(problem.reach[:, 0] * problem.lengths**2) / _FIRST_STIFFNESS
+    )
+    descent = _Descent(problem, w, Envelope(problem.loss, smoothing))
+    slopes = problem.loss.project_slopes(problem.y, -w[:-1] / problem.reach)
     lowest, last, idle = math.inf, 0.0, 0
     while idle < 2 * _PATIENCE:
-        descent.loss, descent.offsets = Envelope(problem.loss, width), width * slopes
+        descent.loss, descent.offsets = Envelope(problem.loss, smoothing), smoothing * slopes
         descent.evaluate()
         for _ in range(_ROUND_STEPS):
             decrement = descent.advance(0.0)
-            movement = 0.5 * width * problem.rows.blocks[0].mean((descent.local.slopes - slopes) ** 2)
+            movement = 0.5 * smoothing * problem.rows.blocks[0].mean((descent.local.slopes - slopes) ** 2)
             if decrement is None or decrement <= INEXACTNESS * movement + 0.1 * _NOISE * abs(descent.value):
                 break
         slopes, progress = descent.local.slopes, descent.estimate()
         if progress.gap <= goal(progress.objective):
             progress = descent.prove()
         yield progress
-        if width > reach or not progress.gap <= FAST * last:
-            width = max(width / TIGHTEN, LEAST_WIDTH * reach)
-        idle, lowest = (0, progress.gap) if progress.gap < 0.7 * lowest else (idle + (width < reach), lowest)
+        if smoothing > reach or not progress.gap <= FAST * last:
+            smoothing = max(smoothing / TIGHTEN, LEAST_SMOOTHING * reach)
+        idle, lowest = (
+            (0, progress.gap) if progress.gap < 0.7 * lowest else (idle + (smoothing < reach), lowest)
+        )
         last = progress.gap
         if progress.gap <= _NOISE * problem.baseline.scale(progress.objective):
             break

@@ -11,7 +11,7 @@ from thalweg.objectives.rows import Rows
 from thalweg.objectives.smooth import Local, Point, Smooth
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.kernel.gram import Cholesky, Gram
-from thalweg.solvers.newton import by_cholesky
+from thalweg.solvers.newton.exact import by_cholesky
 
 _NO_STIFFNESS = 1e-20  # of the largest: it stands for 0, and can be divided by
 
@@ -24,7 +24,7 @@ class Stiffness(NamedTuple):
     curvature: Array
 
     def times(self, x: Array) -> Array:
-        return self.reach * self.loss.curve(self.curvature, x)
+        return self.reach * self.loss.hessian_times(self.curvature, x)
 
     @property
     def typical(self) -> Array:

@@ -34,23 +34,23 @@ class Adaptive:
         rows, self.problem, self.random = problem.rows, problem, random
         self.mean = rows.moments[0] * problem.fit_intercept
         self.variances = np.append(problem.deviations**2, 1.0)[:, None]
-        self.memory = np.zeros((rows.height, TARGETS + 2 * rows.outputs))
+        self.memory = np.zeros((rows.n_samples, TARGETS + 2 * rows.n_outputs))
         self.memory[:, WEIGHT] = to_host(rows.weights[:, 0])
-        self.memory[:, TARGETS : -rows.outputs] = to_host(rows.y)
-        self.slopes = self.memory[:, -rows.outputs :].copy()  # as the epoch began
+        self.memory[:, TARGETS : -rows.n_outputs] = to_host(rows.y)
+        self.slopes = self.memory[:, -rows.n_outputs :].copy()  # as the epoch began
 
         self.point = self.previous = first.copy()
         self.point[-1] += self.mean @ first[:-1]
         self.streak, self.least_move, self.imbalance = 0, np.inf, 0.0
         self.batch, self.visited, self.end, self.total = batch, 0, end, np.zeros_like(first)
-        count = int(np.clip(rows.X.product_cost() / (50 * rows.width), 1, _SNAPSHOTS)) if end else 0
-        self.marks = sorted({end - min(rows.height, end // 2) * k // count for k in range(count)})
+        count = int(np.clip(rows.X.product_cost() / (50 * rows.n_features), 1, _SNAPSHOTS)) if end else 0
+        self.marks = sorted({end - min(rows.n_samples, end // 2) * k // count for k in range(count)})
         self.averaged = len(self.marks)
 
         # At this stiffness a step takes a typical row half way to its target.
-        share = (np.count_nonzero(rows.moments[1]) + 1) / rows.height
+        share = (np.count_nonzero(rows.moments[1]) + 1) / rows.n_samples
         self.first_stiffness = max(share, 0.0 if problem.regularizer.smooth else _SPLITTING)
-        self.first_stiffness /= problem.baseline.reach
+        self.first_stiffness /= problem.baseline.inverse_curvature
         self._stiffen(self.first_stiffness)
         self._begin_epoch(np.zeros_like(first))
 
@@ -130,17 +130,17 @@ class Adaptive:
         rows, goal = self.problem.rows, self.visited + count * self.batch
         loop = with_loss(sweep, self.problem.loss, "implicit")
         while self.visited < goal:
-            if (place := self.visited % rows.height) == 0:
+            if (place := self.visited % rows.n_samples) == 0:
                 if self.visited:
                     self._begin_epoch(self._end_epoch())
-                self.order = self.random.permutation(rows.height)
+                self.order = self.random.permutation(rows.n_samples)
             order = self.order[place : place + min([goal, *self.marks[:1]]) - self.visited]
             metric = self.rates[:-1, 0], self.drifts, self.constant
-            for piece in pieces(rows.X, order, rows.outputs):
+            for piece in pieces(rows.X, order, rows.n_outputs):
                 loop(*piece, self.memory, *metric, self.v, self.moved, self.offsets)
             self.visited += len(order)
             if self.marks[:1] == [self.visited]:
                 del self.marks[0]
                 self.total += self._output()
         w = self.total / self.averaged if self.visited == self.end else self._output()
-        return self.problem.regularizer.snapped(w)
+        return self.problem.regularizer.clipped(w)

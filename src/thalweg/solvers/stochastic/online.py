@@ -50,8 +50,13 @@ class Normalised(NamedTuple):
     average: bool
 
     @staticmethod
-    def shapes(width: int, outputs: int) -> tuple[tuple[int, int], ...]:
-        return (outputs * (width // _LINE + 1) * _LINE, 4), (outputs, 8), (2, width), (2, width + 1)
+    def shapes(n_features: int, outputs: int) -> tuple[tuple[int, int], ...]:
+        return (
+            (outputs * (n_features // _LINE + 1) * _LINE, 4),
+            (outputs, 8),
+            (2, n_features),
+            (2, n_features + 1),
+        )
 
     @classmethod
     def fresh(cls, X: Matrix, outputs: int, average: bool) -> "Normalised":

@@ -33,9 +33,9 @@ class Iterates(NamedTuple):
     totals: Array  # (outputs, 5)
 
     @staticmethod
-    def shapes(width: int, outputs: int) -> tuple[tuple[int, int], ...]:
+    def shapes(n_features: int, outputs: int) -> tuple[tuple[int, int], ...]:
         """Of `v` and `totals`."""
-        return (outputs, width + 1), (outputs, 5)
+        return (outputs, n_features + 1), (outputs, 5)
 
     @classmethod
     def at(cls, w: Array, average: bool) -> "Iterates":
@@ -90,16 +90,16 @@ class Iterates(NamedTuple):
         from thalweg.solvers.stochastic.plain_loops import descend
 
         loop = with_loss(descend, loss, "slope", *([] if weights is None else ["value"]))
-        constraint, width = regularizer.constraint, X.shape[1]
+        constraint, n_features = regularizer.constraint, X.shape[1]
         require_described(constraint, "A stochastic method with a step size")
         power, radius, spent = regularizer.region.budget or (0, 0.0, False)
         rule = Rule(batch, float(fit_intercept), regularizer.l1, regularizer.l2, power, float(radius), spent)
         bounds = [_NOTHING, _NOTHING]
         if constraint is not None and not power:
-            bounds = [np.full(width, bound) for bound in constraint.bounds()]
+            bounds = [np.full(n_features, bound) for bound in constraint.bounds()]
         work = float(len(self.v))
         if regularizer.l1 or (constraint is not None and power != 2):  # each step visits every column
-            work *= 1 + 4 * width / (batch * (16 + X.product_cost() / X.shape[0]))
+            work *= 1 + 4 * n_features / (batch * (16 + X.product_cost() / X.shape[0]))
         for rows, places, which in pieces(X, order, work, batch):
             sizes = step_sizes(step, self.taken + 1, len(which) // batch)
             shares = _NOTHING if weights is None else weights[which]

@@ -87,7 +87,7 @@ class SGD(Method):
             first = first_point(problem, start)
             advance = self._plain(problem, first, step, random)
 
-        epoch = -(-max(problem.rows.height, _LEAST_EPOCH) // batch)
+        epoch = -(-max(problem.rows.n_samples, _LEAST_EPOCH) // batch)
         spacing = epoch if iterations is None or watch.max_time is not None else _EPOCHS_A_RECORD * epoch
         if iterations and is_small(problem):
             spacing = min(spacing, -(-iterations // _SMALL_RECORDS))
@@ -106,8 +106,10 @@ class SGD(Method):
         def advance(count: int) -> Array:
             for done in range(0, count, chunk):
                 u = random.random(batch * min(chunk, count - done))
-                drawn = (u * rows.height).astype(np.intp) if edges is None else edges.searchsorted(u, "right")
+                drawn = (
+                    (u * rows.n_samples).astype(np.intp) if edges is None else edges.searchsorted(u, "right")
+                )
                 iterates.descend(rows.X, y, drawn, *rule)
-            return problem.regularizer.snapped(iterates.parameters())
+            return problem.regularizer.clipped(iterates.parameters())
 
         return advance

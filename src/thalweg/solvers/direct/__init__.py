@@ -1,0 +1,1 @@
+"""Routes that end in an exact linear solve."""

@@ -1,0 +1,1 @@
+"""Routes that work on the dual variables, one for each row."""

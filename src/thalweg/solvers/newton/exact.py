@@ -1,0 +1,90 @@
+"""Newton's method with the exact Hessian. Its steps do not depend on the columns' scales or offsets."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array
+from thalweg.linalg.factors import JITTER, Factor, cholesky
+from thalweg.objectives.hessians import hessian, hessian_root
+from thalweg.objectives.rows import State
+from thalweg.objectives.smooth import Point, Smooth
+from thalweg.solvers.driver import Goal
+
+_STILL_GOOD = 1e-3  # an old Hessian serves while each step cuts the decrement to this share
+_MOST_CRAWLS = 20  # full steps whose length was set by the padding, and not by the curvature
+
+
+class Solver(Protocol):
+    def solve(self, g: Array) -> Array: ...
+
+
+def by_cholesky(objective: Smooth, point: Point) -> Solver:
+    return cholesky(hessian(objective, point))
+
+
+def by_qr(objective: Smooth, point: Point) -> Solver:
+    """A few times slower, and good for condition numbers up to 10¹² where Cholesky stops at 10⁷."""
+    return hessian_root(objective, point).factor()
+
+
+class ExactModel:
+    """Near the end the last factor is reused, which saves forming a Hessian."""
+
+    exact, flatness = True, 0.1
+
+    def __init__(self, goal: Goal, factorise: Callable[[Smooth, Point], Solver] = by_cholesky) -> None:
+        self.goal, self.factorise = goal, factorise
+        self.basis: Point | None = None
+        self.decrement, self.crawls = np.inf, 0
+        self.padding: Array | None = None  # what is added to the Hessian's diagonal, to outweigh its rounding
+        self.padded_step: tuple[Array, Array] | None = None
+
+    def _refresh(self, objective: Smooth, point: Point) -> None:
+        self.factor = self.factorise(objective, point)
+        if isinstance(self.factor, Factor):
+            self.padding = JITTER * self.factor.scale**2
+
+    def _solve(self, objective: Smooth, point: Point) -> Array:
+        gradient = point.gradient
+        if objective.loss.coupled:
+            direction = self.factor.solve(-gradient.T.reshape(-1, 1)).reshape(gradient.T.shape).T.copy()
+        else:
+            direction = self.factor.solve(-gradient)
+        direction[-1] *= objective.fit_intercept
+        return objective.centred(direction)
+
+    def direction(self, objective: Smooth, point: Point) -> Array:
+        direction = self._direction(objective, point)
+        if self.padded_step is not None:
+            start, step = self.padded_step
+            self.crawls += np.abs(point.w - start).sum() > 0.9 * np.abs(step).sum()
+        if self.padding is not None:
+            padding = np.vdot(direction, self.padding.reshape(-1, len(direction)).T * direction)
+            self.padded_step = (point.w, direction) if padding > self.decrement else None
+        return direction
+
+    def _direction(self, objective: Smooth, point: Point) -> Array:
+        previous = self.decrement
+        at_hand = objective.rows.round_cost and not objective.loss.quadratic  # it came with the point
+        if self.basis is not None and not (objective.loss.has_flat_zones or at_hand):
+            direction = self._solve(objective, point)
+            self.decrement = -0.5 * objective.first_slope(point, direction)
+            finishing = self.decrement <= self.goal(point.value) < previous
+            if objective.loss.quadratic or finishing or self.decrement < _STILL_GOOD * previous:
+                return direction
+        self.basis = point
+        self._refresh(objective, point)
+        direction = self._solve(objective, point)
+        self.decrement = -0.5 * objective.first_slope(point, direction)
+        return direction
+
+    def dual(self, objective: Smooth, point: Point, direction: Array) -> State:
+        return objective.slopes_after(point, direction, self.basis or point)
+
+    def gap(self, objective: Smooth, point: Point, decrement: float) -> float:
+        return decrement
+
+    def spent(self, decrement: float, wanted: float) -> bool:
+        return self.crawls > _MOST_CRAWLS

@@ -1,0 +1,58 @@
+"""What a problem is, in the terms that routes state their needs in."""
+
+from enum import StrEnum
+
+from thalweg._runtime.arrays import on_device
+from thalweg.matrices import Dense, Strips
+from thalweg.objectives import Problem
+
+
+class Trait(StrEnum):
+    SQUARED_LOSS = "a quadratic loss"
+    SMOOTH_LOSS = "a loss without a kink"
+    KINKED_LOSS = "a loss with a kink, or nearly one"
+    SOFTMAX = "the softmax loss"
+    ONE_OUTPUT = "a single output"
+
+    KNOWN_TERMS = "a penalty of L1 and quadratic terms, and no constraint but a built-in one"
+    UNIFORM_PENALTY = "the same elastic-net penalty on every feature"
+    SMOOTH_PENALTY = "a quadratic penalty or none, and no constraint"
+    NONSMOOTH_PENALTY = "a penalty with a kink, or a constraint"
+    RIDGE_OR_NONE = "the same L2 penalty on every feature or none, and no constraint"
+    NO_PENALTY = "no penalty and no constraint"
+    PENALISED = "a penalty or a constraint"
+    UNCONSTRAINED = "no constraint"
+    SPARSE_SOLUTION = "an L1 term or a constraint that holds coefficients at 0"
+
+    IN_MEMORY = "rows in this process"
+    PARTITIONED = "rows in Dask partitions"
+    STORED = "features that are stored"
+    RECOMPUTED = "kernel features that are recomputed in each pass"
+    DENSE = "dense rows"
+    ON_HOST = "rows that are in memory and not on a GPU"
+    COLD_START = "no earlier solution to start from"
+
+
+def traits_of(problem: Problem, cold: bool) -> set[Trait]:
+    rows, loss, regularizer = problem.rows, problem.loss, problem.regularizer
+    in_memory, recomputed = not rows.round_cost, isinstance(rows.X, Strips)
+    ridge_or_none = regularizer.smooth and regularizer.uniform
+    holds = {
+        Trait.SQUARED_LOSS: loss.quadratic,
+        Trait.KINKED_LOSS if problem.has_kink else Trait.SMOOTH_LOSS: True,
+        Trait.SOFTMAX: loss.coupled,
+        Trait.ONE_OUTPUT: rows.n_outputs == 1,
+        Trait.KNOWN_TERMS: not regularizer.opaque,
+        Trait.UNIFORM_PENALTY: regularizer.uniform,
+        Trait.SMOOTH_PENALTY if regularizer.smooth else Trait.NONSMOOTH_PENALTY: True,
+        Trait.RIDGE_OR_NONE: ridge_or_none,
+        Trait.NO_PENALTY if ridge_or_none and not regularizer.l2 else Trait.PENALISED: True,
+        Trait.UNCONSTRAINED: regularizer.constraint is None,
+        Trait.SPARSE_SOLUTION: regularizer.favours_zeros,
+        Trait.IN_MEMORY if in_memory else Trait.PARTITIONED: True,
+        Trait.RECOMPUTED if recomputed else Trait.STORED: True,
+        Trait.DENSE: isinstance(rows.X, Dense),
+        Trait.ON_HOST: in_memory and not on_device(rows.y),
+        Trait.COLD_START: cold,
+    }
+    return {trait for trait, true in holds.items() if true}

@@ -1,0 +1,118 @@
+"""Where most coefficients are 0: solve on a few columns, scan the rest for any that should join, repeat."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from thalweg._runtime.arrays import Array
+from thalweg.losses import Loss
+from thalweg.matrices import Sparse
+from thalweg.objectives import Problem
+from thalweg.objectives.rows import Block, State
+from thalweg.solvers.driver import Goal, Progress, Run, approach
+
+_FEWEST = 200
+_LARGEST_SHARE = 0.6  # of all columns; beyond it a working set saves nothing
+_GROWTH, _DENSE_GROWTH = 7, 1.7  # times the support, at most; a set of dense columns costs its size squared
+_ROUGH = 0.05  # the relative gap that will do while many columns are still missing
+
+
+def pays(problem: Problem) -> bool:
+    return problem.rows.n_features * _LARGEST_SHARE > _FEWEST
+
+
+def _slopes(block: Block, loss: Loss, w: Array) -> tuple[Array, tuple[()]]:
+    return loss.slope(block.y, block.scores(w)), ()
+
+
+def _pressures(problem: Problem, dual: State) -> Array:
+    """How fast the loss falls as each coefficient leaves 0, in a direction that it may take."""
+    gradient = problem.rows.gradient(dual)
+    lower, upper = problem.regularizer.region.bounds()
+    if np.all(lower < 0) and np.all(upper > 0):
+        return np.abs(gradient, out=gradient)
+    return np.maximum(np.where(upper > 0, -gradient.T, -np.inf), np.where(lower < 0, gradient.T, -np.inf)).T
+
+
+def _chosen(problem: Problem, pressures: Array, level: Array, support: Array, size: int) -> Array:
+    """The support, then the columns with most to gain, then those nearest to gaining."""
+    excess = (pressures - level).max(axis=1)
+    merit = np.where(
+        excess > 0, excess / problem.deviations, excess / (problem.deviations if np.any(level <= 0) else 1.0)
+    )
+    merit[support] = np.inf
+    return np.sort(np.argpartition(merit, -size)[-size:]) if size < len(merit) else np.arange(len(merit))
+
+
+def _widened(places: Array, shape: tuple[int, ...], part: Array) -> Array:
+    w = np.zeros(shape)
+    w[places] = part
+    return w
+
+
+def _report(places: Array, shape: tuple[int, ...], progress: Progress) -> Progress:
+    """A step on the part. Its gap says nothing of the whole."""
+    return Progress(_widened(places, shape, progress.w), progress.objective, np.inf, progress.dual)
+
+
+def working_set(
+    problem: Problem, w: Array, goal: Goal, routes_for: Callable[[Problem], Sequence[Run]]
+) -> Iterator[Progress]:
+    rows, regularizer, warm = problem.rows, problem.regularizer, problem.warm
+    budget = regularizer.region.budget
+    columns, part = warm.working_set or (None, None)  # a path keeps it from one point to the next
+    # Features without an L1 term are always in the set.
+    free = np.flatnonzero(regularizer.l1 == 0) if np.ndim(regularizer.l1) else np.zeros(0, np.intp)
+    support, rough = np.union1d(np.flatnonzero(w[:-1] != 0) // rows.n_outputs, free), 0.0
+    if columns is None or not np.isin(support, columns).all():
+        pressures = _pressures(problem, rows.derive(_slopes, loss=problem.loss, w=w))
+        columns = _chosen(
+            problem,
+            pressures,
+            np.asarray(regularizer.l1),
+            support,
+            max(_FEWEST, min(int(rows.n_features**0.5), rows.n_samples // 10), 2 * len(support)),
+        )
+        part, rough = None, _ROUGH
+
+    while len(columns) <= _LARGEST_SHARE * rows.n_features:
+        restricted = regularizer.restricted(columns)
+        warm.working_set = None  # frees the old columns before the new are copied
+        part = (
+            part.with_regularizer(restricted) if part else problem.on(rows.with_columns(columns), restricted)
+        )
+        warm.working_set = columns, part
+        part.warm.slopes = warm.slopes
+        places = np.append(columns, -1)
+        report = partial(_report, places, w.shape)
+        bound = yield from approach(part, routes_for(part), w[places], goal, rough, report)
+        w = _widened(places, w.shape, bound.w)
+        support = np.union1d(columns[bound.w[:-1].any(axis=1)], free)
+
+        warm.slopes = rows.keep(bound.dual())
+        pressures = _pressures(problem, warm.slopes)
+        inside = pressures[columns]
+        level = np.asarray(regularizer.l1)
+        if budget and budget.power == 1:  # whose price is the most that a column inside would pay
+            level = level + (inside - (level[columns] if level.ndim else level)).max(axis=0)
+        pressures[columns] = -np.inf
+        if (pressures <= level).all():
+            # No column outside adds to the conjugate, so the part's proof is the whole problem's.
+            whole = None if budget or problem.origin.shifts else bound._replace(w=w)
+            yield Progress(w, bound.objective, bound.gap, bound.dual, bound=whole)
+            if not rough:
+                return
+            rough = 0.0
+            continue
+
+        missing = int((pressures > level).any(axis=1).sum())
+        pressures[columns] = inside
+        most = int(len(support) * (_GROWTH if isinstance(rows.X, Sparse) else _DENSE_GROWTH))
+        size = max(len(columns), min(len(support) + 2 * missing, most), len(support) * 3 // 2)
+        if size == len(columns) and (not rough or missing > 0.1 * len(support)):
+            size += size // 10  # growth rules out cycles
+        if len(columns) < (largest := int(_LARGEST_SHARE * rows.n_features)):
+            size = min(size, largest)  # try the largest set that pays before giving up
+        columns, part = _chosen(problem, pressures, level, support, size), None
+        rough = rough if missing > 0.1 * len(support) else 0.0
