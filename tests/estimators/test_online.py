@@ -215,3 +215,23 @@ def test_a_long_tail_sorted_downwards_is_not_taken_for_wild_values():
     x = np.sort(np.exp(2 * random.normal(size=10_000)))[::-1]
     y = x / x.std() + random.normal(size=10_000)
     assert abs(tw.OnlineRegressor(epochs=1).fit(x[:, None], y).coef_[0] * x.std()) < 2
+
+
+@pytest.mark.parametrize("kind", ["logistic", "softmax", "squared"])
+@pytest.mark.parametrize(("rows", "value"), [([0], 0), ([5], -999), ([31], 1e12), ([3, 40, 70], 0)])
+def test_early_wild_values_do_not_keep_a_column_from_being_centred(kind, rows, value):
+    X, y = make_data(kind, 5000, 2)
+    X += [2000, -1e6]
+    wild, clean = X.copy(), clone(MODELS[kind]).fit(X, y)
+    wild[rows, 0] = value
+    whole = clone(MODELS[kind]).fit(wild, y)
+    assert whole.score(X, y) > clean.score(X, y) - 0.02
+    cut = stream(clone(MODELS[kind]), scipy.sparse.csr_array(wild), y, 45)
+    np.testing.assert_allclose(cut.coef_, whole.coef_, atol=1e-6)
+
+
+def test_a_unit_that_grows_with_a_sorted_column_does_not_erase_its_coefficient():
+    random = np.random.default_rng(0)
+    x = np.arange(20_000) / 20_000
+    model = tw.OnlineRegressor().partial_fit(1.7e9 + x[:, None], 5 * x + 0.3 * random.normal(size=len(x)))
+    assert model.coef_[0] == pytest.approx(5, rel=0.25)

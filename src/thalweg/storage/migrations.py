@@ -21,10 +21,19 @@ class Stored:
 
 
 def _add_online_window(stored: Stored) -> None:
-    """Online models with step="auto" now note the sizes of recent entries. An older one has noted none."""
+    """Online models with step="auto" now note the sizes of recent entries. An older one has noted none.
+
+    Before its 32nd row, its `ranges_` were only those of columns that might yet be centred, and `totals_`
+    counted them. Those now belong to the window.
+    """
     if stored.name in ("OnlineClassifier", "OnlineRegressor") and "ranges_" in stored.fitted:
-        _, columns = np.shape(stored.fitted["ranges_"])
-        stored.fitted["window_"] = np.zeros((2, columns + 1))
+        ranges, totals = np.array(stored.fitted["ranges_"]), np.array(stored.fitted["totals_"])
+        _, columns = ranges.shape
+        window = np.zeros((4, columns + 1))
+        if ranges.any() and totals[0, 0] < 32:
+            window[2:, :-1], window[2, -1] = ranges, totals[0, 6]
+            ranges[:] = totals[0, 6] = 0.0
+        stored.fitted.update(ranges_=ranges, totals_=totals, window_=window)
 
 
 # The first step leads from version 1 to 2, and so on. Adding one raises the version that is written.

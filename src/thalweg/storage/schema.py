@@ -155,7 +155,7 @@ _STREAM = dict(
     state_=MATRIX,
     totals_=array(None, None, of="numbers"),
     ranges_=array(2, None),
-    window_=array(2, None),
+    window_=array(4, None),
     regret_bound_=REAL.optional(),
 )
 _LAYERS = dict(

@@ -64,7 +64,7 @@ class Online(General):
         else:
             first = projected(np.zeros((X.shape[1] + 1, outputs)), Regularizer(constraint=self.constraint))
             self.state_, _, self.totals_ = Iterates.at(first, average=False)
-            self.ranges_, self.window_ = np.zeros((2, 0)), np.zeros((2, 1))
+            self.ranges_, self.window_ = np.zeros((2, 0)), np.zeros((4, 1))
 
     def _assign(self, coefficients: Any = None, intercepts: Any = None) -> None:
         """Take coefficients or intercepts that were set by hand, and keep the others."""

@@ -6,7 +6,7 @@ matter. A row with entries u in those units moves each coefficient by
     −η g rate u,   1/rate² = 1 + Σ (g u)²/mean g²,   η ∝ spread of the target / √(mean g² · mean ‖u‖²),
 
 where g is the loss's slope at the score that the step leads to, which keeps it from overshooting.
-A column that keeps far from 0 in the first rows, such as a timestamp, is then measured from where it was.
+A column that keeps far from 0 for a run of early rows (a look), as a timestamp does, is centred from then on.
 
 One wild value can set a unit so large that all later entries count for nothing. So each time the number of
 rows has doubled, the units are reviewed against a window of the latest rows. Early reviews do the same for
@@ -27,14 +27,17 @@ from thalweg.solvers.stochastic.plain import targets_of
 # A column's state. COEF is in its unit, which is 1/INVERSE; the average is COEF − LAG/(1 + … + rows).
 COEF, LAG, RATE, INVERSE = range(4)
 # Totals. Each output has its own ENERGY, the mean g²; the first holds the rest. LENGTH is the mean ‖u‖².
-# FAR counts the columns that have a range.
+# FAR counts the centred columns.
 ROWS, WEIGHT, LOSS, LENGTH, MEAN, SPREAD, FAR, ENERGY = range(8)
 # The window. A column has its largest size, and how many entries equalled or raised the record. The last
 # place holds the target's range.
 RECORDS, PEAK = LOWEST, HIGHEST = range(2)
+# It also holds the range of each column that has kept far from 0 in the current look, and last their number.
+LOW, HIGH = 2, 3
 
 _LINE = 8  # columns; the state is padded to whole cache lines, since vectors that straddle two are slow
-_SCOUTED = 32  # rows; a column around 0 hardly ever keeps away from it for so many
+_LOOK = 32  # rows; a column around 0 hardly ever keeps away from it for so many
+_LOOKS = 4  # for columns that are far from 0, since one wild value spoils a look
 _NARROW = 0.937  # of a range's distance from 0. Not round, or rounding would decide for whole numbers
 
 
@@ -45,8 +48,8 @@ class Overflow(ValueError):
 class Normalised(NamedTuple):
     state: Array  # four fields for each output's columns, some padding, and its intercept
     totals: Array  # (outputs, 8)
-    ranges: Array  # (2, features): the least and greatest in the first rows of the far columns; else 0
-    window: Array  # (2, features + 1): what the rows before the next review have held
+    ranges: Array  # (2, features): the range around whose middle a column is centred; else 0
+    window: Array  # (4, features + 1): what the rows before the next review have held
     average: bool
 
     @staticmethod
@@ -55,7 +58,7 @@ class Normalised(NamedTuple):
             (outputs * (n_features // _LINE + 1) * _LINE, 4),
             (outputs, 8),
             (2, n_features),
-            (2, n_features + 1),
+            (4, n_features + 1),
         )
 
     @classmethod
@@ -78,10 +81,6 @@ class Normalised(NamedTuple):
     def cumulative_loss(self) -> float:
         return float(self.totals[0, LOSS])
 
-    @property
-    def _is_shifted(self) -> bool:
-        return bool(self.totals[0, FAR] and self.taken >= _SCOUTED)
-
     def coefficients(self, columns: Array | slice | None = None) -> Array:
         """(outputs, columns)"""
         chosen = self._by_output()[:, slice(self.ranges.shape[1]) if columns is None else columns]
@@ -90,7 +89,7 @@ class Normalised(NamedTuple):
 
     def intercepts(self) -> Array:
         intercepts = self.coefficients(slice(-1, None))[:, 0]
-        if self._is_shifted:
+        if self.totals[0, FAR]:
             far = np.flatnonzero(self.ranges[0])
             intercepts -= self.coefficients(far) @ self.ranges[:, far].mean(axis=0)
         return intercepts
@@ -108,36 +107,44 @@ class Normalised(NamedTuple):
     def learn(
         self, X: Matrix, y: Array, order: Array, loss: Loss, fit_intercept: bool, weights: Array
     ) -> None:
-        rule, taken = (loss, fit_intercept, weights), self.taken
-        if taken < _SCOUTED and len(order) and (self.totals[0, FAR] if taken else fit_intercept):
-            first, order = order[: _SCOUTED - taken], order[_SCOUTED - taken :]
-            self._scout(X.rows(first))
-            self._visit(X, y, first, *rule)
-            if self.taken == _SCOUTED:
-                self._shift()
-        self._visit(X.shifted(self.ranges.mean(axis=0)) if self._is_shifted else X, y, order, *rule)
+        rule, centred = (loss, fit_intercept, weights), self._centred(X)
+        while fit_intercept and len(order) and self.taken < _LOOKS * _LOOK:
+            first, order = np.split(order, [_LOOK - self.taken % _LOOK])
+            if self.taken % _LOOK == 0 or self.window[LOW, -1]:
+                self._track_ranges(X.rows(first))
+            self._visit(centred, y, first, *rule)
+            if self.taken % _LOOK == 0 and self._centre_far_columns():
+                centred = self._centred(X)
+        self._visit(centred, y, order, *rule)
 
-    def _scout(self, X: Matrix) -> None:
-        """Widen the ranges to hold these rows, and drop those that come near 0."""
-        if not self.taken:
-            self.ranges[:] = X.rows(slice(1)).dense()
-        far = np.flatnonzero(self.ranges[0])
-        values = np.vstack([self.ranges[:, far], X.columns(far).dense()])
+    def _centred(self, X: Matrix) -> Matrix:
+        return X.shifted(self.ranges.mean(axis=0)) if self.totals[0, FAR] else X
+
+    def _track_ranges(self, X: Matrix) -> None:
+        """Widen the ranges of the current look to hold these rows, and drop those that come near 0."""
+        ranges = self.window[LOW : HIGH + 1, :-1]
+        if self.taken % _LOOK == 0:
+            ranges[:] = X.rows(slice(1)).dense() * (self.ranges[0] == 0)
+        far = np.flatnonzero(ranges[0])
+        values = np.vstack([ranges[:, far], X.columns(far).dense()])
         low, high = values.min(axis=0), values.max(axis=0)
         stays = high - low < _NARROW * np.abs(values).min(axis=0)
-        self.ranges[:, far], self.totals[0, FAR] = np.where(stays, [low, high], 0.0), stays.sum()
+        ranges[:, far], self.window[LOW, -1] = np.where(stays, [low, high], 0.0), stays.sum()
 
-    def _shift(self) -> None:
-        """What the far columns have learnt belongs to the intercept. They start anew, around their middles.
+    def _centre_far_columns(self) -> bool:
+        """Centre the columns that kept far from 0 throughout a look. Returns whether there were any.
 
-        A constant one is left alone: it is likely an indicator, which a shift would fill in.
+        What they have learnt belongs to the intercept, and they start anew. A constant one is left alone:
+        it is likely an indicator, which a shift would fill in.
         """
-        self.ranges[:, self.ranges[0] == self.ranges[1]] = 0.0
-        far, state = np.flatnonzero(self.ranges[0]), self._by_output()
+        far, state = np.flatnonzero(self.window[LOW, :-1] < self.window[HIGH, :-1]), self._by_output()
+        self.ranges[:, far] = self.window[LOW : HIGH + 1, far]
         middles = self.ranges[:, far].mean(axis=0)
         for field in COEF, LAG:
             state[:, -1, field] += (state[:, far, field] * state[:, far, INVERSE]) @ middles
-        state[:, far], self.totals[0, FAR] = 0.0, len(far)
+        state[:, far] = 0.0
+        self.totals[0, FAR] += len(far)
+        return bool(len(far))
 
     def _visit(
         self, X: Matrix, y: Array, order: Array, loss: Loss, fit_intercept: bool, weights: Array

@@ -108,7 +108,8 @@ def _widen(rows: Stored, i: int, state: Array, base: Any) -> bool:
             growth, rate = size * state[at, INVERSE], state[at, RATE]
             if rate < _SETTLED:
                 growth = min(growth, _WIDENING)
-            kept = min(growth, _WIDENING) / min(growth, _WIDENING, 1.0 + _DOUBT * rate * rate)
+            # A power, so that the many small growths of a sorted column cost no more than a large one.
+            kept = min(growth, _WIDENING) ** max(1.0 - _DOUBT * rate * rate, 0.0)
             state[at, COEF] *= kept
             state[at, LAG] *= kept
             state[at, RATE] = min(rate * growth, 1.0)
