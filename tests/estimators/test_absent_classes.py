@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, cross_val_predict
 
@@ -46,6 +47,37 @@ def test_the_only_class_with_weight_is_predicted_everywhere(model, labels, winne
         assert_allclose(fitted.predict_proba(rows)[:, labels.index(winner)], 1, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    "model", [*CLASSIFIERS, tw.KernelClassifier(centers=9), tw.SVC(kernel="poly")], ids=repr
+)
+@pytest.mark.parametrize(("labels", "absent"), [("abc", "a"), ("abcd", "bd"), ("abcde", "ad")])
+@pytest.mark.parametrize("rows", [X, scipy.sparse.csr_array(X)], ids=["dense", "sparse"])
+def test_classes_without_weight_stay_and_leave_the_others_alone(model, labels, absent, rows, tmp_path):
+    y = np.array(list(labels))[X[:, 0].argsort().argsort() * len(labels) // 60]
+    kept = ~np.isin(y, list(absent))
+    tw.save(clone(model).fit(rows, y, sample_weight=kept), tmp_path / "m")
+    fitted = tw.load(tmp_path / "m")
+    assert fitted.classes_.tolist() == list(labels)
+    assert fitted.decision_function(rows).shape == (60, len(labels))
+    assert not set(fitted.predict(rows)) & set(absent)
+    if type(model) in (tw.LinearClassifier, tw.SVC, tw.Perceptron, tw.KernelPerceptron):
+        dropped = clone(model).fit(rows[kept], y[kept])
+        assert_array_equal(fitted.predict(rows), dropped.predict(rows))
+        if hasattr(model, "predict_proba"):
+            columns = np.isin(fitted.classes_, dropped.classes_)
+            assert_allclose(fitted.predict_proba(rows)[:, columns], dropped.predict_proba(rows), atol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [3, 4])
+def test_logistic_regression_without_a_class_agrees_with_scikit_learn(classes):
+    y = X[:, 0].argsort().argsort() * classes // 60
+    found, expected = (
+        kind(tol=1e-10).fit(X, y, 1.0 * (y != 1)) for kind in (tw.LogisticRegression, LogisticRegression)
+    )
+    assert_allclose(found.coef_, expected.coef_, atol=1e-4)
+    assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=1e-4)
+
+
 def test_the_certificate_of_a_constant_model_is_true():
     y = np.arange(60) % 2
     model = tw.LinearClassifier().fit(X, y, y)
@@ -63,8 +95,8 @@ def test_ensembles_survive_a_rare_class(model, y):
     assert_allclose(bagging.predict_proba(X).sum(axis=1), 1)
     assert bagging.predict_proba(X).shape == (60, classes)
     weights = np.arange(60) >= 2
+    assert bagging.decision_function(X).shape == ((60,) if classes == 2 else (60, 3))
     if classes == 2:
-        assert bagging.decision_function(X).shape == (60,)
         boosted = AdaBoostClassifier(model, n_estimators=2).fit(X, y, weights)
         assert not boosted.predict(X).any()
     calibrated = CalibratedClassifierCV(model, cv=2).fit(X, y, 1.0 * (np.arange(60) > 0))

@@ -21,6 +21,7 @@ from thalweg._runtime.by_rows import by_rows
 from thalweg._runtime.parameters import is_built_in
 from thalweg._runtime.progress import gap_bar
 from thalweg.estimators import inputs
+from thalweg.estimators.absent_classes import AbsentClasses
 from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets
 from thalweg.losses.audit import audit
@@ -214,6 +215,22 @@ def _log_probabilities(scores: Array) -> Array:
 
 
 class Classifier(ClassifierMixin, Model):
+    _absent: AbsentClasses | None = None  # during a fit, while `classes_` holds only those with weight
+    _fits_absent_classes = False  # whether such classes take part in the fit like the others
+
+    def _add_absent_classes(self, absent: AbsentClasses) -> None:
+        """Extend the fitted attributes to the classes that have no weight."""
+        raise NotImplementedError
+
+    @contextmanager
+    def _fitting(self) -> Iterator[tuple[Settings, Watch]]:
+        with super()._fitting() as context:
+            yield context
+            absent = vars(self).pop("_absent", None)
+            if absent and self.__sklearn_is_fitted__():  # a path fits no model
+                self.classes_ = absent.classes
+                self._add_absent_classes(absent)
+
     def _targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
         classes, codes = inputs.labels(self, y, len(weights))
         codes = beside(weights, codes)
@@ -221,7 +238,7 @@ class Classifier(ClassifierMixin, Model):
         if settings.class_weight is not None:
             factors = inputs.class_factors(settings.class_weight, classes, totals)
             weights, totals = weights * beside(codes, factors)[codes], totals * factors
-        present = np.flatnonzero(totals)  # a class with no weight is as good as absent
+        present = np.flatnonzero(totals)
         if len(classes) < 2 or not len(present):
             found = (
                 f"only one class ({classes.tolist()[0]!r})" if len(present) else "no class with any weight"
@@ -229,6 +246,10 @@ class Classifier(ClassifierMixin, Model):
             raise ValueError(f"A classifier needs at least two classes, but y has {found}.")
         if len(present) == 1:
             raise OnlyOneClass(classes, int(present[0]))
+        if self._fits_absent_classes:
+            present = np.arange(len(classes))
+        if len(present) < len(classes):
+            self._absent = AbsentClasses(classes, present, settings.loss)
         self.classes_ = classes[present]
         members = (codes == beside(codes, present[1 if len(present) == 2 else 0 :, None])).T
         if len(present) > 2 and type(settings.loss) is losses.Logistic:

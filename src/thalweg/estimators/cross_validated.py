@@ -14,6 +14,7 @@ from thalweg import losses
 from thalweg._runtime.arrays import Array, to_host
 from thalweg._runtime.threads import OutOfTime, until
 from thalweg.estimators import inputs
+from thalweg.estimators.absent_classes import AbsentClasses
 from thalweg.estimators.alphas import Grid, alpha_grid
 from thalweg.estimators.base import Classifier, Regressor, Settings, remember
 from thalweg.estimators.folds import Fold, make_folds
@@ -146,6 +147,13 @@ class _CrossValidated(General, LinearModel):
             self.alphas_, self.intercept_path_ = path.alphas, path.intercepts
             self.used_, self.used_coef_path_ = path.used, path.used_coefs
         return self
+
+    def _add_absent_classes(self, absent: AbsentClasses) -> None:
+        super()._add_absent_classes(absent)
+        intercepts = self.intercept_path_.reshape(len(self.alphas_), -1)
+        path = self.used_coef_path_.reshape(*intercepts.shape, self.used_.sum())
+        self.used_coef_path_ = absent.coefficients(path, axis=1)
+        self.intercept_path_ = absent.intercepts(intercepts)
 
     def _keep_constant(self, only: OnlyOneClass, settings: Settings) -> Self:
         """No alpha changes this model, so the path is empty."""

@@ -126,7 +126,7 @@ class LinearClassifier(_AtOneAlpha, Classifier):
     ----------
     coef_ : (1, features) for two classes, else (classes, features)
     intercept_ : (1,) or (classes,)
-    classes_ : the labels that have any weight, sorted
+    classes_ : the labels, sorted
     certificate_ : Certificate
     alpha_ : the strength that was used
     n_iter_ : the number of steps

@@ -11,6 +11,7 @@ from thalweg._runtime.arrays import Array, beside, on_dask
 from thalweg._runtime.by_rows import by_rows
 from thalweg._runtime.parameters import is_built_in
 from thalweg.estimators import inputs
+from thalweg.estimators.absent_classes import AbsentClasses
 from thalweg.estimators.base import Model, Regressor, Settings
 from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets, Training, conclude, training_on
@@ -95,6 +96,9 @@ class LinearModel(Model):
         self.coef_ = np.zeros((len(self.intercept_), self.n_features_in_))
         self.alpha_, self.n_iter_ = 0.0, 0
         return self
+
+    def _add_absent_classes(self, absent: AbsentClasses) -> None:
+        self.coef_, self.intercept_ = absent.coefficients(self.coef_), absent.intercepts(self.intercept_)
 
     def _parameters(self) -> Array:
         coefficients = np.atleast_2d(self.coef_).T

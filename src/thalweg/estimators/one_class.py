@@ -8,7 +8,13 @@ from thalweg._runtime.arrays import Array
 from thalweg.losses import Loss
 from thalweg.solvers.certificate import Certificate, in_turn
 
-_SCORES = np.arange(17.0)  # the scores that are tried; at the last, the logistic loss is 1e-7
+SURE_SCORE = 16.0  # at which the logistic loss is 1e-7
+
+
+def sure_score(loss: Loss) -> float:
+    """The whole number from 1 to `SURE_SCORE` at which a right score has the least loss."""
+    scores = np.arange(1.0, SURE_SCORE + 1)
+    return float(scores[loss.value(np.ones_like(scores), scores).argmin()])
 
 
 class Constant(NamedTuple):
@@ -37,11 +43,11 @@ class OnlyOneClass(ValueError):
             signs = member[first] - member[second]
         else:
             signs = 2 * member[1:] - 1 if len(member) == 2 else 2 * member - 1
-        values = loss.value(np.ones_like(_SCORES), _SCORES)
-        best = 1 + int(values[1:].argmin())
+        score = sure_score(loss)
+        at_zero, at_score = loss.value(np.ones(2), np.array([0.0, score]))
         # No objective is below 0, so its value is also its gap.
-        gap = float(values[best]) * np.count_nonzero(signs)
-        relative_gap = float(values[best] / values[0]) if gap else 0.0
+        gap = float(at_score) * np.count_nonzero(signs)
+        relative_gap = float(at_score / at_zero) if gap else 0.0
         converged = allowed and relative_gap <= 1e-6
         certificate = Certificate(gap, gap, relative_gap, converged, allowed, in_turn([[(0.0, gap, gap)]]))
-        return Constant(_SCORES[best] * signs, certificate)
+        return Constant(score * signs, certificate)

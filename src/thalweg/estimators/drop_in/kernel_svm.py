@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from thalweg import losses
 from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
+from thalweg.estimators.absent_classes import AbsentClasses
 from thalweg.estimators.base import Regressor, Settings, by_partition, remember
 from thalweg.estimators.calibration import fit_temperature
 from thalweg.estimators.drop_in.libsvm import SupportVectorMachine
@@ -94,6 +95,13 @@ class SVC(SupportVectorMachine, KernelClassifierBase):
     def _keep_constant(self, X: Any, only: OnlyOneClass, settings: Settings) -> None:
         super()._keep_constant(X, only, settings)
         self.temperature_ = _CERTAIN
+
+    def _add_absent_classes(self, absent: AbsentClasses) -> None:
+        super()._add_absent_classes(absent)
+        given = self.class_weight if isinstance(self.class_weight, dict) else {}
+        factors = np.array([given.get(label, 1.0) for label in absent.classes.tolist()], np.float64)
+        factors[absent.present] = self.class_weight_
+        self.class_weight_, self.n_iter_ = factors, absent.by_pair(self.n_iter_)
 
     def _temperature(self, X: Any, kept: Array, targets: Targets, settings: Settings, watch: Watch) -> float:
         if len(kept) == len(self.classes_):  # no row can be held out

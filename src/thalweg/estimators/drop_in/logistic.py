@@ -9,9 +9,10 @@ import numpy as np
 from thalweg import losses
 from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
-from thalweg.estimators.base import remember
+from thalweg.estimators.base import Settings, remember
 from thalweg.estimators.drop_in.base import DropInClassifier, alpha_for
-from thalweg.estimators.training import Training
+from thalweg.estimators.training import Targets, Training
+from thalweg.losses.softmax import Softmax
 from thalweg.solvers.driver import Solution
 
 _FIXED_RATIOS = {"l1": 1.0, "l2": 0.0, None: 0.0}
@@ -55,6 +56,14 @@ class LogisticRegression(DropInClassifier):
 
     def _loss(self) -> losses.Loss:
         return losses.Logistic()
+
+    def _targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
+        """With three or more classes the penalty is that of softmax, even if only two have weight."""
+        targets = super()._targets(y, weights, settings)
+        if self._absent and targets.y.shape[1] == 1:
+            members = np.hstack([targets.y < 0, targets.y > 0])
+            return Targets(Softmax(), members, targets.weights, together=True)
+        return targets
 
     def _l1_ratio(self) -> float:
         inputs.check_choice("penalty", self.penalty, ["deprecated", "elasticnet", *_FIXED_RATIOS])

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,6 +14,7 @@ from thalweg._runtime import threads
 from thalweg._runtime.arrays import Array, on_dask
 from thalweg._runtime.caching import cached_property
 from thalweg.estimators import inputs
+from thalweg.estimators.absent_classes import AbsentClasses
 from thalweg.estimators.base import Classifier, Model, Regressor, Settings, by_partition
 from thalweg.estimators.kernel import exact, pairs
 from thalweg.estimators.kernel.expansion import Expansion
@@ -25,6 +27,7 @@ from thalweg.estimators.training import Targets, conclude
 from thalweg.kernels.check import refute, refuted_by
 from thalweg.kernels.features.monomials import Monomials
 from thalweg.kernels.points import Points
+from thalweg.kernels.rows import dense
 from thalweg.solvers.driver import Solution, Watch
 
 MEMORY = 1e9
@@ -235,6 +238,24 @@ class KernelClassifierBase(KernelModel, Classifier):
 
     def _one_vs_one(self) -> bool:
         return len(self.classes_) > 2 and isinstance(self._loss(), losses.Hinge)
+
+    def _add_absent_classes(self, absent: AbsentClasses) -> None:
+        vars(self).pop("_expansion", None)
+        by_pairs = self._one_vs_one()
+        # The output of a fit to two classes is positive for the second, but a pair's for the first.
+        sign = -1.0 if by_pairs and len(absent.present) == 2 else 1.0
+        for name in vars(self).keys() & {"dual_coef_", "coef_", "monomial_coef_"}:
+            old = getattr(self, name)
+            fitted = sign * dense(old)
+            if not by_pairs:
+                new = absent.coefficients(fitted)
+            elif name == "dual_coef_" and len(fitted) == len(absent.present) - 1:
+                new = absent.by_rival(fitted, self.n_support_)
+            else:
+                new = absent.by_pair(fitted)
+            setattr(self, name, type(old)(new) if scipy.sparse.issparse(old) else new)
+        self.intercept_ = (absent.pair_intercepts if by_pairs else absent.intercepts)(sign * self.intercept_)
+        self.n_support_ = absent.by_class(self.n_support_)
 
     def _class_scores(self, outputs: Array) -> Array:
         return pairs.class_scores(outputs, len(self.classes_)) if self._one_vs_one() else outputs

@@ -14,6 +14,7 @@ from thalweg import losses
 from thalweg._runtime import threads
 from thalweg._runtime.arrays import Array, to_host
 from thalweg.estimators import inputs
+from thalweg.estimators.absent_classes import AbsentClasses
 from thalweg.estimators.base import Classifier, Regressor, remember, seed_from
 from thalweg.estimators.linear import General
 from thalweg.estimators.networks.setup import Setup, hold_out
@@ -106,6 +107,10 @@ class _Network(General):
         self.classes_, self.loss_curve_, self.watched_curve_ = only.classes, np.zeros(0), np.zeros(0)
         self.n_held_out_, self.n_iter_, self.n_epochs_, self.converged_ = 0, 0, 0.0, True
         return self
+
+    def _add_absent_classes(self, absent: AbsentClasses) -> None:
+        self.coefs_[-1] = absent.coefficients(self.coefs_[-1], axis=1)
+        self.intercepts_[-1] = absent.intercepts(self.intercepts_[-1])
 
     def _shortfall(self, run: Run) -> str | None:
         if run.limit:

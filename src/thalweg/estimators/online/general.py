@@ -60,6 +60,8 @@ class OnlineClassifier(Online, Classifier):
     ['cold', 'hot']
     """
 
+    _fits_absent_classes = True  # `partial_fit` may yet bring them
+
     def __init__(
         self,
         loss: str | losses.Loss = "logistic",

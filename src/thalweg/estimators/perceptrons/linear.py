@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from thalweg._runtime.arrays import Array, to_host
 from thalweg.estimators import inputs
+from thalweg.estimators.absent_classes import AbsentClasses
 from thalweg.estimators.base import Classifier, remember, seed_from
 from thalweg.estimators.linear import General
 from thalweg.estimators.linear_model import linear_scores
@@ -165,6 +166,12 @@ class Perceptron(PerceptronBase):
     def _keep(self, sums: Sums) -> None:
         self.coef_sums_, self.intercept_sums_ = sums.w, sums.b
         self.rows_seen_, self.mistakes_ = sums.seen, sums.mistakes
+
+    def _add_absent_classes(self, absent: AbsentClasses) -> None:
+        latest = absent.intercepts(self.intercept_sums_[0])
+        self.coef_sums_ = absent.coefficients(self.coef_sums_, axis=1)
+        self.intercept_sums_ = absent.coefficients(self.intercept_sums_, axis=1)
+        self.intercept_sums_[0] = latest
 
     def _resumed(self) -> Sums:
         sums, w, b = Sums.zeros(len(self.classes_), self.average), self.coef_sums_, self.intercept_sums_
