@@ -16,7 +16,7 @@ from table_parts import SMALL, sales, spoil, write_parts
 
 import thalweg as tw
 from thalweg.partitions import workers
-from thalweg.workflow.large import local
+from thalweg.partitions.executors import local
 
 TABLE = sales()
 
@@ -77,7 +77,7 @@ def test_parts_that_differ_in_every_way(tmp_path):
 
 
 def test_a_file_with_only_words_where_the_others_have_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr("thalweg.workflow.large.parts._RUN_BYTES", 0)  # a part for each file
+    monkeypatch.setattr("thalweg.workflow.large.parts._GROUP_BYTES", 0)  # a part for each file
     table, row = TABLE.cast({"price": pl.String, "age": pl.String}), pl.int_range(pl.len())
     table = table.with_columns(
         price=pl.when(row >= 150).then("price").otherwise(pl.lit("POA")),
@@ -121,7 +121,7 @@ def test_notes_and_limits_come_from_all_rows(tmp_path):
 
 
 def test_a_kernel_model_has_centres(tmp_path, monkeypatch):
-    monkeypatch.setattr("thalweg.workflow.large.training._CENTERS", 40)
+    monkeypatch.setattr("thalweg.workflow.large.steps._CENTERS", 40)
     x = np.random.default_rng(0).uniform(-3, 3, 6000)
     table = pl.DataFrame({"x": x, "y": np.sin(3 * x)})
     found = in_parts(write_parts(tmp_path / "parts", table), "y", kernel="gaussian", alpha=1e-6)
@@ -166,12 +166,13 @@ def test_a_bad_line_is_named_and_no_model_is_written(tmp_path, line, message):
     assert not (tmp_path / "model").exists()
 
 
-@pytest.mark.parametrize("writer", [(local._Hands, "keep"), (workers, "_write")], ids=["parts", "fit"])
+@pytest.mark.parametrize("writer", [local, workers], ids=["parts", "fit"])
 def test_a_full_disk(tmp_path, monkeypatch, scratch, writer):
-    def full(*_):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    class OnAFullDisk(writer.SpillFile):
+        def write(self, value):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(*writer, full)
+    monkeypatch.setattr(writer, "SpillFile", OnAFullDisk)
     monkeypatch.setattr(workers, "_LOCAL_BYTES", 0)
     with pytest.raises(OSError, match=f"no room left for scratch files in {scratch}"):
         in_parts(write_parts(tmp_path / "parts", TABLE), "sold", loss="hinge", alpha=1e-2)

@@ -10,7 +10,7 @@ from table_parts import SMALL, sales, spoil, write_parts
 
 import thalweg as tw
 from thalweg.cli import main
-from thalweg.workflow.large import cluster as large_cluster
+from thalweg.partitions.executors import cluster as cluster_module
 from thalweg.workflow.large import parts as large_parts
 
 TABLE = sales().drop("price")
@@ -18,7 +18,7 @@ TABLE = sales().drop("price")
 
 @pytest.fixture
 def parts(tmp_path, monkeypatch):
-    monkeypatch.setattr(large_parts, "_RUN_BYTES", 0)  # a task for each file
+    monkeypatch.setattr(large_parts, "_GROUP_BYTES", 0)  # a task for each file
     return write_parts(tmp_path / "parts", TABLE, count=4)
 
 
@@ -56,13 +56,13 @@ def test_workers_must_see_the_files(cluster, parts, tmp_path, monkeypatch):
 
 
 def test_workers_must_have_this_version(cluster, parts, monkeypatch):
-    monkeypatch.setattr(large_cluster, "__version__", "0.0.1")
+    monkeypatch.setattr(cluster_module, "__version__", "0.0.1")
     with pytest.raises(OSError, match=r"Install version 0\.0\.1 there"):
         on(cluster, parts)
 
 
 def test_an_unreachable_scheduler(parts, monkeypatch):
-    monkeypatch.setattr(large_cluster, "_CONNECTING", 0.2)
+    monkeypatch.setattr(cluster_module, "_CONNECTING", 0.2)
     with socket.socket() as closed:  # bound, so that nothing else takes the port, but not listening
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"

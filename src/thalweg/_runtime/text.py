@@ -1,4 +1,4 @@
-"""Showing text that comes from the user's files, without letting it act."""
+"""Text for messages. What comes from the user's files is shown without letting it act."""
 
 import re
 
@@ -13,3 +13,8 @@ def printable(value: object) -> str:
 def shortened(value: object, most: int) -> str:
     text = printable(value)
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def spell_size(size: float) -> str:
+    """A number of bytes as text, such as `1.5 GB`."""
+    return f"{size / 1e9:.3g} GB" if size >= 1e9 else f"{size / 1e6:.3g} MB"

@@ -1,17 +1,14 @@
 """Run plans on Dask's local scheduler or on the active client."""
 
-import errno
 import math
 import operator
-import pickle
 import shutil
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import suppress
-from contextvars import copy_context
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
@@ -24,20 +21,25 @@ from thalweg._runtime.memory import allowance
 from thalweg._runtime.private_apis import dask_scheduler
 from thalweg._runtime.threads import Item, OutOfTime, Result, checkpoint, default_threads, each, using
 from thalweg.partitions.plans import BadPartition, Derived, Spread, fresh_name
+from thalweg.partitions.resources import ContextPool, SpillFile, is_disk_full
 
 _FAN_IN = 8  # sums that one task adds; fixed, so that results do not depend on the workers
-_LIGHT = 2**20  # bytes of a few partitions' sums, each, that are quicker fetched than added by another task
-_SIDE_BY_SIDE = 4  # fits whose rounds overlap, so that workers are busy while the scheduler is
+_SMALL_SUM = (
+    2**20
+)  # bytes of a few partitions' sums, each, that are quicker fetched than added by another task
+_CONCURRENT_FITS = 4  # fits whose rounds overlap, so that workers are busy while the scheduler is
 _POLL_SECONDS = 0.1  # between looks at the time limit
 _LOCAL_BYTES = 2**28  # of rows that this process may hold between rounds
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # on a disk
 
 
-def _add(*parts: Any) -> Any:
-    """Lists are added item by item. No part is changed, since Dask may need it again."""
+def add_up(*parts: Any) -> Any:
+    """The sum of the parts that are not None, with lists added item by item.
+
+    No part is changed, since Dask may need it again.
+    """
     present = [part for part in parts if part is not None]
     if present and isinstance(present[0], list):
-        return [_add(*items) for items in zip(*present, strict=True)]
+        return [add_up(*items) for items in zip(*present, strict=True)]
     return reduce(operator.add, present) if present else None
 
 
@@ -45,25 +47,8 @@ def _listed(*parts: Any) -> list[Any]:
     return list(parts)
 
 
-def _write(path: Path, value: Any) -> None:
-    with path.open("wb") as file:
-        pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
-
-
-def _read(path: Path) -> Any:
-    with path.open("rb") as file:
-        return pickle.load(file)  # written by `_write`, in a folder that only this user can open
-
-
-class _Pool(ThreadPoolExecutor):
-    """Threads whose tasks see the fit's deadline and memory allowance."""
-
-    def submit(self, work: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        return super().submit(copy_context().run, work, *arguments, **keywords)
-
-
 class Workers:
-    """Those that compute a collection of `count` partitions."""
+    """The threads or cluster workers that evaluate plans on a collection of `count` partitions."""
 
     def __init__(self, collection: Any, count: int, threads: int | None = None) -> None:
         self.count = count
@@ -74,7 +59,7 @@ class Workers:
             self._get = partial(self._get, num_workers=threads)
             if self._get.func is dask.threaded.get and not dask.config.get("pool", None):
                 # Dask's own pool lasts as long as the process, and has no threads in a forked child.
-                self._get = partial(self._get, pool=_Pool(threads))
+                self._get = partial(self._get, pool=ContextPool(threads))
         if self.on_cluster:
             from distributed import secede
 
@@ -83,24 +68,24 @@ class Workers:
                 secede()
 
     def expect(self, size: float) -> None:
-        """Say how many bytes the rows take."""
+        """Decide from the size of the rows, in bytes, whether they can stay in memory between rounds."""
         self.has_room = self.on_cluster or size <= min(_LOCAL_BYTES, allowance() / 2)
 
     def each(self, fit: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Separate fits. On one machine they take turns, or they would multiply the memory."""
-        with using(_SIDE_BY_SIDE if self.on_cluster else 1):
+        """Run independent fits: overlapping on a cluster, and in turn on one machine, to save memory."""
+        with using(_CONCURRENT_FITS if self.on_cluster else 1):
             return each(fit, items)
 
     def total(self, plan: Derived, size: float = math.inf) -> Any:
         """The sum over the partitions, in a fixed order; None if none has rows. Each has `size` bytes."""
-        return self._round(plan, _add, 0 if size <= _LIGHT and self.count <= _FAN_IN else _FAN_IN)
+        return self._round(plan, add_up, 0 if size <= _SMALL_SUM and self.count <= _FAN_IN else _FAN_IN)
 
     def collect(self, plan: Derived) -> list[Any]:
         """Each partition's value."""
         return self._round(plan, _listed, 0)
 
     def keep(self, plan: Derived) -> Spread:
-        """Compute now, once. If a worker dies, Dask computes its share again."""
+        """Evaluate a plan once and hold its values, in memory or on disk. Dask recomputes any it loses."""
         name = fresh_name("kept")
         keys = [(name, k) for k in range(self.count)]
         if self.on_cluster:
@@ -108,14 +93,14 @@ class Workers:
         if self.has_room:
             return Spread([DataNode(None, value) for value in self.collect(plan)])
         folder = Path(tempfile.mkdtemp(prefix="thalweg-", dir=dask.config.get("temporary-directory", None)))
-        paths = [folder / str(k) for k in range(self.count)]
-        kept = Spread([Task(None, _read, path) for path in paths])
+        files = [SpillFile(folder / str(k)) for k in range(self.count)]
+        kept = Spread([Task(None, SpillFile.load, file) for file in files])
         weakref.finalize(kept, shutil.rmtree, folder, ignore_errors=True)
-        self.total(Derived(_write, Spread(paths), plan))
+        self.total(Derived(SpillFile.write, Spread(files), plan))
         return kept
 
     def share(self, value: Any) -> Spread:
-        """A large value that many rounds need."""
+        """Send a large value to the workers once, for use in many rounds."""
         shared = Spread.shared(value, self.count)
         if not self.on_cluster:
             return shared
@@ -127,16 +112,15 @@ class Workers:
         except (BadPartition, OutOfTime, CancelledError, MemoryError):
             raise
         except Exception as error:
-            full = isinstance(error, OSError) and error.errno in NO_ROOM
-            if full or (found := self._culprit(plan, range(self.count))) is None:
+            if is_disk_full(error) or (found := self._find_bad_partition(plan, range(self.count))) is None:
                 raise
             raise found from error
 
-    def _culprit(self, plan: Derived, suspects: range) -> BadPartition | None:
-        """Dask does not say whose reader failed. Halving finds out, in at most one more reading."""
+    def _find_bad_partition(self, plan: Derived, suspects: range) -> BadPartition | None:
+        """Find the partition that failed, which Dask does not tell, by bisection: at most one more read."""
         half = suspects[: max(1, len(suspects) // 2)]
         try:
-            self._reduce(Derived(id, plan), half, _add, _FAN_IN)
+            self._reduce(Derived(id, plan), half, add_up, _FAN_IN)
         except OutOfTime:
             return None
         except BadPartition as error:
@@ -144,20 +128,20 @@ class Workers:
         except Exception as error:
             if len(half) == 1:
                 return BadPartition(half[0], f"{type(error).__name__}: {error}")
-            return self._culprit(plan, half)
-        return self._culprit(plan, suspects[len(half) :]) if len(suspects) > 1 else None
+            return self._find_bad_partition(plan, half)
+        return self._find_bad_partition(plan, suspects[len(half) :]) if len(suspects) > 1 else None
 
     def _reduce(self, plan: Derived, partitions: Sequence[int], combine: Any, fan_in: int) -> Any:
-        """With a `fan_in` of 0, the values are combined here and not by tasks."""
+        """Evaluate a plan and combine its values in a tree of tasks; with a `fan_in` of 0, in the caller."""
         checkpoint()
         name = fresh_name("pass")
         keys: list[Any] = [(name, k) for k in partitions]
         graph = plan.tasks(dict(zip(partitions, keys, strict=True)))
-        if combine is _add and not self.on_cluster:
+        if combine is add_up and not self.on_cluster:
             # A running sum holds only a Hessian or so for each thread, however many partitions there are.
             for k in range(1, len(keys)):
                 key = (name, "sum", k)
-                graph[key], keys[0] = Task(key, _add, TaskRef(keys[0]), TaskRef(keys[k])), key
+                graph[key], keys[0] = Task(key, add_up, TaskRef(keys[0]), TaskRef(keys[k])), key
             return self._get(graph, keys[0])
         while fan_in and len(keys) > 1:
             name, groups = fresh_name("sum"), [keys[k : k + fan_in] for k in range(0, len(keys), fan_in)]

@@ -26,7 +26,7 @@ _CYCLE = 10  # colours in Matplotlib's cycle
 _MARKERS = "o^sDv"  # so that classes differ without colour too
 
 
-def _like(X: Any, points: Array) -> Any:
+def _as_table_like(X: Any, points: Array) -> Any:
     """Points in the kind of table that X is, since a model checks its columns' names."""
     if not nw.dependencies.is_into_dataframe(X):
         return points
@@ -70,7 +70,7 @@ def _support(model: Any, X: Any, members: Array) -> Array:
     return (signs * scores <= _ON_THE_MARGIN * _margin(final)).any(axis=1)
 
 
-def _level(ax: Axes, grid: Array, values: Array, levels: list[float], **style: Any) -> bool:
+def _contours(ax: Axes, grid: Array, values: Array, levels: list[float], **style: Any) -> bool:
     """Draw the contours that cross the view, and say whether any does."""
     if crossing := [level for level in levels if values.min() < level < values.max()]:
         gid = style.pop("gid")
@@ -78,14 +78,8 @@ def _level(ax: Axes, grid: Array, values: Array, levels: list[float], **style: A
     return bool(crossing)
 
 
-def boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """Each class's region and rows. A hinge loss also shows its margin and support vectors.
-
-    Parameters
-    ----------
-    model : a fitted classifier of two features, or a Pipeline that ends in one
-    X, y : the rows to show, usually those it was fitted to. A data frame's columns name the axes
-    """
+def _checked(model: Any, X: Any, y: Any) -> tuple[Array, Array]:
+    """The rows as dense points and their labels, if they suit the model and can be drawn."""
     if not is_classifier(model):
         raise ValueError(f"A decision boundary needs a classifier, not this {type(model).__name__}.")
     check_is_fitted(model)
@@ -96,10 +90,23 @@ def boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     classes = model.classes_.tolist()
     if unknown := set(y.tolist()) - set(classes):
         raise ValueError(f"y has the label {min(unknown, key=str)!r}, but the model's classes are {classes}.")
+    return points, y
+
+
+def boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Each class's region and rows. A hinge loss also shows its margin and support vectors.
+
+    Parameters
+    ----------
+    model : a fitted classifier of two features, or a Pipeline that ends in one
+    X, y : the rows to show, usually those it was fitted to. A data frame's columns name the axes
+    """
+    points, y = _checked(model, X, y)
+    classes = model.classes_.tolist()
     members = y[:, None] == model.classes_
     low, high = padded(points.astype(np.float64))
     grid = mesh(low, high, _SIDE)
-    scores = _scores(model, _like(X, grid.reshape(-1, 2))).reshape(_SIDE, _SIDE, -1)
+    scores = _scores(model, _as_table_like(X, grid.reshape(-1, 2))).reshape(_SIDE, _SIDE, -1)
     binary = scores.shape[2] == 1
     by_class = np.dstack([np.zeros_like(scores), scores]) if binary else scores
     second, best = np.moveaxis(np.sort(by_class, axis=2)[..., -2:], 2, 0)
@@ -113,7 +120,7 @@ def boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         if lead.max() > 0:
             ax.contourf(grid[..., 0], grid[..., 1], lead, [0, lead.max()], colors=[color], alpha=0.13)
         if k or not binary:
-            _level(ax, grid, lead, [0.0], linewidths=1.3, gid="boundary")
+            _contours(ax, grid, lead, [0.0], linewidths=1.3, gid="boundary")
         style: dict[str, Any] = {
             "color": color,
             "marker": _MARKERS[k % len(_MARKERS)],
@@ -123,7 +130,7 @@ def boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         across, up = points[members[:, k]].T
         entries.append((ax.scatter(across, up, s=size, zorder=3, gid="rows", **style), label))
     margin = _margin(last_step(model)) if binary else 0.0
-    if margin and _level(
+    if margin and _contours(
         ax, grid, scores[..., 0], [-margin, margin], linewidths=0.8, linestyles="--", gid="margin"
     ):
         entries.append((Line2D([], [], color="0.15", lw=0.8, linestyle="--"), "margin"))

@@ -23,29 +23,29 @@ _FEW_STEPS = 200  # up to here, each gets a dot
 
 def _outline(constraint: Constraint, points: Array) -> tuple[Array, bool]:
     """The set's edge, as the projection of a wide circle around it; and whether the set is bounded."""
-    width = points.shape[1]
-    constraint.check(width)
+    n_variables = points.shape[1]
+    constraint.check(n_variables)
     limits = np.append(*constraint.bounds())
     sizes = [*np.abs(limits[np.isfinite(limits)]), constraint.budget.radius if constraint.budget else 1.0]
     angles = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False)
-    circle = _FAR * max(np.abs(points).max(), *sizes) * np.c_[np.cos(angles), np.sin(angles)][:, :width]
-    edge = np.array([constraint.prox(v, np.ones(width), 0.0) for v in circle])
+    circle = _FAR * max(np.abs(points).max(), *sizes) * np.c_[np.cos(angles), np.sin(angles)][:, :n_variables]
+    edge = np.array([constraint.prox(v, np.ones(n_variables), 0.0) for v in circle])
     return edge, constraint.budget is not None or bool(np.isfinite(limits).all())
 
 
 def _running_mean(points: Array, steps: Array) -> Array:
-    """Where a long run kept only some iterates, each stands for the steps since the one before."""
+    """The mean of the iterates so far. If only some were kept, each stands for the steps since the last."""
     counts = np.diff(steps, prepend=steps[0] - 1)[:, None]
     return np.cumsum(counts * points, axis=0) / np.cumsum(counts, axis=0)
 
 
-def _contours(ax: Axes, heights: Callable[[Array], Array], low: Array, high: Array) -> None:
+def _contours(ax: Axes, evaluate: Callable[[Array], Array], low: Array, high: Array) -> None:
     if (high - low).max() <= _MOST_STRETCH * (high - low).min():
         half = _ASPECT * ((high - low) / _ASPECT).max() / 2
         low, high = (low + high) / 2 - half, (low + high) / 2 + half
         ax.set_aspect("equal")
     grid = mesh(low, high, _SIDE)
-    values = np.ma.masked_invalid(heights(grid.reshape(-1, 2)).reshape(_SIDE, _SIDE))
+    values = np.ma.masked_invalid(evaluate(grid.reshape(-1, 2)).reshape(_SIDE, _SIDE))
     if values.count() and values.min() < values.max():
         levels = np.unique(np.quantile(values.compressed(), _SHARES))
         ax.contour(
@@ -81,7 +81,7 @@ def iterates(
     if not np.isfinite(history).all():
         raise ValueError("Some iterates are not finite.")
 
-    def heights(points: Array) -> Array:
+    def evaluate(points: Array) -> Array:
         with np.errstate(all="ignore"):  # the view may reach beyond the function's domain
             return np.array([f(point.reshape(history.shape[1:]).copy()) for point in points], float).ravel()
 
@@ -93,16 +93,16 @@ def iterates(
     shade: dict[str, Any] = {"facecolor": ("C2", 0.12), "edgecolor": "C2", "zorder": 0.5, "gid": "constraint"}
     region: Artist | None = None
     if points.shape[1] == 2:
-        _contours(ax, heights, low, high)
+        _contours(ax, evaluate, low, high)
         if constraint is not None:
             region = ax.add_artist(Polygon(edge, **shade))
     else:
         line = np.linspace(low, high, 5 * _SIDE)
-        ax.plot(line, heights(line), color="0.6", lw=1, gid="graph")
+        ax.plot(line, evaluate(line), color="0.6", lw=1, gid="graph")
         ax.set(xlim=(low[0], high[0]), xlabel="x", ylabel="f(x)")
         if constraint is not None:
             region = ax.axvspan(edge.min(), edge.max(), **shade)
-        points, means = (np.c_[x, heights(x)] for x in (points, means))
+        points, means = (np.c_[x, evaluate(x)] for x in (points, means))
 
     def draw(label: str, where: Array, style: str, **options: Any) -> None:
         entries.append((ax.plot(*where.T, style, gid=label, **options)[0], label))

@@ -54,7 +54,7 @@ class Gauge:
         return percent(reading) if self.kind == "chance" else quantity(reading, span, "+", span > 0)
 
     def move(self, start: Array, end: Array, output: int) -> str:
-        """From one value's changes to another's."""
+        """The text for going from one value of a column to another, given the change of scores at each."""
         if self.kind == "chance":
             return " → ".join(self.text(self.read(changes)[output]) for changes in (start, end))
         return self.text(self.read(end - start)[output])
@@ -129,16 +129,16 @@ def _outputs(readings: Array, shares: Array) -> tuple[list[int], int]:
     return sorted(order), order[0]
 
 
-def _ends(influence: Influence, heights: Array) -> list[int]:
+def _ends(influence: Influence, responses: Array) -> list[int]:
     """Two values, neither of them rare, between which the prediction differs most."""
     shares = influence.shares / influence.shares.sum()
     if influence.kind == "levels":
-        evidence = heights * np.sqrt(shares)
+        evidence = responses * np.sqrt(shares)
         return [int(evidence.argmin()), int(evidence.argmax())]
     below = np.cumsum(shares)
     inner = np.flatnonzero((below > _TAIL) & (below - shares < 1 - _TAIL))
-    inner = inner if np.ptp(heights[inner]) else np.arange(len(shares))
-    return sorted(inner[[heights[inner].argmin(), heights[inner].argmax()]].tolist())
+    inner = inner if np.ptp(responses[inner]) else np.arange(len(shares))
+    return sorted(inner[[responses[inner].argmin(), responses[inner].argmax()]].tolist())
 
 
 def _shown(influence: Influence, outputs: list[int], lead: int, ends: list[int]) -> Array:

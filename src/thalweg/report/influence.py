@@ -35,7 +35,7 @@ class Influence(NamedTuple):
     minor: bool = False  # a further side of a column, such as its blanks or a date's weekday
 
 
-class _Trial(NamedTuple):
+class _Probe(NamedTuple):
     """Values to try in a column, and the features in `span` that they become."""
 
     name: str
@@ -54,7 +54,7 @@ def influences(model: TableModel) -> list[Influence] | None:
     elif describe(model).kernel is None:
         found = list(_of_coefficients(model))
     else:
-        found = _by_averaging(model, model.encoder) if isinstance(model.encoder, TableEncoder) else None
+        found = _partial_dependence(model, model.encoder) if isinstance(model.encoder, TableEncoder) else None
     if found is None:
         return None
     found.sort(key=lambda one: -one.strength)
@@ -72,50 +72,50 @@ def _of_coefficients(model: TableModel) -> Iterator[Influence]:
     scaled = weights * np.array([feature.spread for feature in features])[:, None]
     if not isinstance(encoder, TableEncoder):  # numbered features, which are ranked like words
         names, shares = np.array([(one.name, one.density) for one in features], dtype=object).T
-        yield Influence(encoder.column, "words", names, shares.astype(float), scaled, _size(scaled))
+        yield Influence(encoder.column, "words", names, shares.astype(float), scaled, _norm(scaled))
         return
     spans = encoder.slices()
-    for column in sorted(encoder.columns_, key=lambda one: -_size(scaled[spans[one.name]]))[:_MOST_COLUMNS]:
-        for trial in _trials(column, spans[column.name]):
-            changes = trial.features @ weights[trial.span]
-            if trial.kind == "words":
+    for column in sorted(encoder.columns_, key=lambda one: -_norm(scaled[spans[one.name]]))[:_MOST_COLUMNS]:
+        for probe in _probes(column, spans[column.name]):
+            changes = probe.features @ weights[probe.span]
+            if probe.kind == "words":
                 yield Influence(
-                    trial.name, trial.kind, trial.values, trial.shares, changes, _size(scaled[trial.span])
+                    probe.name, probe.kind, probe.values, probe.shares, changes, _norm(scaled[probe.span])
                 )
             else:
-                yield _centred(trial, changes)
+                yield _centred(probe, changes)
 
 
-def _by_averaging(model: TableModel, encoder: TableEncoder) -> list[Influence] | None:
-    """Partial dependence: set the column to each value in some of the rows that the model keeps."""
+def _partial_dependence(model: TableModel, encoder: TableEncoder) -> list[Influence] | None:
+    """Set a column to each of its values in some of the support vectors, and average the scores."""
     if len(encoder.columns_) > _MOST_COLUMNS:
         return None
     support = model.estimator.support_vectors_
     spans = encoder.slices()
     columns = [column for column in encoder.columns_ if column.kind != "text"]
-    trials = [_thinned(trial) for column in columns for trial in _trials(column, spans[column.name])]
+    probes = [_thinned(probe) for column in columns for probe in _probes(column, spans[column.name])]
     if not support.shape[0]:
         return []
     outputs = 1 if model.classes_ is None else len(model.classes_)
     cost = support.shape[0] * (support.shape[1] + 2 * outputs + _KERNEL_OVERHEAD)
     cost += _ENTRY_OVERHEAD * (support.shape[1] + np.size(model.estimator.intercept_))
-    count = min(_KERNEL_WORK // (cost * sum(len(one.values) for one in trials) or np.inf), _MOST_ROWS)
+    count = min(_KERNEL_WORK // (cost * sum(len(one.values) for one in probes) or np.inf), _MOST_ROWS)
     if count < _FEWEST_ROWS:
         return None
     rows = np.asarray(dense(support[np.random.default_rng(0).permutation(support.shape[0])[: int(count)]]))
     found = []
-    for trial in trials:
-        features = trial.features.toarray()
+    for probe in probes:
+        features = probe.features.toarray()
         own = np.flatnonzero(features.any(axis=0))
         queries = np.tile(rows, (len(features), 1, 1))
-        queries[:, :, trial.span.start + own] = features[:, None, own]
+        queries[:, :, probe.span.start + own] = features[:, None, own]
         scores = _scores(model, queries.reshape(-1, rows.shape[1]))
-        found.append(_centred(trial, scores.reshape(len(features), len(rows), -1).mean(axis=1)))
+        found.append(_centred(probe, scores.reshape(len(features), len(rows), -1).mean(axis=1)))
     return found
 
 
 def _of_sequences(model: TableModel, name: str) -> list[Influence] | None:
-    """A kernel that compares windows adds up a weight for each, which is the score of the window alone."""
+    """The weights of common k-mers. Such a kernel's score is a sum over k-mers, so each is scored alone."""
     kernel, support = model.estimator.kernel_, model.estimator.support_vectors_
     kernel = getattr(kernel, "kernel", kernel)  # inside its normalisation
     if not isinstance(kernel, Spectrum | Mismatch | Gapped):
@@ -127,17 +127,17 @@ def _of_sequences(model: TableModel, name: str) -> list[Influence] | None:
     if not len(words):
         return []
     changes = _scores(model, words) - _scores(model, np.array([""], dtype=object))
-    return [Influence(name, "words", words, np.full(len(words), np.nan), changes, _size(changes))]
+    return [Influence(name, "words", words, np.full(len(words), np.nan), changes, _norm(changes))]
 
 
-def _trials(column: Column, span: slice) -> Iterator[_Trial]:
+def _probes(column: Column, span: slice) -> Iterator[_Probe]:
     for place, (title, values, features, shares) in enumerate(column.examples()):
         if isinstance(values, np.ndarray) and values.dtype.kind in "fM":
             kind = "numbers" if values.dtype.kind == "f" else "dates"
         else:
             kind, values = _BARS.get(column.kind, "levels"), np.array(values, dtype=object)
         seen = np.flatnonzero(shares)
-        yield _Trial(title, kind, values[seen], shares[seen], features[seen], span, minor=place > 0)
+        yield _Probe(title, kind, values[seen], shares[seen], features[seen], span, minor=place > 0)
 
 
 def _scores(model: TableModel, features: Any) -> Array:
@@ -148,26 +148,26 @@ def _scores(model: TableModel, features: Any) -> Array:
 
 
 def _contrasts(scores: Array) -> Array:
-    """What all classes gain alike changes nothing."""
+    """The scores less their mean over the classes, since what all gain alike changes nothing."""
     return scores - scores.mean(axis=1, keepdims=True) if scores.shape[1] > 1 else scores
 
 
-def _size(changes: Array) -> float:
+def _norm(changes: Array) -> float:
     return float(np.linalg.norm(changes))
 
 
-def _centred(trial: _Trial, scores: Array) -> Influence:
-    changes = scores - np.average(scores, axis=0, weights=trial.shares)
-    strength = _size(changes * np.sqrt(trial.shares)[:, None])
-    return Influence(trial.name, trial.kind, trial.values, trial.shares, changes, strength, trial.minor)
+def _centred(probe: _Probe, scores: Array) -> Influence:
+    changes = scores - np.average(scores, axis=0, weights=probe.shares)
+    strength = _norm(changes * np.sqrt(probe.shares)[:, None])
+    return Influence(probe.name, probe.kind, probe.values, probe.shares, changes, strength, probe.minor)
 
 
-def _thinned(trial: _Trial) -> _Trial:
+def _thinned(probe: _Probe) -> _Probe:
     """The commonest levels, or evenly spaced values that stand for their neighbours too."""
-    if trial.kind == "levels":
-        kept = np.argsort(-trial.shares, kind="stable")[:_KERNEL_VALUES]
-        shares = trial.shares[kept]
+    if probe.kind == "levels":
+        kept = np.argsort(-probe.shares, kind="stable")[:_KERNEL_VALUES]
+        shares = probe.shares[kept]
     else:
-        kept = np.unique(np.linspace(0, len(trial.shares) - 1, _KERNEL_VALUES).round().astype(int))
-        shares = np.add.reduceat(trial.shares, np.append(0, (kept[1:] + kept[:-1] + 1) // 2))
-    return trial._replace(values=trial.values[kept], shares=shares, features=trial.features[kept])
+        kept = np.unique(np.linspace(0, len(probe.shares) - 1, _KERNEL_VALUES).round().astype(int))
+        shares = np.add.reduceat(probe.shares, np.append(0, (kept[1:] + kept[:-1] + 1) // 2))
+    return probe._replace(values=probe.values[kept], shares=shares, features=probe.features[kept])

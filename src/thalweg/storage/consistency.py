@@ -152,7 +152,9 @@ def table_model(model: Any) -> None:
         suits = isinstance(estimator, KernelModel) and estimator.kernel_.domain == "strings"
     else:
         width = (
-            encoder.width if isinstance(encoder, LibsvmEncoder) else getattr(encoder, "n_features_out_", 0)
+            encoder.n_features
+            if isinstance(encoder, LibsvmEncoder)
+            else getattr(encoder, "n_features_out_", 0)
         )
         suits = width == getattr(estimator, "n_features_in_", None)
     _require(suits, "the encoder", "the estimator")
@@ -169,7 +171,7 @@ def table_model(model: Any) -> None:
 
 
 def table_encoder(encoder: TableEncoder) -> None:
-    widths = [column.width for column in encoder.columns_]
+    widths = [column.n_features for column in encoder.columns_]
     _require(sum(widths) == encoder.n_features_out_, "n_features_out_", "columns_")
     _require(len({column.name for column in encoder.columns_}) == len(widths), "columns_", "distinct names")
     _require(len(encoder.feature_names_in_) == encoder.n_features_in_, "feature_names_in_", "n_features_in_")
@@ -182,9 +184,13 @@ def libsvm_encoder(encoder: LibsvmEncoder) -> None:
 
 
 def number_column(column: Any) -> None:
-    _require(len(column.scales) == len(column.notation.units) > 0, "scales", "the notation's units")
-    _require(all(scale.quantiles for scale in column.scales if scale.scale), "quantiles", "the scale")
-    _require(len(column.features()) == column.width, "the features", "the width")
+    _require(len(column.distributions) == len(column.notation.units) > 0, "scales", "the notation's units")
+    _require(
+        all(distribution.quantiles for distribution in column.distributions if distribution.std),
+        "quantiles",
+        "the scale",
+    )
+    _require(len(column.features()) == column.n_features, "the features", "the width")
 
 
 def symbol_column(column: Any) -> None:

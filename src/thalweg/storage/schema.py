@@ -410,13 +410,13 @@ _NUMBER_COLUMN = {
     "name": TEXT,
     "notation": instance(Notation),
     "log": BOOLEAN,
-    "scales": list_of(instance(columns.Scale)),
+    "scales": list_of(instance(columns.Distribution)).held_in("distributions"),
     "missing_share": SHARE,
     "zero_share": SHARE,
     "extrapolation": LIMIT | NONE,
     "gap_code": FINITE | NONE,
     "trusted": BOOLEAN,
-    "reach": LIMIT,
+    "reach": LIMIT.held_in("trend_margin"),
 }
 _SYMBOL_COLUMN = {
     "name": TEXT,
@@ -512,12 +512,12 @@ _TABLES = {
         check=consistency.text_column,
     ),
     "columns.Scale": Entry(
-        columns.Scale,
+        columns.Distribution,
         {
             "unit": TEXT,
             "share": SHARE,
             "mean": FINITE,
-            "scale": NON_NEGATIVE,
+            "scale": NON_NEGATIVE.held_in("std"),
             "low": FINITE,
             "high": FINITE,
             "quantiles": list_of(FINITE),

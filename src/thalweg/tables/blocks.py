@@ -14,21 +14,25 @@ class OneHot(NamedTuple):
     """A 1 in feature `codes[row]` of each row; a negative code leaves its row empty."""
 
     codes: np.ndarray
-    width: int
+    n_features: int
 
 
 # An array of shape (rows,) is one feature.
-Block: TypeAlias = np.ndarray | OneHot | sparse.csr_array
+FeatureBlock: TypeAlias = np.ndarray | OneHot | sparse.csr_array
 
 
-def _edges(blocks: list[Block]) -> list[int]:
-    widths = (
-        1 if isinstance(b, np.ndarray) else b.width if isinstance(b, OneHot) else b.shape[1] for b in blocks
-    )
-    return np.cumsum([0, *widths]).tolist()
+def _n_features(block: FeatureBlock) -> int:
+    if isinstance(block, OneHot):
+        return block.n_features
+    return 1 if block.ndim == 1 else block.shape[1]
 
 
-def stack_dense(blocks: list[Block], rows: int) -> np.ndarray:
+def _edges(blocks: list[FeatureBlock]) -> list[int]:
+    """Where each block's features start, and the end."""
+    return np.cumsum([0, *map(_n_features, blocks)]).tolist()
+
+
+def stack_dense(blocks: list[FeatureBlock], rows: int) -> np.ndarray:
     edges = _edges(blocks)
     matrix = np.zeros((rows, edges[-1]), order="F")
 
@@ -46,7 +50,7 @@ def stack_dense(blocks: list[Block], rows: int) -> np.ndarray:
     return matrix
 
 
-def stack_sparse(blocks: list[Block], rows: int) -> sparse.csr_array:
+def stack_sparse(blocks: list[FeatureBlock], rows: int) -> sparse.csr_array:
     parts: list[sparse.csr_array] = []
     run: list[np.ndarray | OneHot] = []
     for block in blocks:

@@ -19,7 +19,7 @@ _USUAL_GAPS = pl.Series([["", "NaN", *MISSING_MARKERS, *map(str.upper, MISSING_M
 _TYPOGRAPHY = {"\u2018": "'", "\u2019": "'", "\u2013": "-", "\u2212": "-", "\u200b": ""}
 _FEW_ROWS = 1000  # looking for repeats among fewer costs more than it saves
 _LONGEST_GAP = 100  # characters, with padding; spares tidying whole pages of text
-GLANCE = 2000  # cells; enough to tell a column's kind
+PREVIEW_CELLS = 2000  # cells; enough to tell a column's kind
 
 
 def _unpadded(cell: pl.Expr) -> pl.Expr:
@@ -82,14 +82,14 @@ def may_be_filled(text: pl.Series) -> np.ndarray:
     return ~text.is_in(_USUAL_GAPS).fill_null(True).to_numpy()
 
 
-def glance(values: pl.Series) -> pl.Series:
-    """Up to `GLANCE` cells of a text column that are not missing, from all over it."""
+def preview(values: pl.Series) -> pl.Series:
+    """Up to `PREVIEW_CELLS` cells of a text column that are not missing, from all over it."""
     if values.dtype != pl.String:
         return values
-    seen = _filled(_drawn(values, 2 * GLANCE))
-    if len(seen) < GLANCE and len(values) > 2 * GLANCE:
+    seen = _filled(_drawn(values, 2 * PREVIEW_CELLS))
+    if len(seen) < PREVIEW_CELLS and len(values) > 2 * PREVIEW_CELLS:
         seen = _filled(values)
-    return _drawn(seen, GLANCE)
+    return _drawn(seen, PREVIEW_CELLS)
 
 
 def _drawn(text: pl.Series, count: int) -> pl.Series:

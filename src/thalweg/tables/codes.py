@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from thalweg.tables.cells import GLANCE, as_text
+from thalweg.tables.cells import PREVIEW_CELLS, as_text
 from thalweg.tables.names import words
 from thalweg.tables.quantities import Notation
 
@@ -47,16 +47,16 @@ def find_gap_code(values: pl.Series) -> float | None:
 
 
 def look_like_codes(values: pl.Series) -> bool:
-    """By their name, their length, or leading zeros as in ZIP codes. Shorter ones may be months or times."""
+    """Whether numbers are codes, judged by their name, their length, or leading zeros as in ZIP codes."""
+    # With fewer than five digits, numbers with a leading zero may be months or times.
     padded = values.dtype == pl.String and values.str.contains("^0[0-9]{4,}$").sum() > 1
-    return ((padded or _outgrow_floats(values)) and _AMOUNTS.isdisjoint(words(values.name))) or _names_code(
-        values.name
-    )
+    is_amount = not _AMOUNTS.isdisjoint(words(values.name))
+    return ((padded or _outgrow_floats(values)) and not is_amount) or _names_code(values.name)
 
 
 def _outgrow_floats(values: pl.Series) -> bool:
     """Whether whole numbers are so long that, as floats, most would be equal to another."""
     if not (len(values) and _LONG.fullmatch(str(values[0]))):
         return False
-    whole = as_text(values.head(GLANCE)).cast(pl.Int128, strict=False)
+    whole = as_text(values.head(PREVIEW_CELLS)).cast(pl.Int128, strict=False)
     return 2 * whole.cast(pl.Float64).n_unique() <= whole.n_unique()

@@ -65,12 +65,12 @@ def readings(text: pl.Series) -> Readings:
     return found
 
 
-def are_numbered(name: str, glance: pl.Series) -> bool:
+def are_numbered(name: str, preview: pl.Series) -> bool:
     """Whether some numbers are dates: ones such as 20241231, or counts of days under a fitting name."""
-    form = _NUMBERED.fullmatch(str(glance.drop_nulls().first()))
+    form = _NUMBERED.fullmatch(str(preview.drop_nulls().first()))
     if form is None or (form["serial"] and not _DATE_NAME.search(" ".join(words(name)))):
         return False
-    text = cells.as_text(glance.unique()).drop_nulls()
+    text = cells.as_text(preview.unique()).drop_nulls()
     return len(text) >= _FEW_DATES and not np.isnan(from_numbers(text)).any()
 
 

@@ -14,17 +14,17 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from thalweg._runtime.threads import each
-from thalweg.tables.blocks import Block, stack_dense, stack_sparse
-from thalweg.tables.columns import Column, Feature, Settings, Unusable, plan_column
+from thalweg.tables.blocks import FeatureBlock, stack_dense, stack_sparse
+from thalweg.tables.columns import Column, EncoderOptions, Feature, Unusable, plan_column
 from thalweg.tables.columns.bulk import encode_plain
 from thalweg.tables.columns.date import ADVICE
 from thalweg.tables.columns.number import Number
 from thalweg.tables.columns.ordered import Ordered
 from thalweg.tables.columns.statistics import MOST_KEPT
-from thalweg.tables.frames import Frame
+from thalweg.tables.frames import FrameView
 from thalweg.tables.messages import Remark, TableError, TableWarning, quote
 from thalweg.tables.names import literal, match_names
-from thalweg.tables.plan import Plan, Summary, each_column, threads_for
+from thalweg.tables.plan import EncodingPlan, Summary, each_column, threads_for
 from thalweg.tables.quantities import Notation
 
 Features: TypeAlias = np.ndarray | sparse.csr_array
@@ -94,7 +94,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's kind and statistics. `y` is ignored."""
-        frame = Frame(X)
+        frame = FrameView(X)
         plan = self.plan(frame)
         self.finish(plan, plan.summarise(frame))
         _warn(self._doubts())
@@ -120,10 +120,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         densify = wanted != "default" and self.sparse_output == "auto"
         return features.toarray() if densify and isinstance(features, sparse.csr_array) else features
 
-    def plan(self, sample: Any) -> Plan:
+    def plan(self, sample: Any) -> EncodingPlan:
         """Decide from some rows what kind each column is and how its cells are written."""
-        settings, frame = self._settings(), Frame(sample)
-        if frame.height == 0:
+        options, frame = self._options(), FrameView(sample)
+        if frame.n_rows == 0:
             raise TableError("the table has no rows.")
         log = [self.log] if isinstance(self.log, str) else [] if self.log is None else self.log
         logged = set(match_names([str(name) for name in log], frame.names))
@@ -140,19 +140,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 columns.append(Ordered.of(literal(name), pl.Series([str(level) for level in order[name]])))
             else:
                 try:
-                    columns.append(plan_column(values, settings))
+                    columns.append(plan_column(values, options))
                 except Unusable as reason:
                     left_out[values.name] = str(reason)
-        return Plan(frame.names, columns, left_out)
+        return EncodingPlan(frame.names, columns, left_out)
 
-    def finish(self, plan: Plan, summary: Summary) -> Self:
+    def finish(self, plan: EncodingPlan, summary: Summary) -> Self:
         """Fit to the sum of `plan.summarise(partition)` over the partitions of a table."""
         if summary.rows == 0:
             raise TableError("the table has no rows.")
-        settings, columns, left_out = self._settings(), [], dict(plan.left_out)
+        options, columns, left_out = self._options(), [], dict(plan.left_out)
         for column, statistics in zip(plan.columns, summary.columns, strict=True):
             try:
-                columns.append(column.finish(statistics, summary.rows, settings))
+                columns.append(column.finish(statistics, summary.rows, options))
             except Unusable as reason:
                 left_out[column.name] = str(reason)
         left_out = {name: left_out[name] for name in map(literal, plan.names) if name in left_out}
@@ -163,13 +163,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.columns_, self.left_out_ = columns, left_out
         self.feature_names_in_ = np.array(plan.names, dtype=object)
         self.n_features_in_ = len(plan.names)
-        self.n_features_out_ = sum(column.width for column in columns)
+        self.n_features_out_ = sum(column.n_features for column in columns)
         limit = _SPARSE_BELOW_IF_LARGE if summary.rows * self.n_features_out_ > _LARGE else _SPARSE_BELOW
         pays = sum(column.entries for column in columns) < limit * self.n_features_out_
         self.sparse_output_ = bool(pays if self.sparse_output == "auto" else self.sparse_output)
         return self
 
-    def encode(self, X: Any, plan: Plan | None = None) -> tuple[Features, list[Remark]]:
+    def encode(self, X: Any, plan: EncodingPlan | None = None) -> tuple[Features, list[Remark]]:
         """The features, and remarks on unreadable cells and unseen levels in place of warnings.
 
         For a partition of the training rows give the `plan`, since it need not look like the whole.
@@ -177,21 +177,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         readers = {column.name: column for column in (plan.columns if plan else self.columns_)}
 
-        def encode(column: Column, values: pl.Series) -> tuple[list[Block], list[Remark]]:
+        def encode(column: Column, values: pl.Series) -> tuple[list[FeatureBlock], list[Remark]]:
             remarks: list[Remark] = []
             return column.encode(readers[column.name].read(values, remarks), remarks), remarks
 
-        frame = Frame(X)
+        frame = FrameView(X)
         frame.require([column.name for column in self.columns_])
         plain = encode_plain(self.columns_, frame)
         with threads_for(frame):
             rest = iter(each_column(encode, [c for c in self.columns_ if c.name not in plain], frame))
             encoded = [(plain[c.name], []) if c.name in plain else next(rest) for c in self.columns_]
-            return self._assemble(encoded, frame.height)
+            return self._assemble(encoded, frame.n_rows)
 
-    def fit_encode(self, X: Any, plan: Plan | None = None) -> tuple[Features, list[Remark]]:
+    def fit_encode(self, X: Any, plan: EncodingPlan | None = None) -> tuple[Features, list[Remark]]:
         """`fit` and `encode`, parsing each column once. A given `plan` settles the kinds."""
-        frame = Frame(X)
+        frame = FrameView(X)
         plan = plan or self.plan(frame)
         held: dict[str, tuple[Any, list[Remark]]] = {}
 
@@ -200,16 +200,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             held[column.name] = column.read(values, remarks), remarks
             return column.summarise(held[column.name][0])
 
-        def encode(column: Column) -> tuple[list[Block], list[Remark]]:
+        def encode(column: Column) -> tuple[list[FeatureBlock], list[Remark]]:
             parsed, remarks = held.pop(column.name)
             return column.encode(parsed, remarks), remarks
 
         with threads_for(frame):
-            self.finish(plan, Summary(frame.height, each_column(summarise, plan.columns, frame)))
-            return self._assemble(each(encode, self.columns_), frame.height)
+            self.finish(plan, Summary(frame.n_rows, each_column(summarise, plan.columns, frame)))
+            return self._assemble(each(encode, self.columns_), frame.n_rows)
 
     def _assemble(
-        self, encoded: list[tuple[list[Block], list[Remark]]], rows: int
+        self, encoded: list[tuple[list[FeatureBlock], list[Remark]]], rows: int
     ) -> tuple[Features, list[Remark]]:
         stack = stack_sparse if self.sparse_output_ else stack_dense
         features = stack([block for blocks, _ in encoded for block in blocks], rows)
@@ -233,27 +233,27 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def slices(self) -> dict[str, slice]:
         """The features that each column in use gives."""
         check_is_fitted(self)
-        ends = accumulate(column.width for column in self.columns_)
-        return {c.name: slice(end - c.width, end) for c, end in zip(self.columns_, ends, strict=True)}
+        ends = accumulate(column.n_features for column in self.columns_)
+        return {c.name: slice(end - c.n_features, end) for c, end in zip(self.columns_, ends, strict=True)}
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Names such as `age`, `age=(missing)`, `city=Oslo`, `size>=M` and `review: not bad`."""
         return np.array([feature.name for feature in self.features()], dtype=object)
 
-    def _settings(self) -> Settings:
+    def _options(self) -> EncoderOptions:
         for name in ("min_rows", "max_levels", "max_terms"):
             value = getattr(self, name)
             if not isinstance(value, Integral) or not 1 <= int(value) <= MOST_KEPT:
                 raise ValueError(f"{name} must be a whole number from 1 to {MOST_KEPT:,}, not {value!r}.")
-        reach = self.extrapolation
-        if reach is not None and not (isinstance(reach, Real) and 0 <= reach < np.inf):
-            raise ValueError(f"extrapolation must be None or a number of at least 0, not {reach!r}.")
+        margin = self.extrapolation
+        if margin is not None and not (isinstance(margin, Real) and 0 <= margin < np.inf):
+            raise ValueError(f"extrapolation must be None or a number of at least 0, not {margin!r}.")
         if self.sparse_output not in ("auto", True, False):
             raise ValueError(f"sparse_output must be 'auto', True or False, not {self.sparse_output!r}.")
         order = self.order or {}
         if not isinstance(order, Mapping) or any(isinstance(levels, str | set) for levels in order.values()):
             raise ValueError("order must give a list of levels for each column: {'size': ['S', 'M', 'L']}.")
-        return Settings(self.min_rows, self.max_levels, self.max_terms, reach)
+        return EncoderOptions(self.min_rows, self.max_levels, self.max_terms, margin)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

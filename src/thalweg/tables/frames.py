@@ -12,22 +12,22 @@ from thalweg.tables.messages import TableError
 from thalweg.tables.names import literal, match_names
 
 
-class Frame:
-    """Converts only the columns that are asked for, each once, and needs no pyarrow to do so."""
+class FrameView:
+    """A data frame as Polars columns. Each is converted when first asked for, without pyarrow."""
 
     def __init__(self, table: Any) -> None:
         require_polars()
         self._converted: dict[str, pl.Series] = {}
         self._matched: dict[str, str] = {}
         self._pandas: Any = None
-        if isinstance(table, Frame):
+        if isinstance(table, FrameView):
             vars(self).update(vars(table))
             return
         if isinstance(table, pl.LazyFrame):
             table = table.collect()
         if isinstance(table, pl.DataFrame):
             self._converted = {values.name: values for values in table.get_columns()}
-            self.names, self.height = list(self._converted), table.height
+            self.names, self.n_rows = list(self._converted), table.height
             return
         try:
             frame = nw.from_native(table, pass_through=True)
@@ -39,7 +39,7 @@ class Frame:
             raise TypeError(f"expected a pandas or Polars data frame, not {type(table).__name__}.")
         self._frame, self._pandas = frame, table if frame.implementation.is_pandas() else None
         self._labels = {str(label): label for label in frame.columns}
-        self.names, self.height = list(self._labels), len(frame)
+        self.names, self.n_rows = list(self._labels), len(frame)
 
     def require(self, names: Sequence[str]) -> list[str]:
         """The table's own name for each of these. Later calls for some of them find the same columns."""
@@ -61,7 +61,7 @@ class Frame:
             wanted = self._pandas.iloc[:, [places[name] for name in self.require(names)]]
             if all(map(_is_numpy, wanted.dtypes)):
                 return wanted.to_numpy(float).T
-        numbers = np.full((len(names), self.height), np.inf)
+        numbers = np.full((len(names), self.n_rows), np.inf)
         for place, values in enumerate(self.columns(names)):
             if values.dtype.is_numeric() or values.dtype == pl.String:
                 cast = values.cast(pl.Float64, strict=False)

@@ -74,7 +74,7 @@ class LibsvmEncoder:
         return cls(usage.indices, usage.size * np.sqrt(np.maximum(square - mean**2, 0)), share)
 
     @property
-    def width(self) -> int:
+    def n_features(self) -> int:
         return len(self.indices)
 
     @property
@@ -88,7 +88,7 @@ class LibsvmEncoder:
         """The features, and a remark on indices that have no column."""
         starts, indices, values = _entries(X)
         base, top = self.indices[[0, -1]]
-        places = indices - base if top - base < self.width else np.searchsorted(self.indices, indices)
+        places = indices - base if top - base < self.n_features else np.searchsorted(self.indices, indices)
         unknown = np.flatnonzero(self.indices.take(places, mode="clip") != indices)
         remarks = []
         if len(unknown):
@@ -101,7 +101,7 @@ class LibsvmEncoder:
             starts = starts - np.searchsorted(unknown, starts)
         kind = np.int32 if len(values) < 2**31 else np.int64
         parts = values, places.astype(kind, copy=False), starts.astype(kind)
-        return sparse.csr_array(parts, shape=(len(starts) - 1, self.width)), remarks
+        return sparse.csr_array(parts, shape=(len(starts) - 1, self.n_features)), remarks
 
     def features(self) -> list[Feature]:
         columns = zip(

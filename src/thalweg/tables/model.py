@@ -20,7 +20,7 @@ Encoder = TableEncoder | SequenceEncoder | LibsvmEncoder
 
 @dataclass(frozen=True, kw_only=True)
 class Units:
-    """Between a target's own units and the numbers that the estimator sees."""
+    """The transform between a target's own units and the numbers that the estimator sees."""
 
     log: bool = False
     weighted: bool = False  # whether the fit to the logarithm weighted each row by its target

@@ -15,7 +15,7 @@ def words(name: str) -> list[str]:
 
 
 def literal(name: str) -> str:
-    """Polars takes a name like `^x$` for a pattern. A space stops that, and is ignored in matching."""
+    """A name that Polars cannot take for a pattern: `^x$` gets a space, which matching ignores."""
     return f"{name} " if name.startswith("^") and name.endswith("$") else name
 
 

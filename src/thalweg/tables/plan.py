@@ -11,7 +11,7 @@ from thalweg._runtime import threads
 from thalweg.tables.cells import check_plain
 from thalweg.tables.columns import Column, Statistics
 from thalweg.tables.columns.number import Number
-from thalweg.tables.frames import Frame
+from thalweg.tables.frames import FrameView
 from thalweg.tables.messages import TableError
 
 Result = TypeVar("Result")
@@ -21,7 +21,7 @@ _ROWS_FOR_THREADS = 4000  # in shorter columns the time goes to Python, which th
 
 @dataclass(frozen=True)
 class Summary:
-    """What some rows say about each column of a `Plan`. Summaries are merged with `+`."""
+    """What some rows say about each column of a `EncodingPlan`. Summaries are merged with `+`."""
 
     rows: int
     columns: list[Statistics]
@@ -32,7 +32,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Plan:
+class EncodingPlan:
     """The kind of each column and how its cells are written, without any statistics."""
 
     names: list[str]  # of all columns of the table
@@ -41,25 +41,25 @@ class Plan:
 
     def summarise(self, X: Any) -> Summary:
         """The statistics of one partition. This changes nothing, so it may run anywhere, or twice."""
-        frame = Frame(X)
+        frame = FrameView(X)
         with threads_for(frame):
             found = each_column(
                 lambda column, values: column.summarise(column.read(values, [])), self.columns, frame
             )
-        return Summary(frame.height, found)
+        return Summary(frame.n_rows, found)
 
-    def trusting(self, names: set[str]) -> "Plan":
+    def trusting(self, names: set[str]) -> "EncodingPlan":
         """The same plan, in which only these columns of numbers keep their wild values."""
         columns = [replace(c, trusted=c.name in names) if isinstance(c, Number) else c for c in self.columns]
         return replace(self, columns=columns)
 
 
-def threads_for(frame: Frame) -> AbstractContextManager:
-    return threads.using(None) if frame.height >= _ROWS_FOR_THREADS else nullcontext()
+def threads_for(frame: FrameView) -> AbstractContextManager:
+    return threads.using(None) if frame.n_rows >= _ROWS_FOR_THREADS else nullcontext()
 
 
 def each_column(
-    work: Callable[[Column, pl.Series], Result], columns: Sequence[Column], frame: Frame
+    work: Callable[[Column, pl.Series], Result], columns: Sequence[Column], frame: FrameView
 ) -> list[Result]:
     """`work` on each column and its values. Of several errors, the first column's is raised."""
 

@@ -60,17 +60,17 @@ class Notation:
     note: str = ""  # how the cells are read, unless they are plain
 
     @classmethod
-    def find(cls, values: pl.Series, glance: pl.Series | None = None) -> Self | None:
+    def find(cls, values: pl.Series, preview: pl.Series | None = None) -> Self | None:
         """The notation of a column, or None if it does not hold numbers."""
         if values.dtype != pl.String:
             return cls() if values.dtype.is_numeric() or values.dtype == pl.Duration else None
-        glance = cells.glance(values) if glance is None else glance
-        if not _as_plain(glance).has_nulls():
+        preview = cells.preview(values) if preview is None else preview
+        if not _as_plain(preview).has_nulls():
             return cls()
-        if 2 * glance.str.contains(r"^[^0-9]{0,8}[0-9].{0,60}$").sum() <= len(glance):
+        if 2 * preview.str.contains(r"^[^0-9]{0,8}[0-9].{0,60}$").sum() <= len(preview):
             return None
-        if len(glance) > _FEW_BARE and 3 * readings(glance.head(200))["suffix"].count() < min(
-            len(glance), 200
+        if len(preview) > _FEW_BARE and 3 * readings(preview.head(200))["suffix"].count() < min(
+            len(preview), 200
         ):
             return None
         raw, rows = values.rename("raw").value_counts()
@@ -154,7 +154,7 @@ def _as_plain(text: pl.Series) -> pl.Series:
 
 
 def _are_grouped_euros(found: pl.DataFrame) -> bool:
-    """`12.500 €` is thousands. Only small prices, such as that of fuel, have three decimals."""
+    """Whether points group thousands, as in `12.500 €`. Only prices below 10 have three decimals."""
     euros = (pl.col("prefix") + pl.col("suffix")).is_in(["€", "EUR"]) & pl.col("raw").str.contains(
         r"\d\d\.\d"
     )

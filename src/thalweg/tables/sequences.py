@@ -9,13 +9,13 @@ import polars as pl
 from thalweg.tables import cells
 from thalweg.tables.columns.date import are_dates
 from thalweg.tables.columns.flag import Flag
-from thalweg.tables.frames import Frame
+from thalweg.tables.frames import FrameView
 from thalweg.tables.messages import Remark, TableError, listing
 from thalweg.tables.quantities import Notation
 
 _MUCH_LONGER = 3  # times the length of any other column, which then holds names or labels
 _EVIDENT = r"^[A-Za-z*.-]{20,}$"  # longer than a word, and with no digits, unlike a key or a hash
-_GLANCE = 100  # cells
+_PREVIEW = 100  # cells
 
 
 @dataclass
@@ -49,7 +49,7 @@ class SequenceEncoder:
 
     def encode(self, X: Any) -> tuple[np.ndarray, list[Remark]]:
         """The sequences without padding, and a remark if any is empty."""
-        (values,) = Frame(X).columns([self.column])
+        (values,) = FrameView(X).columns([self.column])
         cells.check_plain(values)
         sequences = _stripped(values).to_numpy()
         empty = np.flatnonzero(sequences == "").tolist()
@@ -60,9 +60,9 @@ class SequenceEncoder:
 
 def evident_sequences(table: pl.DataFrame) -> list[str]:
     """The columns that can hardly be anything else: mostly long, distinct runs of letters."""
-    glances = (_stripped(values.head(_GLANCE)) for values in table if values.dtype == pl.String)
+    previews = (_stripped(values.head(_PREVIEW)) for values in table if values.dtype == pl.String)
     return [
-        values.name for values in glances if 2 * values.unique().str.contains(_EVIDENT).sum() > len(values)
+        values.name for values in previews if 2 * values.unique().str.contains(_EVIDENT).sum() > len(values)
     ]
 
 
@@ -73,5 +73,5 @@ def _stripped(values: pl.Series) -> pl.Series:
 def _is_text(values: pl.Series) -> bool:
     if values.dtype not in (pl.String, pl.Categorical, pl.Enum) or (_stripped(values) == "").all():
         return False
-    sample = values, cells.glance(values)
+    sample = values, cells.preview(values)
     return not (Notation.find(*sample) or Flag.recognises(*sample) or are_dates(*sample))

@@ -19,19 +19,19 @@ _RUN = 2_000_000  # bytes
 _OVERHEAD = 32  # bytes for each text
 
 
-class Terms(NamedTuple):
+class TermCounts(NamedTuple):
     names: pl.Series  # `word` or `word word`
     counts: sparse.csc_array  # of shape (texts, terms)
 
 
-def count_terms(texts: pl.Series) -> list[Terms]:
+def count_terms(texts: pl.Series) -> list[TermCounts]:
     """The terms of successive runs of texts, each run with a vocabulary of its own."""
     ends = np.cumsum(texts.str.len_bytes().fill_null(0).to_numpy() + np.int64(_OVERHEAD))
     edges = _run_edges(ends // _RUN).tolist() if len(texts) else [0, 0]
     return each(_count, [texts[start:stop] for start, stop in pairwise(edges)])
 
 
-def _count(texts: pl.Series) -> Terms:
+def _count(texts: pl.Series) -> TermCounts:
     words, sequence, rows = _words(texts)
     size = len(words) + 1
     # A term is a number of two digits in base `size`. A single word has the second digit `size - 1`.
@@ -41,7 +41,7 @@ def _count(texts: pl.Series) -> Terms:
     first, second = np.divmod(terms, size)
     parts = {"first": words.gather(first), "second": words.extend_constant(None, 1).gather(second)}
     names = pl.DataFrame(parts).select(pl.concat_str(*parts, separator=" ", ignore_nulls=True))
-    return Terms(names.to_series(), counts)
+    return TermCounts(names.to_series(), counts)
 
 
 def _words(texts: pl.Series) -> tuple[pl.Series, np.ndarray, np.ndarray]:
@@ -65,9 +65,9 @@ def _words(texts: pl.Series) -> tuple[pl.Series, np.ndarray, np.ndarray]:
     return words, expanded.indices.astype(np.int64), rows
 
 
-def _tally(terms: np.ndarray, rows: np.ndarray, height: int) -> tuple[np.ndarray, sparse.csc_array]:
+def _tally(terms: np.ndarray, rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, sparse.csc_array]:
     """The distinct terms and their counts in each row, by one sort of (term, row) packed in an integer."""
-    bits = height.bit_length()
+    bits = n_rows.bit_length()
     terms <<= bits
     terms |= rows
     terms.sort()
@@ -76,7 +76,7 @@ def _tally(terms: np.ndarray, rows: np.ndarray, height: int) -> tuple[np.ndarray
     rows = (entries & (2**bits - 1)).astype(np.int32)
     entries >>= bits
     pointers = _run_edges(entries).astype(sparse.get_index_dtype(maxval=len(entries)))
-    counts = sparse.csc_array((np.diff(runs).astype(np.int32), rows, pointers), (height, len(pointers) - 1))
+    counts = sparse.csc_array((np.diff(runs).astype(np.int32), rows, pointers), (n_rows, len(pointers) - 1))
     return entries[pointers[:-1]], counts
 
 

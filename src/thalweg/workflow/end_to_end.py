@@ -12,15 +12,16 @@ import polars as pl
 
 from thalweg._runtime.memory import allowing
 from thalweg._runtime.polars_pool import require_polars
+from thalweg._runtime.text import spell_size
 from thalweg.matrices.storage import one_off
 from thalweg.report import write_report
 from thalweg.storage import all_or_none, save
 from thalweg.tables import Table, TableModel
-from thalweg.tables.frames import Frame
+from thalweg.tables.frames import FrameView
 from thalweg.tables.reading import Files
-from thalweg.workflow.intake.reader import Intake, read_if_it_fits
-from thalweg.workflow.memory import SOLVERS_SHARE, memory_limit, room_in, spell_size
-from thalweg.workflow.notes import Tell
+from thalweg.workflow.intake.reader import FileReader, read_if_it_fits
+from thalweg.workflow.memory import SOLVERS_SHARE, available_for_rows, memory_limit
+from thalweg.workflow.notes import OnNote
 from thalweg.workflow.options import Options
 from thalweg.workflow.outputs import check_outputs
 from thalweg.workflow.preparation.dataset import prepare
@@ -110,16 +111,16 @@ def fit_table(
     check_outputs([path for path in (model, report) if path is not None], files.paths if files else [])
     notes: list[str] = []
 
-    def tell(note: str) -> None:
+    def notify(note: str) -> None:
         notes.append(note.removeprefix(files.source if files else _FRAME).lstrip(":, "))
         if on_note:
             on_note(note)
 
-    with one_off(), allowing(SOLVERS_SHARE * room_in(options.memory)):
+    with one_off(), allowing(SOLVERS_SHARE * available_for_rows(options.memory)):
         if files:
-            fitted = _fit_files(Intake(files, options, sheet), scheduler, tell)
+            fitted = _fit_files(FileReader(files, options, sheet), scheduler, notify)
         elif scheduler is None:
-            fitted = _fit_in_memory(_as_table(data), options, tell)
+            fitted = _fit_in_memory(_as_table(data), options, notify)
         else:
             raise ValueError("a scheduler's workers read files. Give their paths in place of a data frame.")
     fitted.notes = notes
@@ -127,30 +128,34 @@ def fit_table(
     return fitted
 
 
-def _fit_in_memory(table: Table, options: Options, tell: Tell) -> TableModel:
+def _fit_in_memory(table: Table, options: Options, notify: OnNote) -> TableModel:
     dataset = prepare(table, options)
     for note in table.notes:
-        tell(note)
+        notify(note)
     return train(dataset)
 
 
-def _fit_files(intake: Intake, scheduler: str | None, tell: Tell) -> TableModel:
-    found = read_if_it_fits(intake) if scheduler is None else None
+def _fit_files(file_reader: FileReader, scheduler: str | None, notify: OnNote) -> TableModel:
+    found = read_if_it_fits(file_reader) if scheduler is None else None
     if isinstance(found, Table):
-        fitted, style = _fit_in_memory(found, intake.options, tell), found.style
+        fitted, style = _fit_in_memory(found, file_reader.options, notify), found.style
     else:
-        _require_dask(intake, scheduler)
-        from thalweg.workflow.large.training import fit_in_parts
+        _require_dask(file_reader, scheduler)
+        from thalweg.workflow.large.steps import fit_in_parts
 
-        fitted, style = fit_in_parts(intake, found, scheduler, tell)
-    fitted.source = Path(intake.files.source).name  # a model may be passed on, so it keeps no folder's name
+        fitted, style = fit_in_parts(file_reader, found, scheduler, notify)
+    fitted.source = Path(
+        file_reader.files.source
+    ).name  # a model may be passed on, so it keeps no folder's name
     fitted.style = replace(style, target=fitted.target)
     return fitted
 
 
-def _require_dask(intake: Intake, scheduler: str | None) -> None:
+def _require_dask(file_reader: FileReader, scheduler: str | None) -> None:
     if not find_spec("dask" if scheduler is None else "distributed"):
-        too_large = f"{intake.files.source} does not fit in {spell_size(intake.options.memory)} (--memory)"
+        too_large = (
+            f"{file_reader.files.source} does not fit in {spell_size(file_reader.options.memory)} (--memory)"
+        )
         need = f"{too_large}, and fitting in parts" if scheduler is None else "--scheduler"
         raise ValueError(f'{need} needs Dask. Install it with: pip install "thalweg[dask]"')
 
@@ -165,12 +170,12 @@ def _names(columns: Any) -> list[Any]:
 
 
 def _as_table(data: Any) -> Table:
-    frame = Frame(data)
-    return Table(_FRAME, pl.DataFrame(list(frame.columns(frame.names))), np.arange(frame.height), "row")
+    frame = FrameView(data)
+    return Table(_FRAME, pl.DataFrame(list(frame.columns(frame.names))), np.arange(frame.n_rows), "row")
 
 
 def _write(fitted: TableModel, model: Any, report: Any) -> None:
-    """Neither file is replaced until the other is ready."""
+    """Write the model and its report. Neither file is replaced until the other is ready."""
     with all_or_none():
         if report is not None:
             write_report(fitted, report)

@@ -38,8 +38,8 @@ def memory_limit(given: float | str | None) -> float:
     return size
 
 
-def room_in(memory: float) -> float:
-    """What is left for rows. A limit that the program alone would break still leaves them a share."""
+def available_for_rows(memory: float) -> float:
+    """The bytes left after the program's own needs; at least a quarter of the limit, however low that is."""
     return max(memory - _PROGRAM, memory / 4)
 
 
@@ -53,7 +53,3 @@ def working_bytes(frame: pl.DataFrame) -> float:
         texts = (values.estimated_size() for values in frame if values.dtype == pl.String)
         size += _TEXT_BYTE * sum(max(0, int(text) - _SHORT_CELL * frame.height) for text in texts)
     return size
-
-
-def spell_size(size: float) -> str:
-    return f"{size / 1e9:.3g} GB" if size >= 1e9 else f"{size / 1e6:.3g} MB"

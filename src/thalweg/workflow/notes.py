@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-Tell = Callable[[str], object]  # is given each note
+OnNote = Callable[[str], object]  # is given each note
 
 # What differs between notes of one kind. A column's name is part of the kind.
 _PARTICULARS = re.compile(r"(column '.*?'(?=[: ]))| ?('.*'|\(.*\)|[0-9][0-9.,e+-]*)")

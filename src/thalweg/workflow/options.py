@@ -23,7 +23,7 @@ def check_kernel_name(name: str | None) -> None:
 
 @dataclass(frozen=True)
 class Options:
-    """None leaves a choice to Thalweg."""
+    """The options of `fit_table` and `thalweg fit`. None leaves a choice to Thalweg."""
 
     target: str | None = None
     task: str | None = None  # "classify" or "regress"
@@ -69,5 +69,5 @@ class Options:
 
     @property
     def predicts_mean(self) -> bool:
-        """A quantile, unlike the mean, carries over from a logarithm as it is."""
+        """Whether the loss estimates a mean, which, unlike a quantile, is biased by a logged target."""
         return self.loss == "squared"

@@ -15,7 +15,7 @@ from thalweg.tables.messages import Remark, quote
 from thalweg.tables.names import match_names
 from thalweg.tables.quantities import Notation
 from thalweg.tables.reading import Files
-from thalweg.workflow.notes import Tell, kind_of
+from thalweg.workflow.notes import OnNote, kind_of
 from thalweg.workflow.preparation import targets
 from thalweg.workflow.preparation.totals import skip_totals
 from thalweg.workflow.training.metrics import classification_scores, regression_scores
@@ -65,20 +65,20 @@ def batches_for(
 
 
 def predict(
-    model: TableModel, batches: Iterable[Table], tell: Tell, proba: bool = False
+    model: TableModel, batches: Iterable[Table], notify: OnNote, proba: bool = False
 ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
     """For each batch, a prediction for each row and, if asked for, the probability of each class."""
-    encode, told = _Encoding(model, tell), model.classes_ is not None
+    encode, told = _BatchEncoder(model, notify), model.classes_ is not None
     for table in batches:
         outputs = model.outputs(encode(table))
         if not told and len(held := np.flatnonzero(np.isin(outputs, [model.units.low, model.units.high]))):
             told, limit = True, f"{outputs[held[0]]:.6g}"
-            tell(f"{table.source}, {table.place(held[0])}: the prediction is held at its limit, {limit}.")
+            notify(f"{table.source}, {table.place(held[0])}: the prediction is held at its limit, {limit}.")
         yield model.predictions(outputs), model.probabilities(outputs) if proba else None
 
 
 def evaluate(
-    model: TableModel, batches: Iterable[Table], tell: Tell, target: str | None = None
+    model: TableModel, batches: Iterable[Table], notify: OnNote, target: str | None = None
 ) -> dict[str, Any]:
     """The number of `rows` that have a target, and the scores on them, weighted as in training.
 
@@ -86,7 +86,7 @@ def evaluate(
     """
     if (target := target or model.target) is None:
         raise ValueError("this model does not record the name of its target. Give it with --target.")
-    encode, parts, unscored = _Encoding(model, tell), [], list[str]()
+    encode, parts, unscored = _BatchEncoder(model, notify), [], list[str]()
     for number, table in enumerate(batches):
         weight = _weight_column(model, table, announce=number == 0)
         with table.locating_errors():
@@ -123,11 +123,11 @@ def _weight_column(model: TableModel, table: Table, announce: bool) -> str | Non
 
 
 @dataclass
-class _Encoding:
-    """Encodes batch after batch. Each kind of remark on a column is made once, and its return once more."""
+class _BatchEncoder:
+    """Encodes batch after batch, and passes on at most two remarks of each kind on a column."""
 
     model: TableModel
-    tell: Tell
+    notify: OnNote
     seen: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def __call__(self, table: Table) -> Any:
@@ -143,7 +143,7 @@ class _Encoding:
         return features
 
     def _on_empty_columns(self, table: Table) -> Iterator[Remark]:
-        """A whole column of gaps is more often a failed export than a fact."""
+        """A remark on each wholly empty column, which is more often a failed export than a fact."""
         frame = table.frame
         if not (empty := {values.name for values in frame if values.null_count() == frame.height}):
             return
@@ -155,4 +155,4 @@ class _Encoding:
 
     def pass_on(self, notes: list[str]) -> None:
         for note in notes:
-            self.tell(note)
+            self.notify(note)

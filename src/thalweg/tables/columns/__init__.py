@@ -3,13 +3,13 @@
 import polars as pl
 
 from thalweg.tables import cells
-from thalweg.tables.columns.base import Column, Examples, Feature, Settings, Statistics, Unusable
+from thalweg.tables.columns.base import Column, EncoderOptions, Examples, Feature, Statistics, Unusable
 from thalweg.tables.columns.clock import Clock
 from thalweg.tables.columns.date import Date
+from thalweg.tables.columns.distribution import Distribution
 from thalweg.tables.columns.flag import Flag
 from thalweg.tables.columns.number import Number
 from thalweg.tables.columns.ordered import Ordered
-from thalweg.tables.columns.scale import Scale
 from thalweg.tables.columns.symbol import Symbol
 from thalweg.tables.columns.text import Text
 
@@ -17,13 +17,13 @@ __all__ = [
     "Clock",
     "Column",
     "Date",
+    "Distribution",
+    "EncoderOptions",
     "Examples",
     "Feature",
     "Flag",
     "Number",
     "Ordered",
-    "Scale",
-    "Settings",
     "Statistics",
     "Symbol",
     "Text",
@@ -35,9 +35,9 @@ __all__ = [
 KINDS: tuple[type[Column], ...] = (Number, Flag, Date, Clock, Text, Symbol)
 
 
-def plan_column(values: pl.Series, settings: Settings) -> Column:
+def plan_column(values: pl.Series, options: EncoderOptions) -> Column:
     """How to read a column like this sample, or `Unusable` with the reason to leave it out."""
     if not cells.are_plain(values):
         raise Unusable("not numbers, dates or text")
-    glance = cells.glance(values)
-    return next(column for kind in KINDS if (column := kind.plan(values, glance, settings)) is not None)
+    preview = cells.preview(values)
+    return next(column for kind in KINDS if (column := kind.plan(values, preview, options)) is not None)

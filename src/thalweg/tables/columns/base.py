@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from thalweg.tables.blocks import Block
+from thalweg.tables.blocks import FeatureBlock
 from thalweg.tables.messages import Remark, quote
 
 # What some rows say about a column. Those of two partitions are merged by adding the values of each key.
@@ -19,7 +19,7 @@ class Unusable(Exception):
     """A column has nothing to learn from. The message says why, in a few words."""
 
 
-class Settings(NamedTuple):
+class EncoderOptions(NamedTuple):
     """The parameters of `TableEncoder` that concern every column."""
 
     min_rows: int
@@ -43,7 +43,7 @@ class Examples(NamedTuple):
 
     title: str
     values: Any  # a sorted array for a curve, or a list of labels for bars
-    features: sparse.csr_array  # of shape (values, the column's width)
+    features: sparse.csr_array  # of shape (values, the column's features)
     shares: np.ndarray  # of the training rows that each value stands for
 
 
@@ -60,10 +60,10 @@ class Column(ABC):
 
     @classmethod
     @abstractmethod
-    def plan(cls, values: pl.Series, glance: pl.Series, settings: Settings) -> Self | None:
+    def plan(cls, values: pl.Series, preview: pl.Series, options: EncoderOptions) -> Self | None:
         """A column without statistics, or None if the sample is of another kind. May raise `Unusable`.
 
-        `glance` is `cells.glance(values)`, which is enough to turn most columns down.
+        `preview` is `cells.preview(values)`, which is enough to turn most columns down.
         """
 
     @abstractmethod
@@ -75,11 +75,11 @@ class Column(ABC):
         """The statistics of some training rows, whose size has a bound."""
 
     @abstractmethod
-    def finish(self, statistics: Statistics, rows: int, settings: Settings) -> Self:
+    def finish(self, statistics: Statistics, rows: int, options: EncoderOptions) -> Self:
         """A copy that has learnt from all training rows. May raise `Unusable`."""
 
     @abstractmethod
-    def encode(self, parsed: Any, remarks: list[Remark]) -> list[Block]:
+    def encode(self, parsed: Any, remarks: list[Remark]) -> list[FeatureBlock]:
         """The features of the parsed rows."""
 
     @abstractmethod
@@ -95,7 +95,7 @@ class Column(ABC):
         """The curves and sets of bars that together show the column's effect."""
 
     @property
-    def width(self) -> int:
+    def n_features(self) -> int:
         return len(self.features())
 
     @property
@@ -109,9 +109,9 @@ class Column(ABC):
         return ""
 
 
-def bars(title: str, labels: list[str], shares: Any, start: int, width: int) -> Examples:
+def bars(title: str, labels: list[str], shares: Any, start: int, n_features: int) -> Examples:
     """Examples for a run of indicators, of which the first is feature `start` of the column."""
-    features = sparse.eye_array(len(labels), width, k=start, format="csr")
+    features = sparse.eye_array(len(labels), n_features, k=start, format="csr")
     return Examples(title, labels, features, np.asarray(shares))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from thalweg.tables import cells, dates
-from thalweg.tables.columns.base import Settings
+from thalweg.tables.columns.base import EncoderOptions
 from thalweg.tables.columns.number import Number
 from thalweg.tables.messages import quote
 from thalweg.tables.quantities import Notation, Quantities
@@ -23,16 +23,16 @@ class Clock(Number):
     noun: ClassVar[str] = "a time of day"
 
     @classmethod
-    def plan(cls, values: pl.Series, glance: pl.Series, settings: Settings) -> Self | None:
+    def plan(cls, values: pl.Series, preview: pl.Series, options: EncoderOptions) -> Self | None:
         if values.dtype != pl.String:
             return cls(values.name, Notation(units=["h"])) if values.dtype == pl.Time else None
-        if not any(":" in cell for cell in glance.head(3)) or glance.n_unique() <= _FEW_TIMES:
+        if not any(":" in cell for cell in preview.head(3)) or preview.n_unique() <= _FEW_TIMES:
             return None
-        hours = dates.hours(glance)
+        hours = dates.hours(preview)
         rows = np.flatnonzero(~np.isnan(hours)).tolist()
-        if len(rows) < _MOSTLY * len(glance):
+        if len(rows) < _MOSTLY * len(preview):
             return None
-        note = f"cells like {quote(glance[rows[0]].strip())} are read as {hours[rows[0]]:.4g} hours"
+        note = f"cells like {quote(preview[rows[0]].strip())} are read as {hours[rows[0]]:.4g} hours"
         return cls(values.name, Notation(units=["h"], note=note))
 
     def _parse(self, values: pl.Series) -> Quantities:

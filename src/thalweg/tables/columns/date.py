@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from thalweg.tables import cells, dates
-from thalweg.tables.blocks import Block, OneHot
+from thalweg.tables.blocks import FeatureBlock, OneHot
 from thalweg.tables.columns.base import (
+    EncoderOptions,
     Examples,
     Feature,
-    Settings,
     Statistics,
     Unusable,
     bars,
@@ -57,15 +57,15 @@ class Date(Number):
     noun: ClassVar[str] = "a date"
 
     @classmethod
-    def plan(cls, values: pl.Series, glance: pl.Series, settings: Settings) -> Self | None:
-        if dates.are_numbered(values.name, glance):
-            text = cells.as_text(glance.drop_nulls().head(1))
+    def plan(cls, values: pl.Series, preview: pl.Series, options: EncoderOptions) -> Self | None:
+        if dates.are_numbered(values.name, preview):
+            text = cells.as_text(preview.drop_nulls().head(1))
             return cls(values.name)._noting(text[0], dates.from_numbers(text)[0])
-        if not are_dates(values, glance):
+        if not are_dates(values, preview):
             return None
         if values.dtype != pl.String:
             return cls(values.name, gap_code=_open_end(cls(values.name)._parse(values).numbers))
-        text = glance
+        text = preview
         found = dates.readings(text)
         if len(found.either()) and not len(found.only(True)) + len(found.only(False)):
             found = dates.readings(text := values.unique(maintain_order=True))
@@ -104,9 +104,9 @@ class Date(Number):
             for name, cycle in _CYCLES.items()
         }
 
-    def finish(self, statistics: Statistics, rows: int, settings: Settings) -> Self:
-        column = super().finish(statistics, rows, settings)
-        span = column.scales[0].high - column.scales[0].low
+    def finish(self, statistics: Statistics, rows: int, options: EncoderOptions) -> Self:
+        column = super().finish(statistics, rows, options)
+        span = column.distributions[0].high - column.distributions[0].low
         column.cycles = {
             name: (statistics[name] / rows).tolist()
             for name, cycle in _CYCLES.items()
@@ -114,7 +114,7 @@ class Date(Number):
         }
         return column
 
-    def encode(self, parsed: Quantities, remarks: list[Remark]) -> list[Block]:
+    def encode(self, parsed: Quantities, remarks: list[Remark]) -> list[FeatureBlock]:
         missing = np.isnan(parsed.numbers)
         hours = _hours(np.where(missing, 0, parsed.numbers))
         return super().encode(parsed, remarks) + [
@@ -133,8 +133,8 @@ class Date(Number):
         ]
 
     @property
-    def width(self) -> int:
-        return super().width + sum(map(len, self.cycles.values()))
+    def n_features(self) -> int:
+        return super().n_features + sum(map(len, self.cycles.values()))
 
     @property
     def entries(self) -> float:
@@ -143,7 +143,7 @@ class Date(Number):
     def describe(self) -> str:
         order = {True: " (day first)", False: " (month first)", None: ""}[self.day_first]
         cycles = f", with its {', '.join(self.cycles)}" if self.cycles else ""
-        return f"date{order}, {self._range(self.scales[0])}{cycles}{missing_part(self.missing_share)}"
+        return f"date{order}, {self._range(self.distributions[0])}{cycles}{missing_part(self.missing_share)}"
 
     def examples(self) -> list[Examples]:
         examples = [
@@ -152,20 +152,22 @@ class Date(Number):
             else case._replace(values=case.values.astype("datetime64[s]"))
             for case in super().examples()
         ]
-        start = super().width
+        start = super().n_features
         for name, shares in self.cycles.items():
-            examples.append(bars(f"{self.name}: {name}", _CYCLES[name].labels, shares, start, self.width))
+            examples.append(
+                bars(f"{self.name}: {name}", _CYCLES[name].labels, shares, start, self.n_features)
+            )
             start += len(shares)
         return examples
 
 
-def are_dates(values: pl.Series, glance: pl.Series) -> bool:
+def are_dates(values: pl.Series, preview: pl.Series) -> bool:
     if values.dtype != pl.String:
         return values.dtype in (pl.Date, pl.Datetime)
-    glance = glance.head(200)
-    if glance.str.contains(r"^[^0-9]{0,25}[0-9].*[0-9].{0,8}$").sum() <= _MOSTLY * len(glance):
+    preview = preview.head(200)
+    if preview.str.contains(r"^[^0-9]{0,25}[0-9].*[0-9].{0,8}$").sum() <= _MOSTLY * len(preview):
         return False
-    return bool(np.mean(~np.isnan(np.fmax(*dates.readings(glance)))) > _MOSTLY)
+    return bool(np.mean(~np.isnan(np.fmax(*dates.readings(preview)))) > _MOSTLY)
 
 
 def _open_end(seconds: np.ndarray) -> float | None:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from thalweg.tables import cells
-from thalweg.tables.columns.base import Examples, Settings, missing_part, percent
+from thalweg.tables.columns.base import EncoderOptions, Examples, missing_part, percent
 from thalweg.tables.columns.number import Number
 from thalweg.tables.quantities import Quantities
 
@@ -23,14 +23,14 @@ class Flag(Number):
     noun: ClassVar[str] = "true or false"
 
     @classmethod
-    def plan(cls, values: pl.Series, glance: pl.Series, settings: Settings) -> Self | None:
-        return cls(values.name) if cls.recognises(values, glance) else None
+    def plan(cls, values: pl.Series, preview: pl.Series, options: EncoderOptions) -> Self | None:
+        return cls(values.name) if cls.recognises(values, preview) else None
 
     @staticmethod
-    def recognises(values: pl.Series, glance: pl.Series) -> bool:
+    def recognises(values: pl.Series, preview: pl.Series) -> bool:
         if values.dtype != pl.String:
             return values.dtype == pl.Boolean
-        if not any(cell.strip().lower() in WORDS for cell in glance.head(1)):
+        if not any(cell.strip().lower() in WORDS for cell in preview.head(1)):
             return False  # a quick way out for most columns
         distinct = values.unique()
         return (cells.keys(distinct).is_in(list(WORDS)).fill_null(False) | cells.is_missing(distinct)).all()
@@ -42,9 +42,9 @@ class Flag(Number):
         return Quantities(np.array([_SPELLINGS.get(key, np.nan) for key in cells.keys(distinct)])[index])
 
     def describe(self) -> str:
-        return f"true or false, {percent(self.scales[0].mean)} true{missing_part(self.missing_share)}"
+        return f"true or false, {percent(self.distributions[0].mean)} true{missing_part(self.missing_share)}"
 
     def examples(self) -> list[Examples]:
-        given, true = self.scales[0].share, self.scales[0].mean
+        given, true = self.distributions[0].share, self.distributions[0].mean
         cases = {"false": (0.0, given * (1 - true)), "true": (1.0, given * true)}
         return [self._cases(self.name, cases | {"(missing)": (np.nan, self.missing_share)})]

@@ -8,47 +8,49 @@ import polars as pl
 from scipy import sparse
 
 from thalweg.tables import cells, dates
-from thalweg.tables.blocks import Block, stack_dense
+from thalweg.tables.blocks import FeatureBlock, stack_dense
 from thalweg.tables.codes import find_gap_code, look_like_codes, names_row_label
 from thalweg.tables.columns.base import (
     Column,
+    EncoderOptions,
     Examples,
     Feature,
-    Settings,
     Statistics,
     Unusable,
     first_of,
     missing_part,
 )
-from thalweg.tables.columns.scale import Scale
-from thalweg.tables.columns.statistics import Spread
+from thalweg.tables.columns.distribution import Distribution
+from thalweg.tables.columns.statistics import Sketch
 from thalweg.tables.messages import Remark, TableError, quote
 from thalweg.tables.quantities import Notation, Quantities
 
 
 @dataclass
 class Number(Column):
-    """Standardised, each unit apart. A gap becomes the mean, with an indicator if training had any."""
+    """A standardised feature for each unit. A missing value becomes the mean, flagged if training had any."""
 
     notation: Notation = field(default_factory=Notation)
     log: bool = False
-    scales: list[Scale] = field(default_factory=list)  # one for each unit of the notation
+    distributions: list[Distribution] = field(default_factory=list)  # one for each unit of the notation
     missing_share: float = 1.0
     zero_share: float = 0.0  # of the rows that have no logarithm
     extrapolation: float | None = None
     gap_code: float | None = None  # a number that stands for no value
     trusted: bool = False  # whether its wild training values are known to be real
-    reach: float = 0.0  # ranges beyond its own, within which a number is not held at the limits
+    trend_margin: float = (
+        0.0  # in lengths of the training range; this far outside it, a number is not clipped
+    )
 
     kind: ClassVar[str] = "number"
     noun: ClassVar[str] = "a number"
 
     @classmethod
-    def plan(cls, values: pl.Series, glance: pl.Series, settings: Settings) -> Self | None:
-        notation = Notation.find(values, glance)
-        if notation is None or dates.are_numbered(values.name, glance):
+    def plan(cls, values: pl.Series, preview: pl.Series, options: EncoderOptions) -> Self | None:
+        notation = Notation.find(values, preview)
+        if notation is None or dates.are_numbered(values.name, preview):
             return None
-        codes = look_like_codes(glance)
+        codes = look_like_codes(preview)
         if codes or names_row_label(values.name):
             numbers = notation.numbers(values).drop_nulls()
             if len(numbers) and (numbers == numbers.round()).all():
@@ -68,7 +70,7 @@ class Number(Column):
         return parsed._replace(numbers=np.where(parsed.numbers == self.gap_code, np.nan, parsed.numbers))
 
     def _checked(self, values: pl.Series, remarks: list[Remark]) -> Quantities:
-        parsed = self._as_percentages_were(values, self._parse(values))
+        parsed = self._match_percentages(values, self._parse(values))
         if np.count_nonzero(np.isfinite(parsed.numbers)) == values.count():
             return parsed
         for row in np.flatnonzero(np.isinf(parsed.numbers))[:1].tolist():
@@ -86,11 +88,11 @@ class Number(Column):
             remarks.append(Remark(self.name, row, f"{text} and counts as missing."))
         return parsed._replace(strays=len(rows))
 
-    def _as_percentages_were(self, values: pl.Series, parsed: Quantities) -> Quantities:
-        """A spreadsheet shows `12%` and stores 0.12, and may export either."""
-        if not self.scales or self.kind != "number":
+    def _match_percentages(self, values: pl.Series, parsed: Quantities) -> Quantities:
+        """Read percentages as in training. A spreadsheet shows `12%`, stores 0.12, and may export either."""
+        if not self.distributions or self.kind != "number":
             return parsed
-        numbers, fractions = parsed.numbers, abs(self._restore(self.scales[0].mean)) <= 1
+        numbers, fractions = parsed.numbers, abs(self._restore(self.distributions[0].mean)) <= 1
         if fractions and self.notation.units == [""] and values.dtype == pl.String:
             if (unread := np.isnan(numbers)).sum() > values.null_count():
                 shares = replace(self.notation, units=["%"]).read(values).numbers / 100
@@ -114,62 +116,67 @@ class Number(Column):
             statistics["zeros"] = np.count_nonzero(numbers == 0)
             numbers = np.log(np.where(numbers == 0, np.nan, numbers))
         for place in range(len(self.notation.units)):
-            statistics[f"unit {place}"] = Spread.of(numbers if units is None else numbers[units == place])
+            statistics[f"unit {place}"] = Sketch.of(numbers if units is None else numbers[units == place])
         return statistics
 
-    def finish(self, statistics: Statistics, rows: int, settings: Settings) -> Self:
-        spreads: list[Spread] = [statistics[f"unit {place}"] for place in range(len(self.notation.units))]
+    def finish(self, statistics: Statistics, rows: int, options: EncoderOptions) -> Self:
+        sketches: list[Sketch] = [statistics[f"unit {place}"] for place in range(len(self.notation.units))]
         zeros = statistics["zeros"]
-        scales = [
-            Scale.of(unit, spread, rows, settings.extrapolation, self.trusted)
-            for unit, spread in zip(self.notation.units, spreads, strict=True)
+        distributions = [
+            Distribution.of(unit, sketch, rows, options.extrapolation, self.trusted)
+            for unit, sketch in zip(self.notation.units, sketches, strict=True)
         ]
-        missing = rows - zeros - sum(map(len, spreads))
+        missing = rows - zeros - sum(map(len, sketches))
         if statistics["strays"] > rows - missing:
             raise Unusable(f"most cells are not {self.noun}, unlike those that were sampled")
         if missing == rows:
             raise Unusable("empty")
-        if rows in (zeros, *(len(spread) for spread, s in zip(spreads, scales, strict=True) if not s.scale)):
+        pairs = zip(sketches, distributions, strict=True)
+        if zeros == rows or any(len(sketch) == rows and not one.std for sketch, one in pairs):
             raise Unusable("constant")
         shares: dict[str, Any] = {"missing_share": missing / rows, "zero_share": zeros / rows}
-        return replace(self, scales=scales, extrapolation=settings.extrapolation, **shares)
+        return replace(self, distributions=distributions, extrapolation=options.extrapolation, **shares)
 
-    def encode(self, parsed: Quantities, remarks: list[Remark]) -> list[Block]:
+    def encode(self, parsed: Quantities, remarks: list[Remark]) -> list[FeatureBlock]:
         numbers, units, _ = parsed
         missing = np.isnan(numbers)
-        blocks: list[Block] = []
-        for place, scale in enumerate(self.scales):
+        blocks: list[FeatureBlock] = []
+        for place, distribution in enumerate(self.distributions):
             absent = missing if units is None else missing | (units != place)
-            if scale.scale:
+            if distribution.std:
                 own = numbers if units is None else np.where(absent, np.nan, numbers)
-                standard = self._on_scale(own, scale, remarks) - scale.mean
-                standard /= scale.scale
+                standard = self._transformed(own, distribution, remarks) - distribution.mean
+                standard /= distribution.std
                 standard[absent] = 0
                 blocks.append(standard)
-            if place and scale.share:
+            if place and distribution.share:
                 blocks.append(~absent)
         blocks += [numbers <= 0] if self.zero_share else []
         return [*blocks, missing] if self.missing_share else blocks
 
-    def _on_scale(self, numbers: np.ndarray, scale: Scale, remarks: list[Remark]) -> np.ndarray:
+    def _transformed(
+        self, numbers: np.ndarray, distribution: Distribution, remarks: list[Remark]
+    ) -> np.ndarray:
         """The numbers or their logarithms, within the limits."""
         values = numbers
         if self.log:
-            values = np.log(numbers, out=np.full(len(numbers), scale.low), where=~(numbers <= 0))
+            values = np.log(numbers, out=np.full(len(numbers), distribution.low), where=~(numbers <= 0))
             rows = np.flatnonzero(numbers < 0 if self.zero_share else numbers <= 0)
             for row in rows[:1].tolist():
                 text = first_of(self._show(numbers[row]), "has no logarithm", len(rows))
                 remarks.append(Remark(self.name, row, f"{text} and counts as the lowest value in training."))
         if self.extrapolation is None:
             return values
-        low, high = scale.limits(self.extrapolation)
+        low, high = distribution.limits(self.extrapolation)
         if not (outside := (values < low) | (values > high)).any():
             return values
-        followed = outside & scale.reaches(values, self.reach)
+        followed = outside & distribution.within(values, self.trend_margin)
         values = np.where(followed, values, np.clip(values, low, high))
         for rows in map(np.flatnonzero, (followed, outside & ~followed)):
             for row in rows[:1].tolist():
-                text = first_of(self._show(numbers[row]), f"is far outside {self._range(scale)}", len(rows))
+                text = first_of(
+                    self._show(numbers[row]), f"is far outside {self._range(distribution)}", len(rows)
+                )
                 held = f" and counts as {self._show(self._restore(values[row]))}."
                 text += ". The prediction continues the trend." if followed[row] else held
                 remarks.append(Remark(self.name, row, text, routine=True))
@@ -181,29 +188,32 @@ class Number(Column):
     def _show(self, number: float) -> str:
         return f"{number:,.0f}" if 1e4 <= abs(number) < 1e12 else f"{number:.6g}"
 
-    def _range(self, scale: Scale) -> str:
-        return f"{self._show(self._restore(scale.low))} to {self._show(self._restore(scale.high))}"
+    def _range(self, distribution: Distribution) -> str:
+        return (
+            f"{self._show(self._restore(distribution.low))} to {self._show(self._restore(distribution.high))}"
+        )
 
-    def _title(self, scale: Scale) -> str:
-        return f"{self.name} ({scale.unit or 'no unit'})" if len(self.scales) > 1 else self.name
+    def _title(self, distribution: Distribution) -> str:
+        return f"{self.name} ({distribution.unit or 'no unit'})" if len(self.distributions) > 1 else self.name
 
     def features(self) -> list[Feature]:
         features = []
-        for place, scale in enumerate(self.scales):
-            if scale.scale:
-                name = f"log({self._title(scale)})" if self.log else self._title(scale)
-                features.append(Feature(name, scale.share**0.5, scale.share))
-            if place and scale.share:
-                features.append(Feature.indicator(f"{self.name}=({scale.unit or 'no unit'})", scale.share))
+        for place, distribution in enumerate(self.distributions):
+            if distribution.std:
+                name = f"log({self._title(distribution)})" if self.log else self._title(distribution)
+                features.append(Feature(name, distribution.share**0.5, distribution.share))
+            if place and distribution.share:
+                features.append(
+                    Feature.indicator(f"{self.name}=({distribution.unit or 'no unit'})", distribution.share)
+                )
         flags = {"0": self.zero_share, "(missing)": self.missing_share}
         return features + [Feature.indicator(f"{self.name}={flag}", p) for flag, p in flags.items() if p]
 
     @property
-    def width(self) -> int:
-        minor = sum(scale.share > 0 for scale in self.scales[1:])
-        return (
-            sum(s.scale > 0 for s in self.scales) + minor + (self.zero_share > 0) + (self.missing_share > 0)
-        )
+    def n_features(self) -> int:
+        varying = sum(distribution.std > 0 for distribution in self.distributions)
+        other_units = sum(distribution.share > 0 for distribution in self.distributions[1:])
+        return varying + other_units + (self.zero_share > 0) + (self.missing_share > 0)
 
     @property
     def note(self) -> str:
@@ -214,7 +224,8 @@ class Number(Column):
         return "; ".join(filter(None, [self.notation.note, gap]))
 
     def describe(self) -> str:
-        ranges = " or ".join(f"{self._range(s)} {s.unit}".strip() for s in self.scales if s.share)
+        used = [one for one in self.distributions if one.share]
+        ranges = " or ".join(f"{self._range(one)} {one.unit}".strip() for one in used)
         log = ", as its logarithm" if self.log else ""
         return f"{self.kind}, {ranges or 0}{log}{missing_part(self.missing_share)}"
 
@@ -222,21 +233,21 @@ class Number(Column):
         """The features that `Number` itself gives these values, with zeros for any others."""
         blocks = Number.encode(self, Quantities(numbers, np.full(len(numbers), unit)), [])
         features = sparse.csr_array(stack_dense(blocks, len(numbers)))
-        features.resize(len(numbers), self.width)
+        features.resize(len(numbers), self.n_features)
         return Examples(title, numbers, features, shares)
 
     def _curves(self) -> list[Examples]:
         curves = []
-        for place, scale in enumerate(self.scales):
-            if scale.scale:
+        for place, distribution in enumerate(self.distributions):
+            if distribution.std:
                 points, counts = np.unique(
-                    np.clip(scale.quantiles, scale.low, scale.high), return_counts=True
+                    np.clip(distribution.quantiles, distribution.low, distribution.high), return_counts=True
                 )
                 if len(points) == 1:  # the other values are rare
-                    ends = np.unique([scale.low, points[0], scale.high])
+                    ends = np.unique([distribution.low, points[0], distribution.high])
                     points, counts = ends, np.where(ends == points[0], counts[0], 0.5)
-                shares = scale.share * counts / counts.sum()
-                title = f"{self.name} ({scale.unit})" if scale.unit else self.name
+                shares = distribution.share * counts / counts.sum()
+                title = f"{self.name} ({distribution.unit})" if distribution.unit else self.name
                 curves.append(self._examples_of(title, self._restore(points), shares, place))
         return curves
 
@@ -244,7 +255,7 @@ class Number(Column):
         if not (self.missing_share or self.zero_share):
             return self._curves()
         cases = {
-            "given": (self._restore(self.scales[0].mean), 1 - self.zero_share - self.missing_share),
+            "given": (self._restore(self.distributions[0].mean), 1 - self.zero_share - self.missing_share),
             "0": (0.0, self.zero_share),
             "(missing)": (np.nan, self.missing_share),
         }

@@ -8,11 +8,11 @@ import polars as pl
 from scipy import sparse
 
 from thalweg.tables import cells
-from thalweg.tables.blocks import Block, stack_dense
+from thalweg.tables.blocks import FeatureBlock, stack_dense
 from thalweg.tables.columns.base import (
+    EncoderOptions,
     Examples,
     Feature,
-    Settings,
     Statistics,
     Unusable,
     first_of,
@@ -55,32 +55,32 @@ class Ordered(Symbol):
             raise TableError(replace(remark, text=f"{remark.text}. Add it to the order."))
         return {"levels": np.bincount(codes[codes >= 0], minlength=len(self.levels))}
 
-    def finish(self, statistics: Statistics, rows: int, settings: Settings) -> Self:
+    def finish(self, statistics: Statistics, rows: int, options: EncoderOptions) -> Self:
         counts = statistics["levels"]
         if counts.max() in (0, rows):
             raise Unusable("constant" if counts.any() else "empty")
         return replace(self, shares=(counts / rows).tolist(), pooled_share=float(1 - counts.sum() / rows))
 
-    def encode(self, parsed: Levels, remarks: list[Remark]) -> list[Block]:
+    def encode(self, parsed: Levels, remarks: list[Remark]) -> list[FeatureBlock]:
         codes = self._match(parsed.text)[parsed.places]
         for remark in self._complaint(parsed, codes):
             remarks.append(replace(remark, text=f"{remark.text} and counts as missing."))
         return self._steps(codes)
 
-    def _steps(self, codes: np.ndarray) -> list[Block]:
+    def _steps(self, codes: np.ndarray) -> list[FeatureBlock]:
         median = np.searchsorted(np.cumsum(self.shares), (1 - self.pooled_share) / 2)
         filled = np.where(codes < 0, median, codes)
-        steps: list[Block] = [filled >= level for level in range(1, len(self.levels))]
+        steps: list[FeatureBlock] = [filled >= level for level in range(1, len(self.levels))]
         return [*steps, codes < 0] if self.pooled_share else steps
 
     def features(self) -> list[Feature]:
         names = [f"{self.name}>={level}" for level in self.levels[1:]] + [f"{self.name}=(missing)"]
         shares = [*np.cumsum(self.shares[:0:-1])[::-1].tolist(), self.pooled_share]
-        return list(map(Feature.indicator, names, shares))[: self.width]
+        return list(map(Feature.indicator, names, shares))[: self.n_features]
 
     @property
-    def width(self) -> int:
-        return super().width - 1
+    def n_features(self) -> int:
+        return super().n_features - 1
 
     @property
     def entries(self) -> float:
@@ -90,7 +90,7 @@ class Ordered(Symbol):
         return f"ordered, {' < '.join(map(str, self.levels))}{missing_part(self.pooled_share)}"
 
     def examples(self) -> list[Examples]:
-        count = self.width + 1
+        count = self.n_features + 1
         codes = np.append(np.arange(len(self.levels)), -1)[:count]
         features = sparse.csr_array(stack_dense(self._steps(codes), count))
         shares = np.append(self.shares, self.pooled_share)[:count]

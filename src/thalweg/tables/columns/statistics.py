@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from thalweg._runtime.memory import allowance
+from thalweg._runtime.moments import Moments
 
 _ROUNDING = 4 * np.finfo(float).eps
 _ENDS = 11  # values kept at each end of a column, so up to ten on a side can be found wild
@@ -32,41 +32,30 @@ def mean_and_scale(values: np.ndarray, weights: np.ndarray | None = None) -> tup
     return float(mean) * size, math.sqrt(variance) * size
 
 
-class Moments(NamedTuple):
-    size: int = 0
-    mean: float = 0.0
-    scale: float = 0.0
-
-    def including(self, values: np.ndarray) -> "Moments":
-        return self.merge(Moments(len(values), *mean_and_scale(values))) if len(values) else self
-
-    def merge(self, other: "Moments") -> "Moments":
-        if not (self.size and other.size):
-            return self if self.size else other
-        size = self.size + other.size
-        ours, theirs, half = self.size / size, other.size / size, other.mean / 2 - self.mean / 2
-        parts = self.scale * ours**0.5, other.scale * theirs**0.5, half * 2 * (ours * theirs) ** 0.5
-        return Moments(size, self.mean + theirs * half + theirs * half, math.hypot(*parts))
+def moments_of(values: np.ndarray, weights: np.ndarray | None = None) -> Moments[float]:
+    if not len(values):
+        return Moments(0, 0.0, 0.0)
+    return Moments(len(values) if weights is None else float(weights.sum()), *mean_and_scale(values, weights))
 
 
 @dataclass(frozen=True)
-class Spread:
+class Sketch:
     """The lowest and highest values of a column, and the moments of those between them.
 
     Both merge exactly. The marks, which serve only to show the column, merge to about a thousandth in rank.
     """
 
     ends: np.ndarray  # sorted
-    middle: Moments
+    middle: Moments[float]
     marks: np.ndarray  # sorted
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Spread":
+    def of(cls, values: np.ndarray) -> "Sketch":
         values = np.sort(values)
         values = values[: np.searchsorted(values, np.nan)]
-        return cls(*_split(values, Moments()), _evenly(values, _MARKS))
+        return cls(*_split(values, Moments(0, 0.0, 0.0)), _evenly(values, _MARKS))
 
-    def __add__(self, other: "Spread") -> "Spread":
+    def __add__(self, other: "Sketch") -> "Sketch":
         if not (len(self) and len(other)):
             return self if len(self) else other
         marks = np.concatenate([self.marks, other.marks])
@@ -77,21 +66,21 @@ class Spread:
         ranks = (np.arange(count) + np.random.default_rng(size).uniform(0.01, 0.99)) * size / count
         marks = marks[order[np.searchsorted(np.cumsum(rows[order]), ranks)]]
         ends = np.sort(np.concatenate([self.ends, other.ends]))
-        return Spread(*_split(ends, self.middle.merge(other.middle)), marks)
+        return Sketch(*_split(ends, self.middle + other.middle), marks)
 
     def quantiles(self, count: int) -> list[float]:
         """Up to `count` values that stand for equal shares of the rows."""
         return _evenly(self.marks, count).tolist()
 
     def __len__(self) -> int:
-        return len(self.ends) + self.middle.size
+        return len(self.ends) + int(self.middle.total)
 
-    def moments(self, low: float, high: float) -> Moments:
+    def moments(self, low: float, high: float) -> Moments[float]:
         """The moments of all values, with the ends held within these limits."""
         first, last = float(self.ends[0]), float(self.ends[-1])
         if last - first <= _ROUNDING * max(-first, last):
             return Moments(len(self), first, 0.0)
-        return self.middle.including(np.minimum(np.maximum(self.ends, low), high))
+        return self.middle + moments_of(np.minimum(np.maximum(self.ends, low), high))
 
     def usual_range(self) -> tuple[float, float]:
         """The range without the few values that a gap wider than the rest of the range sets apart."""
@@ -108,10 +97,11 @@ class Spread:
         return low, high
 
 
-def _split(ordered: np.ndarray, middle: Moments) -> tuple[np.ndarray, Moments]:
+def _split(ordered: np.ndarray, middle: Moments[float]) -> tuple[np.ndarray, Moments[float]]:
+    """The ends of sorted values, and `middle` with the values between them added."""
     if len(ordered) <= 2 * _ENDS:
         return ordered.copy(), middle
-    return np.concatenate([ordered[:_ENDS], ordered[-_ENDS:]]), middle.including(ordered[_ENDS:-_ENDS])
+    return np.concatenate([ordered[:_ENDS], ordered[-_ENDS:]]), middle + moments_of(ordered[_ENDS:-_ENDS])
 
 
 def _evenly(ordered: np.ndarray, count: int) -> np.ndarray:

@@ -8,12 +8,12 @@ import polars as pl
 
 from thalweg._runtime.caching import cached_property
 from thalweg.tables import cells
-from thalweg.tables.blocks import Block, OneHot
+from thalweg.tables.blocks import FeatureBlock, OneHot
 from thalweg.tables.columns.base import (
     Column,
+    EncoderOptions,
     Examples,
     Feature,
-    Settings,
     Statistics,
     Unusable,
     bars,
@@ -54,10 +54,10 @@ class Symbol(Column):
     kind: ClassVar[str] = "symbol"
 
     @classmethod
-    def plan(cls, values: pl.Series, glance: pl.Series, settings: Settings) -> Self:
-        if values.dtype == pl.String and settings.min_rows > 1:
-            repeats = cells.GLANCE - glance.n_unique()
-            if repeats < min(_FEW_REPEATS // settings.max_levels, 0.01 * cells.GLANCE):
+    def plan(cls, values: pl.Series, preview: pl.Series, options: EncoderOptions) -> Self:
+        if values.dtype == pl.String and options.min_rows > 1:
+            repeats = cells.PREVIEW_CELLS - preview.n_unique()
+            if repeats < min(_FEW_REPEATS // options.max_levels, 0.01 * cells.PREVIEW_CELLS):
                 raise Unusable("identifiers")
         return cls(values.name)
 
@@ -67,13 +67,13 @@ class Symbol(Column):
     def summarise(self, parsed: Levels) -> Statistics:
         return {"levels": Counts.of(parsed.text, np.bincount(parsed.places, minlength=len(parsed.text)))}
 
-    def finish(self, statistics: Statistics, rows: int, settings: Settings) -> Self:
+    def finish(self, statistics: Statistics, rows: int, options: EncoderOptions) -> Self:
         values, counts = statistics["levels"].frame
         seen = cells.fold_levels(values, counts, _KEY)
         if len(seen) == 1:
             raise Unusable("empty" if seen["key"][0] is None else "constant")
         counts = seen["rows"].to_numpy()
-        kept = min(settings.max_levels, np.count_nonzero(counts >= settings.min_rows))
+        kept = min(options.max_levels, np.count_nonzero(counts >= options.min_rows))
         blank = np.where(seen["key"].is_null().to_numpy(), counts, 0)
         if (counts - blank)[:kept].sum() < _LEAST_COVER * (rows - blank.sum()):
             raise Unusable("identifiers")
@@ -86,7 +86,7 @@ class Symbol(Column):
 
     @cached_property
     def _by_key(self) -> dict[str | None, int]:
-        """`NA` may be a real level, so it keeps its name; but a gap matches training's gaps however spelt."""
+        """The level of each key. `NA` may be a level itself; if not, it matches training's missing cells."""
         codes = {key: code for code, key in enumerate(_keys(pl.Series(self.levels, dtype=pl.String)))}
         return dict.fromkeys(_GAPS, self._gap(codes)) | codes
 
@@ -100,7 +100,7 @@ class Symbol(Column):
             codes[rest] = [self._by_key.get(key, UNKNOWN) for key in _keys(text.gather(rest))]
         return codes
 
-    def encode(self, parsed: Levels, remarks: list[Remark]) -> list[Block]:
+    def encode(self, parsed: Levels, remarks: list[Remark]) -> list[FeatureBlock]:
         codes = self._match(parsed.text)
         if (codes == UNKNOWN).any():
             rows = np.flatnonzero((codes == UNKNOWN)[parsed.places])
@@ -111,11 +111,11 @@ class Symbol(Column):
                 text += " and counts as a rare one." if self.pooled_share else " and has no effect."
                 remarks.append(Remark(self.name, int(rows[0]), text, routine=True))
         codes[codes < 0] = len(self.levels) if self.pooled_share else -1
-        return [OneHot(codes.take(parsed.places), self.width)]
+        return [OneHot(codes.take(parsed.places), self.n_features)]
 
     def _labelled(self) -> tuple[list[str], list[float]]:
         labels = [level or "(missing)" for level in self.levels]
-        return [*labels, "(other)"][: self.width], [*self.shares, self.pooled_share][: self.width]
+        return [*labels, "(other)"][: self.n_features], [*self.shares, self.pooled_share][: self.n_features]
 
     def features(self) -> list[Feature]:
         return [
@@ -123,7 +123,7 @@ class Symbol(Column):
         ]
 
     @property
-    def width(self) -> int:
+    def n_features(self) -> int:
         return len(self.levels) + (self.pooled_share > 0)
 
     @property
@@ -143,4 +143,4 @@ class Symbol(Column):
         return f"symbol, {counted(len(self.levels), 'level')}{pooled}{missing}"
 
     def examples(self) -> list[Examples]:
-        return [bars(self.name, *self._labelled(), 0, self.width)]
+        return [bars(self.name, *self._labelled(), 0, self.n_features)]

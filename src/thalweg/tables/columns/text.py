@@ -11,11 +11,11 @@ from scipy import sparse
 from thalweg._runtime.caching import cached_property
 from thalweg._runtime.threads import each
 from thalweg.tables import cells
-from thalweg.tables.blocks import Block
-from thalweg.tables.columns.base import Column, Examples, Feature, Settings, Statistics, Unusable
+from thalweg.tables.blocks import FeatureBlock
+from thalweg.tables.columns.base import Column, EncoderOptions, Examples, Feature, Statistics, Unusable
 from thalweg.tables.columns.statistics import Counts
 from thalweg.tables.messages import Remark, counted
-from thalweg.tables.terms import UNSPACED, Terms, count_terms
+from thalweg.tables.terms import UNSPACED, TermCounts, count_terms
 
 _LOST_AS_SYMBOLS = 0.05  # if no more of the cells are rare levels, indicators serve better than words
 _FEW_LEVELS = 30  # so they do for this few, unless most are rare
@@ -33,31 +33,33 @@ class Text(Column):
     kind: ClassVar[str] = "text"
 
     @classmethod
-    def plan(cls, values: pl.Series, glance: pl.Series, settings: Settings) -> Self | None:
+    def plan(cls, values: pl.Series, preview: pl.Series, options: EncoderOptions) -> Self | None:
         if values.dtype != pl.String:
             return None
-        several = glance.str.contains(rf"\w\W*\s\W*\w|{UNSPACED}{{5}}")
-        if 2 * several.sum() <= len(glance):
+        several = preview.str.contains(rf"\w\W*\s\W*\w|{UNSPACED}{{5}}")
+        if 2 * several.sum() <= len(preview):
             return None
-        if 2 * glance.n_unique() <= cells.GLANCE:  # else the answer is plain, and folding pages is slow
+        if (
+            2 * preview.n_unique() <= cells.PREVIEW_CELLS
+        ):  # else the answer is plain, and folding pages is slow
             seen = cells.levels(values.filter(cells.may_be_filled(values)))["rows"].to_numpy()
-            lost = 1 - seen[seen >= settings.min_rows][: settings.max_levels].sum() / seen.sum()
+            lost = 1 - seen[seen >= options.min_rows][: options.max_levels].sum() / seen.sum()
             if (
                 lost <= (_LOST_AS_SYMBOLS if len(seen) > _FEW_LEVELS else 0.5)
-                and len(seen) <= settings.max_levels
+                and len(seen) <= options.max_levels
             ):
                 return None
         return cls(values.name)
 
-    def read(self, values: pl.Series, remarks: list[Remark]) -> list[Terms]:
+    def read(self, values: pl.Series, remarks: list[Remark]) -> list[TermCounts]:
         text = cells.as_text(values)
         return count_terms(text.set(pl.Series(~cells.may_be_filled(text)), None))
 
-    def summarise(self, parsed: list[Terms]) -> Statistics:
+    def summarise(self, parsed: list[TermCounts]) -> Statistics:
         return {"terms": Counts.total([Counts.of(run.names, np.diff(run.counts.indptr)) for run in parsed])}
 
-    def finish(self, statistics: Statistics, rows: int, settings: Settings) -> Self:
-        terms, frequencies = statistics["terms"].commonest(settings.max_terms, settings.min_rows)
+    def finish(self, statistics: Statistics, rows: int, options: EncoderOptions) -> Self:
+        terms, frequencies = statistics["terms"].commonest(options.max_terms, options.min_rows)
         if len(terms) == 0:
             raise Unusable("text in which no word repeats")
         return replace(
@@ -76,12 +78,12 @@ class Text(Column):
     def _idf(self) -> np.ndarray:
         return 1 + np.log((1 + self.rows) / (1 + self.frequencies))
 
-    def encode(self, parsed: list[Terms], remarks: list[Remark]) -> list[Block]:
+    def encode(self, parsed: list[TermCounts], remarks: list[Remark]) -> list[FeatureBlock]:
         few = sum(len(run.names) for run in parsed) <= _FEW_TERMS
         weigh = partial(self._weigh, self._places if few else self._terms)
         return [sparse.vstack(each(weigh, parsed), format="csr")]
 
-    def _weigh(self, terms: pl.Enum | dict[str, int], parsed: Terms) -> sparse.csr_array:
+    def _weigh(self, terms: pl.Enum | dict[str, int], parsed: TermCounts) -> sparse.csr_array:
         if isinstance(terms, dict):
             places = pl.Series([terms.get(name) for name in parsed.names.to_list()], dtype=pl.UInt32)
         else:
@@ -97,7 +99,7 @@ class Text(Column):
         sizes = np.diff(counts.indptr)
         lengths = np.sqrt(np.add.reduceat(weights**2, counts.indptr[:-1][sizes > 0]))
         weights /= np.repeat(lengths, sizes[sizes > 0])
-        return sparse.csr_array((weights, indices, counts.indptr), shape=(len(sizes), self.width))
+        return sparse.csr_array((weights, indices, counts.indptr), shape=(len(sizes), self.n_features))
 
     def _typical(self) -> tuple[list[str], np.ndarray, np.ndarray]:
         """The terms, their shares of the rows, and the weight of each in a text of typical length."""
@@ -110,7 +112,7 @@ class Text(Column):
         return list(map(Feature, (f"{self.name}: {term}" for term in terms), spreads, shares.tolist()))
 
     @property
-    def width(self) -> int:
+    def n_features(self) -> int:
         return len(self.frequencies)
 
     @property
@@ -122,7 +124,7 @@ class Text(Column):
         return f"cells are read as {self.describe()}"
 
     def describe(self) -> str:
-        return f"text, {counted(self.width, 'term')} of one or two words"
+        return f"text, {counted(self.n_features, 'term')} of one or two words"
 
     def examples(self) -> list[Examples]:
         terms, shares, weights = self._typical()

@@ -7,11 +7,11 @@ from itertools import chain
 
 from thalweg._runtime.polars_pool import require_polars
 from thalweg.tables.messages import EmptyFile, TableError
-from thalweg.tables.reading.job import Job
 from thalweg.tables.reading.layout import lay_out
 from thalweg.tables.reading.libsvm import is_libsvm, read_libsvm
 from thalweg.tables.reading.parquet import read_parquet
 from thalweg.tables.reading.records import find_separator, split_records
+from thalweg.tables.reading.request import ReadRequest
 from thalweg.tables.reading.streams import Stream, open_stream, text_blocks
 from thalweg.tables.reading.table import Style, Table, joined
 from thalweg.tables.reading.workbook import read_workbook
@@ -68,43 +68,45 @@ def read_batches(
     if rows < 1:
         raise ValueError(f"rows must be at least 1, not {rows}.")
     name = os.fspath(source)
-    job = Job("standard input" if name == "-" else name, columns, like, sheet, target)
+    request = ReadRequest("standard input" if name == "-" else name, columns, like, sheet, target)
     held = None  # the last batch takes the closing notes, so each waits for the next
-    with Table(job.source).locating_errors(), open_stream(source) as stream:
-        for piece in _pieces(stream, job):
+    with Table(request.source).locating_errors(), open_stream(source) as stream:
+        for piece in _pieces(stream, request):
             for start in range(0, len(piece.positions), rows):
                 if held is not None:
                     yield held
                 frame, positions = piece.frame.slice(start, rows), piece.positions[start : start + rows]
-                held = replace(piece, frame=frame, positions=positions, notes=job.notes.copy())
+                held = replace(piece, frame=frame, positions=positions, notes=request.notes.copy())
                 held.share_read = piece.share_read or stream.share_read()
-                job.notes.clear()
+                request.notes.clear()
         if held is None:
-            raise EmptyFile(f"{job.source}: the file has column names but no rows.")
-    held.notes += job.notes
+            raise EmptyFile(f"{request.source}: the file has column names but no rows.")
+    held.notes += request.notes
     yield held
 
 
-def _pieces(stream: Stream, job: Job) -> Iterator[Table]:
+def _pieces(stream: Stream, request: ReadRequest) -> Iterator[Table]:
     for signature, what in _OTHER_FORMATS.items():
         if stream.head.startswith(signature):
             raise TableError(f"this is {what}.")
     if stream.head.startswith(b"PK\x03\x04"):
-        return read_workbook(stream, job)
-    if job.sheet is not None:
+        return read_workbook(stream, request)
+    if request.sheet is not None:
         raise TableError("a sheet was named, but this is not an xlsx workbook.")
     if stream.head.startswith(b"PAR1"):
-        return read_parquet(stream, job)
+        return read_parquet(stream, request)
 
-    blocks = text_blocks(stream, job)
+    blocks = text_blocks(stream, request)
     text, last = next(blocks)
-    trained_on_libsvm = job.like is not None and job.like.format == "libsvm"
+    trained_on_libsvm = request.like is not None and request.like.format == "libsvm"
     if text.strip() and is_libsvm(text, trained_on_libsvm):
-        if job.like and not trained_on_libsvm:
+        if request.like and not trained_on_libsvm:
             raise TableError("this is in LIBSVM format, but training had a table with named columns.")
-        return read_libsvm(chain([(text, last)], blocks), job)
+        return read_libsvm(chain([(text, last)], blocks), request)
     if text.strip() and trained_on_libsvm:
         raise TableError("training was in LIBSVM format, and this is not.")
-    separator, text = find_separator(text, (job.like and (job.like.separator or "").strip(" ")) or ",")
+    separator, text = find_separator(
+        text, (request.like and (request.like.separator or "").strip(" ")) or ","
+    )
     records = split_records(chain([(text, last)], blocks), separator)
-    return lay_out(records, Style("text", separator=separator), job)
+    return lay_out(records, Style("text", separator=separator), request)

@@ -10,12 +10,12 @@ import polars as pl
 from thalweg.tables.cells import may_be_filled
 from thalweg.tables.messages import TableError, counted, listing, quote, skipped
 from thalweg.tables.names import literal
-from thalweg.tables.reading.job import Job, folded
 from thalweg.tables.reading.numerals import are_numbers
 from thalweg.tables.reading.records import Records
+from thalweg.tables.reading.request import ReadRequest, folded
 
 _SAMPLE = 100  # records that show what a row of the table looks like
-_GLANCE = 200  # columns that show whether the first row is data
+_PREVIEW = 200  # columns that show whether the first row is data
 _LONG_RUN = 10  # so many numbers are not in order by chance
 
 
@@ -29,14 +29,14 @@ class Header:
     extent: int  # the fewest that a complete one has
 
 
-def find_header(records: Records, job: Job) -> tuple[Header, Records]:
+def find_header(records: Records, request: ReadRequest) -> tuple[Header, Records]:
     """The header, and the records that follow it."""
     filled = np.flatnonzero(records.extents)
     sample = records[filled[:_SAMPLE]]
-    known = _known_header(sample, job)
+    known = _known_header(sample, request)
     first = _first_wide(sample) if known is None else known
-    glance = _Glance(sample[first:])
-    present = known is not None or _is_header(sample[first:], glance, job)
+    preview = _Preview(sample[first:])
+    present = known is not None or _is_header(sample[first:], preview, request)
     while not present and first and sample.widths[first - 1] == sample.widths[first]:
         if not are_numbers(pl.Series(sample.row(first - 1), dtype=pl.String)).any():
             break
@@ -44,10 +44,10 @@ def find_header(records: Records, job: Job) -> tuple[Header, Records]:
     line = int(sample.lines[first])
     if first:
         role = "header" if present else "first row"
-        job.note(f"took {job.unit} {line} as the {role} and skipped the text above it.")
+        request.note(f"took {request.unit} {line} as the {role} and skipped the text above it.")
     body = records[filled[first] + present :]
-    if present and glance.has_units():
-        job.note(skipped(1, "of units", f"{job.unit} {sample.lines[first + 1]}"))
+    if present and preview.has_units():
+        request.note(skipped(1, "of units", f"{request.unit} {sample.lines[first + 1]}"))
         body = records[filled[first + 1] + 1 :]
 
     extents = body.extents[body.extents > 0]
@@ -55,24 +55,26 @@ def find_header(records: Records, job: Job) -> tuple[Header, Records]:
     extent = int(sample.extents[first])
     width = int(min(sample.widths[first], max(extent, usual) if present else extents.max()))
     cells: list[str | None] = sample.row(first)[:width] if present else [None] * width
-    if not present and job.like and sample.widths[first] <= len(job.like.columns):
+    if not present and request.like and sample.widths[first] <= len(request.like.columns):
         cells = [None] * int(sample.widths[first])  # an empty column still holds its place
     places = np.arange(len(cells))
-    if present or not job.like or len(cells) > len(job.like.columns):
+    if present or not request.like or len(cells) > len(request.like.columns):
         places = _used_places(cells, body)
     written = [cells[place] for place in places]
-    if present and (known is not None or not job.like or job.like.header):
+    if present and (known is not None or not request.like or request.like.header):
         names = _names_from(cells, places)
     else:
-        names = _names_by_place(len(places), present, job)
+        names = _names_by_place(len(places), present, request)
     return Header(names, places, written if present else None, line, len(cells), extent), body
 
 
-def _known_header(sample: Records, job: Job) -> int | None:
+def _known_header(sample: Records, request: ReadRequest) -> int | None:
     """The first record that has most of the names that training had."""
-    names = set(map(folded, job.like.columns[:_GLANCE])) if job.like else set()
+    names = set(map(folded, request.like.columns[:_PREVIEW])) if request.like else set()
     for number in range(len(sample) if names else 0):
-        if 2 * len(names & {folded(cell) for cell in sample.row(number)[: 2 * _GLANCE] if cell}) > len(names):
+        if 2 * len(names & {folded(cell) for cell in sample.row(number)[: 2 * _PREVIEW] if cell}) > len(
+            names
+        ):
             return number
     return None
 
@@ -92,12 +94,12 @@ def _first_wide(sample: Records) -> int:
     return first
 
 
-class _Glance:
+class _Preview:
     """What the first records hold. Each array has the shape (columns, records)."""
 
     def __init__(self, sample: Records) -> None:
         width = int(sample.widths[0])
-        cells = sample.columns(np.unique(np.r_[: min(width, _GLANCE), width - 1]))
+        cells = sample.columns(np.unique(np.r_[: min(width, _PREVIEW), width - 1]))
         self.texts = cells.to_numpy().reshape(-1, len(sample))
         self.numbers = are_numbers(cells).reshape(-1, len(sample))
         self.words = may_be_filled(cells).reshape(-1, len(sample)) & ~self.numbers
@@ -116,23 +118,23 @@ class _Glance:
         return len(units) > self.words[~numeric, 1].any()
 
 
-def _is_header(sample: Records, glance: _Glance, job: Job) -> bool:
+def _is_header(sample: Records, preview: _Preview, request: ReadRequest) -> bool:
     """Whether the first record differs from those below it as names do from values."""
-    texts, words, below = glance.texts, glance.words[:, 0], glance.below
-    numeric, recurs = glance.numeric(below), (texts[:, below] == texts[:, :1]).any(axis=1)
+    texts, words, below = preview.texts, preview.words[:, 0], preview.below
+    numeric, recurs = preview.numeric(below), (texts[:, below] == texts[:, :1]).any(axis=1)
     if (numeric & words & ~recurs).any():
         return True
-    if job.target and folded(job.target) in {folded(cell) for cell in sample.row(0) if cell}:
+    if request.target and folded(request.target) in {folded(cell) for cell in sample.row(0) if cell}:
         return True
-    if (above := glance.numbers[:, 0] & (numeric | ~below.any())).any():
+    if (above := preview.numbers[:, 0] & (numeric | ~below.any())).any():
         rows = texts[above].T
-        if job.like or not below.any() or not _is_scale(rows[0]) or _is_scale(rows[below][0]):
+        if request.like or not below.any() or not _is_scale(rows[0]) or _is_scale(rows[below][0]):
             return False
-        job.note(f"took {job.unit} {sample.lines[0]} as the header, since its numbers run in order.")
+        request.note(f"took {request.unit} {sample.lines[0]} as the header, since its numbers run in order.")
         return True
     if 2 * (recurs & words).sum() > words.sum():
         return False
-    return not job.like or job.like.header
+    return not request.like or request.like.header
 
 
 def _is_scale(cells: np.ndarray) -> bool:
@@ -169,12 +171,12 @@ def _names_from(cells: list[str | None], places: np.ndarray) -> list[str]:
     return list(names.values())
 
 
-def _names_by_place(count: int, header: bool, job: Job) -> list[str]:
+def _names_by_place(count: int, header: bool, request: ReadRequest) -> list[str]:
     lack = "training had no header" if header else "there is no header"
-    if not job.like:
-        job.note(f"{lack}, so the columns are called column_1 to column_{count}.")
+    if not request.like:
+        request.note(f"{lack}, so the columns are called column_1 to column_{count}.")
         return [f"column_{place + 1}" for place in range(count)]
-    names, target = list(job.like.columns), job.like.target
+    names, target = list(request.like.columns), request.like.target
     if count == len(names) - 1 and target in names:
         names.remove(target)
     if count != len(names):
@@ -184,6 +186,6 @@ def _names_by_place(count: int, header: bool, job: Job) -> list[str]:
             f"{counted(count, 'column')}, and training had {len(names)}{either}. Add a header with the names "
             f"{listing(names)}."
         )
-    if header or job.like.header or count < len(job.like.columns):
-        job.note(f"{lack}, so the columns are taken to be {listing(names)}, in that order.")
+    if header or request.like.header or count < len(request.like.columns):
+        request.note(f"{lack}, so the columns are taken to be {listing(names)}, in that order.")
     return names

@@ -9,9 +9,9 @@ import polars as pl
 from thalweg.tables.messages import EmptyFile, TableError, counted, skipped
 from thalweg.tables.quantities import readings
 from thalweg.tables.reading.header import Header, find_header
-from thalweg.tables.reading.job import Job
 from thalweg.tables.reading.numerals import Numerals
 from thalweg.tables.reading.records import Records
+from thalweg.tables.reading.request import ReadRequest
 from thalweg.tables.reading.table import Style, Table
 
 _TOTAL = r"(?i)^((grand )?totals?|sum):?$"
@@ -20,62 +20,62 @@ _MOST_FILLING, _ALWAYS_FILLED = 10, 10_000_000  # cells for each one written; ce
 _SHORT, _UNNAMED = "short", "unnamed"
 
 
-def lay_out(blocks: Iterable[tuple[Records, bool]], style: Style, job: Job) -> Iterator[Table]:
+def lay_out(blocks: Iterable[tuple[Records, bool]], style: Style, request: ReadRequest) -> Iterator[Table]:
     """One piece for each block of records. The first block with values decides the columns."""
     layout = None
     for records, last in blocks:
         if layout is None:
             if not records.extents.any():
                 continue
-            header, records = find_header(records, job)
-            layout = _Layout(header, style, job)
+            header, records = find_header(records, request)
+            layout = _Layout(header, style, request)
         yield layout.piece(records, last)
     if layout is None:
-        raise EmptyFile(f"{job.source}: the file is empty.")
+        raise EmptyFile(f"{request.source}: the file is empty.")
     layout.report()
 
 
 class _Layout:
-    def __init__(self, header: Header, style: Style, job: Job) -> None:
-        self.header, self.job = header, job
+    def __init__(self, header: Header, style: Style, request: ReadRequest) -> None:
+        self.header, self.request = header, request
         self.style = replace(style, columns=tuple(header.names), header=header.cells is not None)
-        self.wanted = job.wanted(header.names)
-        self.numerals = Numerals(self.style, self.wanted, job.like)
+        self.wanted = request.wanted(header.names)
+        self.numerals = Numerals(self.style, self.wanted, request.like)
         self.rows = 0
         self.tally: dict[str, tuple[int, int]] = {}  # what is odd: how many rows, and the first line
 
     def piece(self, records: Records, last: bool) -> Table:
         records = self._data(records, last)
         self._check_widths(records)
-        table = self.job.table(records.lines, self.style)
-        cells, height = records.columns(self.header.places), len(records)
+        table = self.request.table(records.lines, self.style)
+        cells, n_rows = records.columns(self.header.places), len(records)
         with table.locating_errors():
             self.numerals.respell(cells, records.commas, table)
-        total = last and height >= 3 and self._ends_in_total(cells, height)
+        total = last and n_rows >= 3 and self._ends_in_total(cells, n_rows)
         if total:
             self._count("of totals", records.lines[-1:])
-        self.rows += height
-        table.positions = records.lines[: height - total]
+        self.rows += n_rows
+        table.positions = records.lines[: n_rows - total]
         columns = np.flatnonzero(self.wanted).tolist()
         table.frame = pl.DataFrame(
-            [cells.slice(place * height, height - total).alias(self.header.names[place]) for place in columns]
+            [cells.slice(place * n_rows, n_rows - total).alias(self.header.names[place]) for place in columns]
         )
         table.style = replace(self.style, decimal=self.numerals.decimal())
         return table
 
     def report(self) -> None:
-        self.numerals.report(self.job)
+        self.numerals.report(self.request)
         for what, (count, line) in self.tally.items():
-            rows, place = counted(count, "row"), f"{self.job.unit} {line}"
+            rows, place = counted(count, "row"), f"{self.request.unit} {line}"
             if what == _SHORT:
-                self.job.note(
+                self.request.note(
                     f"found {rows} with fewer values than the header, first on {place}. The last columns "
                     "count as missing there."
                 )
             elif what == _UNNAMED:
-                self.job.note(f"ignored values in a column without a name in {rows}, first on {place}.")
+                self.request.note(f"ignored values in a column without a name in {rows}, first on {place}.")
             else:
-                self.job.note(skipped(count, what, place))
+                self.request.note(skipped(count, what, place))
 
     def _count(self, what: str, lines: np.ndarray) -> None:
         if len(lines):
@@ -92,7 +92,7 @@ class _Layout:
             records = self._without(records, self._footer(records), "of text below the table")
         if header.width > 1:  # in a single column, a blank line is a missing value
             empty = records.extents == 0
-            if self.job.columns is not None:  # a row to predict from keeps its place, unless none follows
+            if self.request.columns is not None:  # a row to predict from keeps its place, unless none follows
                 empty &= (records.widths == 1) | (last and np.logical_and.accumulate(empty[::-1])[::-1])
             records = self._without(records, empty, "with no values")
         if len(records) * header.width > max(_ALWAYS_FILLED, _MOST_FILLING * records.widths.sum()):
@@ -117,7 +117,7 @@ class _Layout:
         return np.logical_or.accumulate(apart) & (records.extents > 0)
 
     def _check_widths(self, records: Records) -> None:
-        header, unit = self.header, self.job.unit
+        header, unit = self.header, self.request.unit
         for row in np.flatnonzero(records.extents > header.width)[:1]:
             first = "the header on" if header.cells else "the table that starts on"
             raise TableError(
@@ -130,12 +130,12 @@ class _Layout:
             filled = records.columns(unnamed).is_not_null().to_numpy().reshape(len(unnamed), -1)
             self._count(_UNNAMED, records.lines[filled.any(axis=0)])
 
-    def _ends_in_total(self, cells: pl.Series, height: int) -> bool:
+    def _ends_in_total(self, cells: pl.Series, n_rows: int) -> bool:
         """Whether the last row is called a total, and is one."""
-        if not cells[height - 1 :: height].str.contains(_TOTAL).any():
+        if not cells[n_rows - 1 :: n_rows].str.contains(_TOTAL).any():
             return False
         numbers = readings(cells)["."].cast(pl.Float64, strict=False)
-        values = numbers.fill_null(0).to_numpy().reshape(-1, height)
+        values = numbers.fill_null(0).to_numpy().reshape(-1, n_rows)
         with np.errstate(all="ignore"):
             sums, stated = values[:, :-1].sum(axis=1), values[:, -1]
             # Earlier blocks are gone. After so many rows, only a total is as large as the sum of this one.

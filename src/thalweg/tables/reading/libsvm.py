@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from thalweg.tables.messages import TableError, quote
-from thalweg.tables.reading.job import Job
+from thalweg.tables.reading.request import ReadRequest
 from thalweg.tables.reading.table import Style, Table
 
 LABEL, FEATURES = "label", "features"
@@ -32,7 +32,7 @@ def is_libsvm(text: str, expected: bool) -> bool:
     return any(pairs) and 2 * sum(fits) >= len(fits) and (fits[0] or ":" in lines[0])
 
 
-def read_libsvm(blocks: Iterable[tuple[str, bool]], job: Job) -> Iterator[Table]:
+def read_libsvm(blocks: Iterable[tuple[str, bool]], request: ReadRequest) -> Iterator[Table]:
     """A `label`, which is null if a line has none, and a list of `features` for each line."""
     start = 1
     for text, _ in blocks:
@@ -42,7 +42,7 @@ def read_libsvm(blocks: Iterable[tuple[str, bool]], job: Job) -> Iterator[Table]
         lines = lines.with_columns(line.str.replace("#.*", "").str.strip_chars(" \t\v\f\ufeff"))
         lines = lines.filter(line != "").with_columns(bare=line.str.contains(r"^\S*:"))
         if len(lines):
-            yield job.table(lines["number"].to_numpy().astype(int), _STYLE, _parse(lines))
+            yield request.table(lines["number"].to_numpy().astype(int), _STYLE, _parse(lines))
 
 
 def _parse(lines: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 from thalweg.tables.cells import may_be_filled
 from thalweg.tables.messages import Remark, TableError, listing, quote
 from thalweg.tables.quantities import readings
-from thalweg.tables.reading.job import Job
+from thalweg.tables.reading.request import ReadRequest
 from thalweg.tables.reading.table import Style, Table
 
 _MOST_NOTES = 4
@@ -28,9 +28,9 @@ def are_numbers(cells: pl.Series) -> np.ndarray:
     return found
 
 
-def _readings(cells: pl.Series, among: np.ndarray, height: int = 1) -> pl.DataFrame:
+def _readings(cells: pl.Series, among: np.ndarray, n_rows: int = 1) -> pl.DataFrame:
     """The `readings` of each `cell` that is a number, with its `raw` text and its `column`."""
-    found = pl.DataFrame({"cell": among, "column": among // max(height, 1), "raw": cells.gather(among)})
+    found = pl.DataFrame({"cell": among, "column": among // max(n_rows, 1), "raw": cells.gather(among)})
     distinct = found["raw"].unique()
     distinct = distinct.filter(distinct.str.contains("^[^0-9]{0,12}[0-9]"))
     numbers = readings(distinct).with_columns(distinct).filter(pl.coalesce(".", ",").is_not_null())
@@ -82,15 +82,15 @@ class Numerals:
 
     def _formatted(self, cells: pl.Series, plain: np.ndarray) -> pl.DataFrame:
         """The readings of the numbers that are not plain, in columns that are mostly numbers."""
-        count, height = plain.shape
+        count, n_rows = plain.shape
         others = cells.is_not_null().to_numpy().reshape(plain.shape) & ~plain & ~self.textual[:, None]
         places = np.flatnonzero(others)
         places = places[may_be_filled(cells.gather(places))]
-        found = _readings(cells, places, height)
+        found = _readings(cells, places, n_rows)
 
         plains = plain.sum(axis=1)
         numbers = plains + np.bincount(found["column"].to_numpy(), minlength=count)
-        filled = plains + np.bincount(places // max(height, 1), minlength=count)
+        filled = plains + np.bincount(places // max(n_rows, 1), minlength=count)
         self.numeric |= ~self.textual & (2 * numbers > filled)
         self.textual |= ~self.numeric & (filled > 0)
         found = found.filter(self.numeric[found["column"].to_numpy()])
@@ -100,15 +100,15 @@ class Numerals:
 
     def _pointed(self, cells: pl.Series, plain: np.ndarray) -> pl.DataFrame:
         """The readings of plain numbers such as `1.234`, where the point may yet be for grouping."""
-        height = plain.shape[1]
+        n_rows = plain.shape[1]
         places = np.empty(0, dtype=int)
-        if height:
+        if n_rows:
             pointed = cells.str.contains(".", literal=True).fill_null(False).to_numpy().reshape(plain.shape)
             places = np.flatnonzero(pointed & plain & (self.numeric & (self.evident != _POINT))[:, None])
             doubtful = cells.gather(places).str.contains(MAYBE_GROUPED).to_numpy()
-            self.votes[0] += np.bincount(places[~doubtful] // height, minlength=len(plain))
-            places = places[doubtful & (self.evident[places // height] != _POINT)]
-        return _readings(cells, places, height)
+            self.votes[0] += np.bincount(places[~doubtful] // n_rows, minlength=len(plain))
+            places = places[doubtful & (self.evident[places // n_rows] != _POINT)]
+        return _readings(cells, places, n_rows)
 
     def _choose(self, found: pl.DataFrame, table: Table) -> pl.DataFrame:
         """Add each cell's `plain` text, in the columns that are wanted."""
@@ -143,6 +143,6 @@ class Numerals:
                 table.note(self._remark(first, table, text))
             self.changed[first["column"]] = None
 
-    def report(self, job: Job) -> None:
+    def report(self, request: ReadRequest) -> None:
         if rest := [self.style.columns[column] for column in list(self.changed)[_MOST_NOTES:]]:
-            job.note(f"decimal commas are likewise read in {listing(rest)}.")
+            request.note(f"decimal commas are likewise read in {listing(rest)}.")

@@ -109,7 +109,7 @@ _Split = tuple[pl.Series, np.ndarray, np.ndarray, str]
 
 
 def _split_regular(text: str, separator: str) -> _Split | None:
-    """By Polars, if quotes enclose whole fields. It tells neither widths nor lines, so they are counted."""
+    """Split by Polars; None unless quotes enclose whole fields. Widths and lines are counted here."""
     if separator == " ":
         return None
     data = np.frombuffer(bytearray(f'""\n{text}'.encode()), dtype=np.uint8)
@@ -137,7 +137,7 @@ def _split_regular(text: str, separator: str) -> _Split | None:
 
 
 def _split_loose(text: str, separator: str, line: int) -> _Split:
-    """Polars refuses inch marks and padded quotes."""
+    """Split by Python's csv module, which unlike Polars accepts inch marks and padded quotes."""
     padding = r'" +(?=\n)' if separator == " " else rf'" +(?={re.escape(separator)}|\n)'
     lines = io.StringIO(re.sub(padding, '"', text))
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE + 2 * BLOCK))

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from thalweg.tables.messages import TableError
-from thalweg.tables.reading.job import Job
+from thalweg.tables.reading.request import ReadRequest
 
 BLOCK = 4 << 20  # bytes parsed at a time: little memory, and yet many rows of a wide file
 LONGEST_LINE = 64 << 20
@@ -83,7 +83,7 @@ def open_stream(source: str | os.PathLike[str]) -> Iterator[Stream]:
             raise TableError("the gzip file is damaged or cut short.") from None
 
 
-def text_blocks(stream: Stream, job: Job) -> Iterator[tuple[str, bool]]:
+def text_blocks(stream: Stream, request: ReadRequest) -> Iterator[tuple[str, bool]]:
     """Runs of whole lines that end in `\\n`, and whether each is the last."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     decoder, encoding = codecs.getincrementaldecoder("ascii")(), "ascii"
@@ -94,7 +94,7 @@ def text_blocks(stream: Stream, job: Job) -> Iterator[tuple[str, bool]]:
             block += ahead
         # ASCII is part of nearly every encoding, so the choice waits for the first other byte.
         if encoding == "ascii" and (not block.isascii() or (line == 1 and b"\0" in block)):
-            encoding = _find_encoding(block if last else block + ahead, job)
+            encoding = _find_encoding(block if last else block + ahead, request)
             decoder = codecs.getincrementaldecoder(encoding)()
         try:
             text = rest + newlines.decode(decoder.decode(block, last).replace("\0", ""), last)
@@ -120,7 +120,7 @@ def check_length(length: int, line: int) -> None:
         )
 
 
-def _find_encoding(block: bytes, job: Job) -> str:
+def _find_encoding(block: bytes, request: ReadRequest) -> str:
     import charset_normalizer  # slow to import, and most files are ASCII
 
     unusual = _UNUSUAL.search(block)
@@ -137,5 +137,5 @@ def _find_encoding(block: bytes, job: Job) -> str:
     if best is None:
         raise TableError("this is not Parquet or xlsx, nor text in a known encoding. Save it as UTF-8 CSV.")
     if best.encoding not in _UNICODE:
-        job.note(f"read as {best.encoding}. If letters look wrong, save the file as UTF-8.")
+        request.note(f"read as {best.encoding}. If letters look wrong, save the file as UTF-8.")
     return "utf_8" if best.encoding == "ascii" else best.encoding

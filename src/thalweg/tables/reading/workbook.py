@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from thalweg.tables.messages import TableError, listing, quote, suggestion
-from thalweg.tables.reading.job import Job
 from thalweg.tables.reading.layout import lay_out
 from thalweg.tables.reading.numerals import MAYBE_GROUPED
 from thalweg.tables.reading.records import Records
+from thalweg.tables.reading.request import ReadRequest
 from thalweg.tables.reading.streams import BLOCK, Stream, check_expansion
 from thalweg.tables.reading.table import Style, Table
 
@@ -25,36 +25,36 @@ _STATED_RANGE = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 
 
-def read_workbook(stream: Stream, job: Job) -> Iterator[Table]:
+def read_workbook(stream: Stream, request: ReadRequest) -> Iterator[Table]:
     import fastexcel
 
-    job.unit = "row"
+    request.unit = "row"
     with stream.seekable() as file:
         data = file.read()
     try:
         _check_size(data)
         book = fastexcel.read_excel(data)
-        name = _choose_sheet(book, job)
+        name = _choose_sheet(book, request)
         records = _records(book, name)
     except (
         *(fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error),
         *(EOFError, RuntimeError, UnicodeError),  # from zipfile too
     ):
         raise TableError("this is a damaged workbook, or an archive that must be unpacked first.") from None
-    return lay_out([(records, True)], Style("xlsx"), job)
+    return lay_out([(records, True)], Style("xlsx"), request)
 
 
 def _load(book: Any, name: str, kind: str) -> Any:
     return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
 
 
-def _choose_sheet(book: Any, job: Job) -> str:
+def _choose_sheet(book: Any, request: ReadRequest) -> str:
     names = book.sheet_names
-    if job.sheet is not None:
-        if job.sheet not in names:
-            hint = suggestion(job.sheet, names) or f" The sheets are {listing(names, most=12)}."
-            raise TableError(f"there is no sheet {quote(job.sheet)}.{hint}")
-        return job.sheet
+    if request.sheet is not None:
+        if request.sheet not in names:
+            hint = suggestion(request.sheet, names) or f" The sheets are {listing(names, most=12)}."
+            raise TableError(f"there is no sheet {quote(request.sheet)}.{hint}")
+        return request.sheet
     if len(names) == 1:
         return names[0]
     sheets = (_load(book, name, "string") for name in names)
@@ -63,7 +63,7 @@ def _choose_sheet(book: Any, job: Job) -> str:
         raise TableError("every visible sheet is empty.")
     chosen = next(name for name, size in sizes.items() if _MINOR * size > max(sizes.values()))
     if others := [name for name in sizes if name != chosen]:
-        job.note(f"read sheet {quote(chosen)}, and not {listing(others)}. Choose another with --sheet.")
+        request.note(f"read sheet {quote(chosen)}, and not {listing(others)}. Choose another with --sheet.")
     return chosen
 
 
@@ -74,7 +74,7 @@ def _records(book: Any, name: str) -> Records:
         return pl.concat(_load(book, name, kind).to_polars().get_columns())
 
     text = _load(book, name, "string").to_polars()
-    height, width = text.shape
+    n_rows, n_columns = text.shape
     if text.is_empty():
         raise TableError(f"sheet {quote(name)} is empty.")
     cells = pl.DataFrame({"text": pl.concat(text.get_columns()), "number": load("float")})
@@ -88,12 +88,12 @@ def _records(book: Any, name: str) -> Records:
     # A date is a number of days, so a time of day alone falls on day 0.
     undated = cell.str.replace(r"^1899-12-31 (\d\d:\d\d:\d\d)|^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}${2}")
     timed = cell.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d") & (undated == cell)
-    keeps_time = timed.any().over(pl.int_range(pl.len()) // height)
+    keeps_time = timed.any().over(pl.int_range(pl.len()) // n_rows)
     exact = pl.when(rounded).then(number.cast(pl.String)).when(keeps_time).then(cell).otherwise(undated)
-    by_rows = np.arange(height * width).reshape(width, height).T.ravel()
+    by_rows = np.arange(n_rows * n_columns).reshape(n_columns, n_rows).T.ravel()
     fields = cells.select(exact).to_series().gather(by_rows)
     spare = pl.Series([""])
-    return Records.of(spare.append(fields), np.full(height, width), np.arange(1, height + 1))
+    return Records.of(spare.append(fields), np.full(n_rows, n_columns), np.arange(1, n_rows + 1))
 
 
 def _check_size(data: bytes) -> None:

@@ -1,4 +1,4 @@
-"""Reading the files to fit to: as one table if they fit in memory, and otherwise without losing the start."""
+"""Reading the training files as one table, or stopping without loss where they outgrow the memory."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -12,8 +12,8 @@ from thalweg.tables import Style, Table, TableError
 from thalweg.tables.messages import counted, listing, quote
 from thalweg.tables.names import match_names
 from thalweg.tables.reading import Files, joined
-from thalweg.workflow.intake.census import Census
-from thalweg.workflow.memory import room_in
+from thalweg.workflow.intake.size import SizeEstimate
+from thalweg.workflow.memory import available_for_rows
 from thalweg.workflow.notes import without_repeats
 from thalweg.workflow.options import Options
 from thalweg.workflow.preparation.dataset import with_own_names
@@ -22,7 +22,7 @@ _ALL_AT_ONCE = 2**62  # rows; the readers' own pieces are small enough
 
 
 @dataclass
-class Intake:
+class FileReader:
     """Reads each file with the columns of the first one that has rows, in that order."""
 
     files: Files
@@ -43,12 +43,12 @@ class Intake:
             yield self.files.among_all(number, table)
 
     def style(self, last: Style) -> Style:
-        """That of the first file, unless only later rows show the decimal mark."""
+        """The first file's style, with the decimal mark of `last` if only later rows show one."""
         first = self.first[1] if self.first else last
         return replace(first, decimal=first.decimal or last.decimal)
 
     def _aligned(self, frame: pl.DataFrame, path: str, style: Style) -> pl.DataFrame:
-        """Dropped columns are left blank, so that they take no room, and a file may lack them."""
+        """The frame with the first file's columns. Dropped ones are blank, so a file may lack them."""
         dropped = set(self.options.drop) - {self.options.target, self.options.weight}
         if not dropped and tuple(frame.columns) == style.columns:
             return frame
@@ -68,29 +68,31 @@ class Intake:
         )
 
 
-class Overflow(NamedTuple):
+class PartialRead(NamedTuple):
     """Files that proved too large. `batches` gives all rows of the first `files` of them."""
 
     files: int
     batches: Iterator[Table]
 
 
-def read_if_it_fits(intake: Intake) -> Table | Overflow:
-    files, held, census = intake.files, deque[Table](), Census()
-    with progress_bar(intake.options.verbose, "reading") as show:
+def read_if_it_fits(file_reader: FileReader) -> Table | PartialRead:
+    files, held, estimate = file_reader.files, deque[Table](), SizeEstimate()
+    with progress_bar(file_reader.options.verbose, "reading") as show:
         for number in range(len(files.paths)):
-            for table in (batches := intake.read(number)):
+            for table in (batches := file_reader.read(number)):
                 held.append(table)
-                census += Census.of(table, intake.options)
-                if census.need > room_in(intake.options.memory):
-                    return Overflow(number + 1, _handed_over(held, batches))
-                show((number + table.share_read) / len(files.paths), counted(census.rows, "row"))
-    if not census.rows:
+                estimate += SizeEstimate.of(table, file_reader.options)
+                if estimate.need > available_for_rows(file_reader.options.memory):
+                    return PartialRead(number + 1, _handed_over(held, batches))
+                show((number + table.share_read) / len(files.paths), counted(estimate.rows, "row"))
+    if not estimate.rows:
         raise files.no_rows()
     table = joined(held)
     if not files.folder:
         return table
-    return replace(table, notes=without_repeats(table.notes, files.source), style=intake.style(table.style))
+    return replace(
+        table, notes=without_repeats(table.notes, files.source), style=file_reader.style(table.style)
+    )
 
 
 def _handed_over(held: deque[Table], rest: Iterator[Table]) -> Iterator[Table]:

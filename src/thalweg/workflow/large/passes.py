@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from thalweg.estimators.partitioned.moments import Moments
-from thalweg.matrices import Dense
+from thalweg._runtime.moments import Moments
+from thalweg.partitions.executors.base import Handle, TaskContext, TaskResult
 from thalweg.tables import Table
+from thalweg.tables.columns.statistics import moments_of
 from thalweg.tables.libsvm import LibsvmEncoder, Usage
 from thalweg.tables.messages import Remark
 from thalweg.tables.model import Encoder
-from thalweg.tables.plan import Plan
+from thalweg.tables.plan import EncodingPlan
 from thalweg.tables.quantities import Notation
-from thalweg.workflow.large.site import Hands, Kept, Made
 from thalweg.workflow.options import Options
 from thalweg.workflow.preparation import targets
 from thalweg.workflow.preparation.dataset import check_signs, note_wild_targets
@@ -25,7 +25,7 @@ from thalweg.workflow.preparation.totals import skip_totals
 
 
 @dataclass
-class Tallied(Table):
+class SkipCounter(Table):
     """Counts the rows that it skips, so that one note can give the total for all parts."""
 
     skipped: Counter[str] = field(default_factory=Counter)  # by the reason
@@ -36,24 +36,24 @@ class Tallied(Table):
         self.first_skipped.setdefault(why, first)
 
 
-class Rows(NamedTuple):
-    table: Tallied
+class UsableRows(NamedTuple):
+    table: SkipCounter
     y: np.ndarray
     weights: np.ndarray | None
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What the sample has settled about the target and the other columns."""
+class PartReader:
+    """Reads each part's target and other columns in the way that was settled on the sample."""
 
     options: Options
     classes: np.ndarray | None
     notation: Notation | None
-    kinds: Plan | None  # None in LIBSVM format
+    kinds: EncodingPlan | None  # None in LIBSVM format
 
-    def rows(self, part: Kept) -> Rows:
-        """Those that can be learnt from."""
-        table, target = Tallied(**vars(part.load().table())), str(self.options.target)
+    def rows(self, part: Handle) -> UsableRows:
+        """The rows of a part that have a usable target and weight."""
+        table, target = SkipCounter(**vars(part.load().table())), str(self.options.target)
         with table.locating_errors():
             targets.skip_missing_targets(table, target, self.classes)
             skip_totals(table, target)
@@ -61,70 +61,80 @@ class Reading:
             y = targets.read_target(table.frame[target], self.classes, self.notation)
             if self.classes is None:
                 check_signs(table.frame[target], y, self.options)
-        return Rows(table, y, weights)
+        return UsableRows(table, y, weights)
 
     def encoder(self, like: Encoder, summary: Any) -> Encoder:
-        """One that has learnt from the sum of all summaries."""
+        """An encoder with the parameters of `like`, fitted to the sum of all parts' summaries."""
         return clone(like).finish(self.kinds, summary) if self.kinds else LibsvmEncoder.finish(summary)
 
     def encode(self, encoder: Any, frame: pl.DataFrame) -> tuple[Any, list[Remark]]:
         return encoder.encode(frame, self.kinds) if self.kinds else encoder.encode(frame)
 
 
-class Summed(NamedTuple):
+class PartSummary(NamedTuple):
     summary: Any  # for the encoder; None if no row is left
     extremes: np.ndarray  # of the target
-    tally: Tallied  # without rows
+    tally: SkipCounter  # without rows
 
 
-def summarise(hands: Hands, part: Kept, reading: Reading, ends: int) -> Made:
-    table, y, _ = reading.rows(part)
+def summarise(context: TaskContext, part: Handle, reader: PartReader, ends: int) -> TaskResult:
+    """First pass: the encoder's statistics of a part, and `ends` of its lowest and highest targets."""
+    table, y, _ = reader.rows(part)
     with table.locating_errors():
-        summary = (reading.kinds.summarise if reading.kinds else Usage.of)(table.frame) if len(y) else None
+        summary = (reader.kinds.summarise if reader.kinds else Usage.of)(table.frame) if len(y) else None
     tally = replace(table, frame=pl.DataFrame(), positions=np.empty(0))
-    return Made([], Summed(summary, extremes(y, ends), tally))
+    return TaskResult([], PartSummary(summary, extremes(y, ends), tally))
 
 
 def extremes(values: np.ndarray, count: int) -> np.ndarray:
-    """So many of the lowest values, and of the highest."""
+    """The `count` lowest and the `count` highest values."""
     if len(values) <= 2 * count:
         return values
     values = np.partition(values, [count, -count])
     return np.concatenate([values[:count], values[-count:]])
 
 
-class Block(NamedTuple):
+class EncodedBlock(NamedTuple):
     features: Any
     y: np.ndarray  # in the target's own units
     weights: np.ndarray | None
 
 
-class Encoded(NamedTuple):
-    heights: list[int]  # of the blocks
-    moments: Moments | None  # of a numeric target, and of its logarithm if it has one
+class EncodedPart(NamedTuple):
+    block_rows: list[int]  # of the blocks
+    moments: list[Moments[float]] | None  # of a numeric target, and of its logarithm if it has one
     notes: list[str]
 
 
 def encode(
-    hands: Hands, part: Kept, reading: Reading, encoder: Encoder, tame: tuple[float, float], most_rows: int
-) -> Made:
-    table, y, weights = reading.rows(part)
+    context: TaskContext,
+    part: Handle,
+    reader: PartReader,
+    encoder: Encoder,
+    target_range: tuple[float, float],
+    most_rows: int,
+) -> TaskResult:
+    """Second pass: encode a part, and store it in blocks of at most `most_rows` rows."""
+    table, y, weights = reader.rows(part)
     if not len(y):
-        return Made([], Encoded([], None, []))
+        return TaskResult([], EncodedPart([], None, []))
     with table.locating_errors():
-        features, remarks = reading.encode(encoder, table.frame)
+        features, remarks = reader.encode(encoder, table.frame)
     for remark in remarks:
         table.note(remark)
     moments = None
-    if reading.classes is None:
-        note_wild_targets(table, str(reading.options.target), y, y := np.clip(y, *tame))
-        scales = Dense(np.column_stack([y, np.log(y) if tame[0] > 0 else y]))
-        moments = Moments.of(scales, np.ones(len(y)) if weights is None else weights)
+    if reader.classes is None:
+        clipped = np.clip(y, *target_range)
+        note_wild_targets(table, str(reader.options.target), y, clipped)
+        y = clipped
+        moments = [moments_of(y, weights), moments_of(np.log(y) if target_range[0] > 0 else y, weights)]
 
-    blocks = [Block(features, y, weights)]
+    blocks = [EncodedBlock(features, y, weights)]
     if len(y) > most_rows:
         step = math.ceil(len(y) / math.ceil(len(y) / most_rows))
         cuts = (slice(start, start + step) for start in range(0, len(y), step))
-        blocks = [Block(features[cut], y[cut], None if weights is None else weights[cut]) for cut in cuts]
-    found = Encoded([len(block.y) for block in blocks], moments, table.notes)
-    return Made(list(map(hands.keep, blocks)), found)
+        blocks = [
+            EncodedBlock(features[cut], y[cut], None if weights is None else weights[cut]) for cut in cuts
+        ]
+    found = EncodedPart([len(block.y) for block in blocks], moments, table.notes)
+    return TaskResult(list(map(context.store, blocks)), found)

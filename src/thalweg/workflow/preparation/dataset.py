@@ -1,4 +1,4 @@
-"""What is to be learnt from a table: everything that can be checked before fitting starts."""
+"""A table's features, target and weights, with every check that can be made before fitting."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -17,8 +17,8 @@ from thalweg.workflow.preparation import targets
 from thalweg.workflow.preparation.extremes import explains
 from thalweg.workflow.preparation.features import Encoding, learn_encoding
 from thalweg.workflow.preparation.kernel_plan import KernelPlan, plan_kernel
-from thalweg.workflow.preparation.scales import Transform, inlier_range, learn_units
 from thalweg.workflow.preparation.totals import skip_totals
+from thalweg.workflow.preparation.transforms import Transform, inlier_range, learn_units
 
 _DEFAULT_LOSS = {"classify": "logistic", "regress": "squared"}
 _DEFAULT_KERNEL_LOSS = {"classify": "hinge", "regress": "squared"}
@@ -29,7 +29,7 @@ _HELD_VALUES = 160_000_000  # rows × centres; these fit in the default memory, 
 
 
 class Target(NamedTuple):
-    """The target as the estimator sees it, and the way back."""
+    """The target and weights as the estimator sees them, and the `units` that undo the transform."""
 
     units: Units
     y: np.ndarray
@@ -47,7 +47,7 @@ class Dataset:
     notation: Notation | None  # of the numbers in `y`
     weights: np.ndarray | None
     encoding: Encoding  # of `inputs`
-    plan: KernelPlan | None = None
+    kernel_plan: KernelPlan | None = None
 
     @property
     def features(self) -> Any:
@@ -58,25 +58,25 @@ class Dataset:
         """`y` as it is fitted: a wild value that nothing explains counts as the nearest ordinary one."""
         if self.classes is not None:
             return self.y
-        tame = np.clip(self.y, *inlier_range(self.y))
-        return self.y if explains(self.features, self.y, tame) else tame
+        clipped = np.clip(self.y, *inlier_range(self.y))
+        return self.y if explains(self.features, self.y, clipped) else clipped
 
-    def target(self, scale: Transform) -> Target:
+    def target(self, transform: Transform) -> Target:
         if self.classes is not None:
             return Target(Units(), self.y, self.weights)
         y, weights = self.winsorised_y, self.weights
         units = learn_units(
-            y, weights, scale is not Transform.PLAIN, standardise=self.options.loss != "poisson"
+            y, weights, transform is not Transform.PLAIN, standardise=self.options.loss != "poisson"
         )
-        if scale is Transform.WEIGHTED_LOG:
+        if transform is Transform.WEIGHTED_LOG:
             units = replace(units, weighted=True)
             weights = y / mean_and_scale(y, weights)[0] * (1.0 if weights is None else weights)
         return Target(units, units.standardise(y), weights)
 
     def rows(self, chosen: np.ndarray) -> Self:
-        """The problem as it would be if the table had only these rows."""
+        """The dataset as it would be if the table had only these rows."""
         inputs = self.inputs.filter(chosen)
-        encoding = self.encoding.relearnt(inputs, self.y[chosen] if self.classes is None else None)
+        encoding = self.encoding.refitted(inputs, self.y[chosen] if self.classes is None else None)
         weights = None if self.weights is None else self.weights[chosen]
         return replace(self, inputs=inputs, y=self.y[chosen], weights=weights, encoding=encoding)
 
@@ -89,7 +89,9 @@ def prepare(table: Table, options: Options) -> Dataset:
     exact_rows = _EXACT_ROWS_WITH_A_KINK if options.kinked else _EXACT_ROWS
     most = _CENTERS_FOR_SQUARES if options.loss == "squared" else _CENTERS
     centers = min(most, max(_CENTERS, round(_HELD_VALUES // len(dataset.y), -2)))
-    return replace(dataset, plan=plan_kernel(table, options.kernel, dataset.features, exact_rows, centers))
+    return replace(
+        dataset, kernel_plan=plan_kernel(table, options.kernel, dataset.features, exact_rows, centers)
+    )
 
 
 def prepare_without_kernel(table: Table, options: Options) -> Dataset:

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from thalweg.tables import LibsvmEncoder, SequenceEncoder, Table, TableEncoder, TableError
 from thalweg.tables.messages import Remark, listing, quote
 from thalweg.tables.model import Encoder
-from thalweg.tables.plan import Plan
+from thalweg.tables.plan import EncodingPlan
 from thalweg.tables.sequences import evident_sequences
 from thalweg.workflow.preparation.extremes import real_extremes
 
@@ -20,10 +20,10 @@ _EXTRAPOLATION = 0.5  # of a column's range; farther out a number is more likely
 class Encoding(NamedTuple):
     encoder: Encoder
     features: Any  # of the rows that it was fitted to
-    kinds: Plan | None = None  # how a `TableEncoder` reads each column
+    kinds: EncodingPlan | None = None  # how a `TableEncoder` reads each column
 
-    def relearnt(self, inputs: pl.DataFrame, y: np.ndarray | None) -> "Encoding":
-        """The same for some of the rows, so that the statistics of the others play no part."""
+    def refitted(self, inputs: pl.DataFrame, y: np.ndarray | None) -> "Encoding":
+        """The encoding learnt from these rows alone, so that nothing leaks from held-out rows."""
         if self.kinds is None:
             return self._replace(features=self.encoder.encode(inputs)[0])
         return _fit_encode(clone(self.encoder), inputs, self.kinds.trusting(set()), y)[0]
@@ -66,7 +66,7 @@ def _encode_columns(
 
 
 def _fit_encode(
-    encoder: TableEncoder, inputs: pl.DataFrame, kinds: Plan, y: np.ndarray | None
+    encoder: TableEncoder, inputs: pl.DataFrame, kinds: EncodingPlan, y: np.ndarray | None
 ) -> tuple[Encoding, list[Remark]]:
     features, remarks = encoder.fit_encode(inputs, kinds)
     if y is not None and (real := real_extremes(encoder, inputs, y)):

@@ -27,7 +27,10 @@ class KernelPlan(NamedTuple):
 
 
 def plan_kernel(table: Table, name: str, objects: Any, exact_rows: int, centers: int) -> KernelPlan:
-    """Move to `centers` beyond `exact_rows`, and to fewer and sooner if the kernel is slow."""
+    """The named kernel, with `centers` Nyström centres if there are more than `exact_rows` rows.
+
+    Both numbers are lowered for a kernel that is slow to compute.
+    """
     rows = objects.shape[0]
     sample = objects[:: math.ceil(rows / _SAMPLE)]
     kernel = _string_kernel(name, sample) if name in STRING_KERNELS else getattr(kernels, name.title())()
@@ -58,7 +61,7 @@ def _string_kernel(name: str, sequences: np.ndarray) -> Kernel:
 
 
 def _word_length(sequences: np.ndarray) -> int:
-    """By entropy, so that a rare letter, such as N in DNA, does not count as a full one."""
+    """The k for k-mers that seldom match by chance. Entropy discounts rare letters, such as N in DNA."""
     counts = np.array(list(Counter("".join(sequences)).values()))
     if len(counts) < 2:
         return 1

@@ -31,7 +31,7 @@ def skip_totals(table: Table, target: str) -> None:
 
 
 def _closing_totals(y: np.ndarray) -> np.ndarray:
-    """A grand total may be followed by a few more lines, such as an average or the tax."""
+    """A mask of the totals that stand below their rows, with any lines after a grand total, such as tax."""
     before = np.cumsum(y) - y
     if (totals := _subtotals(y, before)).any():
         return totals
@@ -42,7 +42,7 @@ def _closing_totals(y: np.ndarray) -> np.ndarray:
 
 
 def _subtotals(y: np.ndarray, before: np.ndarray) -> np.ndarray:
-    """They count only if their groups make up the whole table."""
+    """A mask of the subtotals, if their groups make up the whole table. `before` sums the earlier rows."""
     end = len(y) - 1 - int(_adds_up(before[-1] / 2, y[-1]))  # a grand total below them
     totals = np.arange(len(y)) >= end
     for groups in range(_MOST_GROUPS):

@@ -1,4 +1,4 @@
-"""The error that every search minimises. It is in the target's own terms, whichever scale is modelled."""
+"""The error that every search minimises. It is in the target's own terms, whatever its transform."""
 
 from typing import Any
 
@@ -9,12 +9,12 @@ from thalweg.estimators.calibration import fit_temperature
 from thalweg.tables.model import Units, class_scores
 from thalweg.tables.validation import Search
 from thalweg.workflow.preparation.dataset import Dataset
-from thalweg.workflow.preparation.scales import Transform, smeared
+from thalweg.workflow.preparation.transforms import Transform, bias_corrected
 from thalweg.workflow.training.metrics import log_loss
 
 
 class Criterion:
-    """Log loss, which is steadier than accuracy; or in regression the loss above its lowest."""
+    """The held-out error: log loss, which is steadier than accuracy, or a regression's excess loss."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.options, self.classify = dataset.options, dataset.classes is not None
@@ -32,7 +32,7 @@ class Criterion:
         if units.weighted and weights is not None:
             weights = weights / y
         if units.log and self.options.predicts_mean:
-            units = smeared(units, outputs, y, weights)
+            units = bias_corrected(units, outputs, y, weights)
         y, predictions = self.plain.standardise(y), self.plain.standardise(units.restore(outputs))
         loss = losses.REGRESSION[str(self.options.loss)]()
         with np.errstate(all="ignore"):

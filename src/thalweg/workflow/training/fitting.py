@@ -12,46 +12,46 @@ from thalweg.tables.model import Units
 from thalweg.tables.validation import Search
 from thalweg.workflow.memory import LEAST_MEMORY
 from thalweg.workflow.preparation.dataset import Dataset
-from thalweg.workflow.preparation.scales import Transform, smeared
+from thalweg.workflow.preparation.transforms import Transform, bias_corrected
 
-_SMEARING_ROWS = 20_000  # enough to get the factor right to a fraction of a percent
+_BIAS_CORRECTION_ROWS = 20_000  # enough to get the factor right to a fraction of a percent
 
 
-class Choice(NamedTuple):
-    """What the user may leave open."""
+class Hyperparameters(NamedTuple):
+    """The settings that a search chooses, unless the user gives them."""
 
-    scale: Transform
+    transform: Transform
     alpha: float | None  # None is the estimators' default
     kernel: Kernel | None
     search: Search | None = None  # that found `alpha`
 
 
-def build_estimator(dataset: Dataset, choice: Choice) -> Any:
+def build_estimator(dataset: Dataset, choice: Hyperparameters) -> Any:
     options, classify = dataset.options, dataset.classes is not None
-    if dataset.plan:
+    if dataset.kernel_plan:
         machine = KernelClassifier if classify else KernelRegressor
         memory = min(MEMORY, max(LEAST_MEMORY, allowance()))
         return machine(
-            str(options.loss), choice.kernel, choice.alpha, centers=dataset.plan.centers, memory=memory
+            str(options.loss), choice.kernel, choice.alpha, centers=dataset.kernel_plan.centers, memory=memory
         )
     return (LinearClassifier if classify else LinearRegressor)(
         str(options.loss), choice.alpha, options.l1_ratio
     )
 
 
-def fit(dataset: Dataset, choice: Choice, tol: float | None = None) -> TableModel:
-    units, scaled, emphasis = dataset.target(choice.scale)
+def fit(dataset: Dataset, choice: Hyperparameters, tol: float | None = None) -> TableModel:
+    units, scaled, weights = dataset.target(choice.transform)
     estimator = build_estimator(dataset, choice).set_params(tol=tol, verbose=dataset.options.verbose)
-    return as_model(dataset, choice, estimator.fit(dataset.features, scaled, sample_weight=emphasis), units)
+    return as_model(dataset, choice, estimator.fit(dataset.features, scaled, sample_weight=weights), units)
 
 
-def as_model(dataset: Dataset, choice: Choice, estimator: Any, units: Units) -> TableModel:
+def as_model(dataset: Dataset, choice: Hyperparameters, estimator: Any, units: Units) -> TableModel:
     """The model of an estimator that was fitted in these units."""
     options, y, weights = dataset.options, dataset.winsorised_y, dataset.weights
     if units.log and options.predicts_mean:
-        some = slice(None, None, math.ceil(len(y) / _SMEARING_ROWS))
+        some = slice(None, None, math.ceil(len(y) / _BIAS_CORRECTION_ROWS))
         outputs = estimator.predict(dataset.features[some])
-        units = smeared(units, outputs, y[some], None if weights is None else weights[some])
+        units = bias_corrected(units, outputs, y[some], None if weights is None else weights[some])
     given = "default" if options.alpha is None else "given"
     return TableModel(
         dataset.encoding.encoder,

@@ -14,7 +14,7 @@ Splits = list[tuple[np.ndarray, np.ndarray]]  # the rows to train on, and the ro
 
 
 def held_out_masks(dataset: Dataset, count: int, plenty: int) -> list[np.ndarray]:
-    """A mask of the rows in each of `count` folds; with `plenty` of rows, for the first fold only."""
+    """A mask of the rows in each of `count` folds; only the first one if there are `plenty` rows or more."""
     used = dataset.inputs.select(
         column for column in dataset.inputs if column.name not in dataset.encoding.encoder.left_out_
     )

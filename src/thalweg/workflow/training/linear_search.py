@@ -1,4 +1,4 @@
-"""Choosing the penalty of a linear model, and the scale of its target, along a path of alphas."""
+"""Choosing the penalty of a linear model, and the transform of its target, along a path of alphas."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,9 +7,9 @@ import numpy as np
 
 from thalweg.estimators import LinearClassifierCV, LinearRegressorCV
 from thalweg.workflow.preparation.dataset import Dataset
-from thalweg.workflow.preparation.scales import Transform
+from thalweg.workflow.preparation.transforms import Transform
 from thalweg.workflow.training.criterion import Criterion
-from thalweg.workflow.training.fitting import Choice
+from thalweg.workflow.training.fitting import Hyperparameters
 from thalweg.workflow.training.folds import Splits
 
 _ALPHAS = 20  # steps of a factor of 3 to 5
@@ -18,26 +18,28 @@ _NEGLIGIBLE = 1e-5  # relative gain; of alphas that are this alike, the stronges
 _ALL_FEATURES_ACT = 1e-3  # below this alpha; the encoder puts numbers, levels and words on one footing
 # On rows with next to no noise, even the last alpha of the usual grid causes most of the error.
 _NOISELESS, _FURTHER, _TOLERANCE_WITHOUT_NOISE = 1e-3, np.geomspace(0.1, 1e-4, 4), 1e-9
-# A scale must gain this much over the plain one, which is the easiest to read and extrapolates gently.
+# A transform must gain this much over the plain one, which is the easiest to read and extrapolates gently.
 _HANDICAPS = {Transform.PLAIN: 1.0, Transform.LOG: 1.02, Transform.WEIGHTED_LOG: 1.03}
 
 
-def search(dataset: Dataset, splits: Splits, scales: Sequence[Transform]) -> Choice:
+def search(dataset: Dataset, splits: Splits, transforms: Sequence[Transform]) -> Hyperparameters:
     """The choice that best predicts the held-out part of the splits."""
     criterion = Criterion(dataset)
-    curves = {scale: _curve(dataset, criterion, splits, scale) for scale in scales}
-    scale = min(scales, key=lambda scale: curves[scale][1].min() * _HANDICAPS[scale])
-    alphas, errors = curves[scale]
+    curves = {transform: _curve(dataset, criterion, splits, transform) for transform in transforms}
+    transform = min(transforms, key=lambda transform: curves[transform][1].min() * _HANDICAPS[transform])
+    alphas, errors = curves[transform]
     best = int(np.argmax(errors <= (1 + _NEGLIGIBLE) * abs(errors.min())))
     curve = criterion.curve(alphas, errors, best, sum(len(test) for _, test in splits))
-    return Choice(scale, float(alphas[best]), None, curve if dataset.options.alpha is None else None)
+    return Hyperparameters(
+        transform, float(alphas[best]), None, curve if dataset.options.alpha is None else None
+    )
 
 
 def _curve(
-    dataset: Dataset, criterion: Criterion, splits: Splits, scale: Transform
+    dataset: Dataset, criterion: Criterion, splits: Splits, transform: Transform
 ) -> tuple[np.ndarray, np.ndarray]:
     """The alphas, falling, and their errors."""
-    options, target = dataset.options, dataset.target(scale)
+    options, target = dataset.options, dataset.target(transform)
 
     def score(estimator: Any, X: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
         return -criterion.error(target.units, criterion.outputs(estimator, X), y, sample_weight)

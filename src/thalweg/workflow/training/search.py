@@ -1,4 +1,4 @@
-"""Making the choices that the user left open, from the rows of a problem alone."""
+"""Making the choices that the user left open, from the rows of a dataset alone."""
 
 from collections.abc import Sequence
 from statistics import median_low
@@ -6,54 +6,60 @@ from statistics import median_low
 import numpy as np
 
 from thalweg.workflow.preparation.dataset import Dataset
-from thalweg.workflow.preparation.scales import Transform, is_skewed
+from thalweg.workflow.preparation.transforms import Transform, is_skewed
 from thalweg.workflow.training import kernel_search, linear_search
-from thalweg.workflow.training.fitting import Choice
+from thalweg.workflow.training.fitting import Hyperparameters
 from thalweg.workflow.training.folds import held_out_masks
 
 # To choose from. A few labels say next to nothing, but three numbers can show that they lie on a line.
 _FEWEST_ROWS = {"classify": 15, "regress": 3}
 _FOLDS = 3
 _ONE_FOLD_SUFFICES = 10_000  # rows
-_ONE_DEAR_FOLD_SUFFICES = 600  # rows, where a kernel or a kink makes each fit cost several smooth ones
+_ONE_COSTLY_FOLD_SUFFICES = 600  # rows, where a kernel or a kink makes each fit cost several smooth ones
 _SCORES_FOR_ALL_FOLDS = 100_000  # rows × classes, which is what a pass costs
 
 
-def default_choice(dataset: Dataset) -> Choice:
-    kernel = dataset.plan.kernel if dataset.plan else None
-    return Choice(
+def default_choice(dataset: Dataset) -> Hyperparameters:
+    kernel = dataset.kernel_plan.kernel if dataset.kernel_plan else None
+    return Hyperparameters(
         Transform.LOG if dataset.options.log_target else Transform.PLAIN, dataset.options.alpha, kernel
     )
 
 
-def choose(dataset: Dataset) -> Choice:
-    """Choose alpha, gamma and the target's scale, as far as they are open, by cross-validation."""
-    default, scales = default_choice(dataset), _open_scales(dataset)
-    settled = len(scales) == 1 and default.alpha is not None and not hasattr(default.kernel, "gamma")
+def choose(dataset: Dataset) -> Hyperparameters:
+    """Choose alpha, gamma and the target's transform, as far as they are open, by cross-validation."""
+    default, transforms = default_choice(dataset), _candidate_transforms(dataset)
+    settled = len(transforms) == 1 and default.alpha is not None and not hasattr(default.kernel, "gamma")
     if settled or len(dataset.y) < _FEWEST_ROWS[str(dataset.options.task)]:
         return default
-    plenty = _ONE_DEAR_FOLD_SUFFICES if dataset.plan or dataset.options.kinked else _ONE_FOLD_SUFFICES
+    plenty = (
+        _ONE_COSTLY_FOLD_SUFFICES if dataset.kernel_plan or dataset.options.kinked else _ONE_FOLD_SUFFICES
+    )
     if dataset.classes is not None:
-        plenty = min(plenty, max(_ONE_DEAR_FOLD_SUFFICES, _SCORES_FOR_ALL_FOLDS // len(dataset.classes)))
+        plenty = min(plenty, max(_ONE_COSTLY_FOLD_SUFFICES, _SCORES_FOR_ALL_FOLDS // len(dataset.classes)))
     splits = [
         (np.flatnonzero(~held), np.flatnonzero(held)) for held in held_out_masks(dataset, _FOLDS, plenty)
     ]
-    search = kernel_search.search if dataset.plan else linear_search.search
-    return search(dataset, splits, scales) if splits else default
+    search = kernel_search.search if dataset.kernel_plan else linear_search.search
+    return search(dataset, splits, transforms) if splits else default
 
 
-def _open_scales(dataset: Dataset) -> list[Transform]:
+def _candidate_transforms(dataset: Dataset) -> list[Transform]:
     options = dataset.options
     if options.log_target is not None or not is_skewed(dataset.winsorised_y, dataset.weights):
-        return [default_choice(dataset).scale]
+        return [default_choice(dataset).transform]
     # Weights decide where a model errs if it is too stiff to suit all rows, which a kernel model is not.
-    return list(Transform) if options.predicts_mean and not dataset.plan else [Transform.PLAIN, Transform.LOG]
+    return (
+        list(Transform)
+        if options.predicts_mean and not dataset.kernel_plan
+        else [Transform.PLAIN, Transform.LOG]
+    )
 
 
-def consensus(choices: Sequence[Choice]) -> Choice:
-    """The middle one of those on the middle scale. Its parts trade off, so they are kept together."""
+def consensus(choices: Sequence[Hyperparameters]) -> Hyperparameters:
+    """The median of the folds' choices. Alpha and gamma trade off, so both come from the same fold."""
     searched = [choice for choice in choices if choice.search] or choices
-    scale = median_low(choice.scale for choice in searched)
-    alike = [choice for choice in searched if choice.scale is scale]
+    transform = median_low(choice.transform for choice in searched)
+    alike = [choice for choice in searched if choice.transform is transform]
     alike.sort(key=lambda choice: (getattr(choice.kernel, "gamma", 0) or 0, choice.alpha or 0))
     return alike[len(alike) // 2]

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from thalweg.estimators.calibration import calibrate_apart, fit_temperature
 from thalweg.tables.validation import Validation
 from thalweg.workflow.preparation.dataset import Dataset
-from thalweg.workflow.training.fitting import Choice, fit
+from thalweg.workflow.training.fitting import Hyperparameters, fit
 from thalweg.workflow.training.folds import held_out_masks
 from thalweg.workflow.training.metrics import classification_scores, regression_scores
 from thalweg.workflow.training.search import choose
@@ -18,34 +18,34 @@ from thalweg.workflow.training.summaries import summarise_classes, summarise_err
 
 _FOLDS = 5
 _ONE_FOLD_SUFFICES = 2000  # rows; in a smaller table one fifth gives a noisy score, so all five take a turn
-_ROUGH_TOLERANCE = 1e-3  # with a kernel or many classes, further digits are dear and do not show in a score
+_LOOSE_TOLERANCE = 1e-3  # with a kernel or many classes, further digits are costly and do not show in a score
 _MANY_CLASSES = 30
 
 
 class FoldResult(NamedTuple):
-    """The whole method, run without some rows, and what it then said of them."""
+    """The outcome of searching and fitting without one fold, and predicting that fold's rows."""
 
-    choice: Choice
+    choice: Hyperparameters
     rows: np.ndarray
     outputs: np.ndarray  # predictions, or a score for each class
     baseline: np.ndarray  # the same from a model that sees no column
 
 
-def run_trials(dataset: Dataset) -> list[FoldResult]:
-    """A trial for each fold; none if there are too few rows."""
+def run_folds(dataset: Dataset) -> list[FoldResult]:
+    """A result for each fold; none if there are too few rows."""
     return [
-        trial
+        result
         for held in held_out_masks(dataset, _FOLDS, _ONE_FOLD_SUFFICES)
-        if (trial := _run(dataset, held))
+        if (result := _run_fold(dataset, held))
     ]
 
 
-def _run(dataset: Dataset, held: np.ndarray) -> FoldResult | None:
-    dear = dataset.plan or (dataset.classes is not None and len(dataset.classes) > _MANY_CLASSES)
+def _run_fold(dataset: Dataset, held: np.ndarray) -> FoldResult | None:
+    costly = dataset.kernel_plan or (dataset.classes is not None and len(dataset.classes) > _MANY_CLASSES)
     try:
         rest = dataset.rows(~held)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the final fit warns
-            model = fit(rest, choice := choose(rest), _ROUGH_TOLERANCE if dear else None)
+            model = fit(rest, choice := choose(rest), _LOOSE_TOLERANCE if costly else None)
         features, _ = model.encoder.encode(dataset.inputs.filter(held))
     except ValueError:  # any cause but the lack of rows stops the final fit too, and is reported there
         return None
@@ -57,17 +57,17 @@ def _run(dataset: Dataset, held: np.ndarray) -> FoldResult | None:
     return FoldResult(choice, np.flatnonzero(held), outputs, np.broadcast_to(baseline, outputs.shape))
 
 
-def score_trials(dataset: Dataset, trials: Sequence[FoldResult]) -> tuple[Validation, float | None]:
+def score_folds(dataset: Dataset, results: Sequence[FoldResult]) -> tuple[Validation, float | None]:
     """The pooled scores and, in classification, the temperature that turns scores into probabilities."""
-    _, *arrays = zip(*trials, strict=True)
+    _, *arrays = zip(*results, strict=True)
     rows, outputs, baseline = map(np.concatenate, arrays)
     y, weights = dataset.y[rows], None if dataset.weights is None else dataset.weights[rows]
     if dataset.classes is None:
         scores, trivial = regression_scores(y, outputs, weights), regression_scores(y, baseline, weights)
-        found = Validation(len(y), len(trials), scores, trivial, **summarise_errors(y, outputs, weights))
-        if not (tame := y == dataset.winsorised_y[rows]).all():
-            kept = None if weights is None else weights[tame]
-            found.ordinary_r2 = regression_scores(y[tame], outputs[tame], kept)["r2"]
+        found = Validation(len(y), len(results), scores, trivial, **summarise_errors(y, outputs, weights))
+        if not (ordinary := y == dataset.winsorised_y[rows]).all():
+            kept = None if weights is None else weights[ordinary]
+            found.ordinary_r2 = regression_scores(y[ordinary], outputs[ordinary], kept)["r2"]
         return found, None
 
     temperature = 1.0
@@ -78,4 +78,4 @@ def score_trials(dataset: Dataset, trials: Sequence[FoldResult]) -> tuple[Valida
     if trivial["auc"] is not None:
         trivial["auc"] = 0.5  # the baseline ranks nothing, though its constant differs from fold to fold
     summaries = summarise_classes(y, outputs, weights)
-    return Validation(len(y), len(trials), scores, trivial, **summaries), temperature
+    return Validation(len(y), len(results), scores, trivial, **summaries), temperature

@@ -12,15 +12,17 @@ _MOST_LABELS, _MOST_NUMBERS = 3 * MOST_CLASSES, 3 * FEW_NUMBERS  # a class may b
 
 
 @dataclass(frozen=True)
-class Census:
+class SizeEstimate:
+    """The counts that decide how much memory a fit needs. Those of two batches are merged with `+`."""
+
     rows: int = 0
     blank: int = 0  # rows without a target
-    size: float = 0.0  # that a fit in memory would take for the cells
+    size: float = 0.0  # bytes that a fit in memory would take for the cells
     labels: Counter[str] | None = field(default_factory=Counter)  # rows of each; None for a quantity
     numbers: frozenset[str] = frozenset()  # the labels that, if there are many, show the target a quantity
 
     @classmethod
-    def of(cls, table: Table, options: Options) -> "Census":
+    def of(cls, table: Table, options: Options) -> "SizeEstimate":
         if not table.frame.height:
             return cls()
         values = table.frame[str(options.target)]
@@ -33,13 +35,13 @@ class Census:
         numbers = frozenset(() if numbered else labels.filter(cells.numbers(labels).is_not_null()))
         return cls() + cls(*sums, Counter(dict(zip(labels, counts, strict=True))), numbers)
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: "SizeEstimate") -> "SizeEstimate":
         sums = self.rows + other.rows, self.blank + other.blank, self.size + other.size
         if self.labels is not None and other.labels is not None:
             labels, numbers = self.labels + other.labels, self.numbers | other.numbers
             if len(labels) <= _MOST_LABELS and len(numbers) <= _MOST_NUMBERS:
-                return Census(*sums, labels, numbers)
-        return Census(*sums, None)
+                return SizeEstimate(*sums, labels, numbers)
+        return SizeEstimate(*sums, None)
 
     @property
     def need(self) -> float:

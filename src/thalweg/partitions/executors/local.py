@@ -1,14 +1,13 @@
-"""This machine: threads, and scratch files that do not outlive the fit."""
+"""The executor for this machine: threads, and scratch files that do not outlive the fit."""
 
 import os
-import pickle
 import signal
 import sys
 import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -19,66 +18,57 @@ from uuid import uuid4
 import dask
 
 from thalweg._runtime.progress import progress_bar
-from thalweg.partitions.workers import NO_ROOM
-from thalweg.workflow.large.site import Made, Task
+from thalweg.partitions.executors.base import Task, TaskResult
+from thalweg.partitions.resources import ContextPool, SpillFile, is_disk_full
 
 _ON_DISK = "/var/tmp"  # where /tmp is a file system in memory, this one is not
 _ENDINGS = ("SIGTERM", "SIGHUP")
 
 
-@dataclass(frozen=True)
-class _File:
-    path: Path
-
-    def load(self) -> Any:
-        with self.path.open("rb") as file:
-            return pickle.load(file)  # written by `keep`, in a folder that only this user can open
-
-
 @dataclass
-class _Hands:
-    machine: "Machine"
+class _LocalContext:
+    executor: "LocalExecutor"
     advance: Callable[[float], None]
 
-    def keep(self, value: Any) -> _File:
-        if self.machine.closing:
+    def store(self, value: Any) -> SpillFile:
+        if self.executor.closing:
             raise CancelledError
-        with (path := self.machine.folder / uuid4().hex).open("wb") as file:
-            pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
-        return _File(path)
+        file = SpillFile(self.executor.folder / uuid4().hex)
+        file.write(value)
+        return file
 
 
 @dataclass
-class Machine:
+class LocalExecutor:
     folder: Path
-    pool: ThreadPoolExecutor
+    pool: ContextPool
     threads: int
     verbose: bool
     closing: bool = False
 
-    def run(self, title: str, task: Task, items: Sequence[Any], *arguments: Any) -> Iterator[Made]:
-        shares, begun = [0.0] * len(items), deque[Future[Made]]()
+    def run(self, title: str, task: Task, items: Sequence[Any], *arguments: Any) -> Iterator[TaskResult]:
+        shares, pending = [0.0] * len(items), deque[Future[TaskResult]]()
 
         def advance(number: int, share: float) -> None:
             shares[number] = share
             show(done := sum(shares) / len(shares), f"{done:.0%}")
 
-        def work(number: int) -> Made:
-            made = task(_Hands(self, partial(advance, number)), items[number], *arguments)
+        def run_one(number: int) -> TaskResult:
+            result = task(_LocalContext(self, partial(advance, number)), items[number], *arguments)
             advance(number, 1.0)
-            return made
+            return result
 
         with progress_bar(self.verbose, title) as show:
             for number in range(len(items)):
-                begun.append(self.pool.submit(work, number))
-                if len(begun) > 2 * self.threads:  # so that results do not pile up
-                    yield begun.popleft().result()
-            while begun:
-                yield begun.popleft().result()
+                pending.append(self.pool.submit(run_one, number))
+                if len(pending) > 2 * self.threads:  # so that results do not pile up
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
 
-    def drop(self, kept: list[Any]) -> None:
-        while kept:
-            kept.pop().path.unlink()
+    def drop(self, handles: list[Any]) -> None:
+        while handles:
+            handles.pop().path.unlink()
 
     def close(self) -> None:
         """Wait for the tasks that have begun, so that none writes while the folder is removed."""
@@ -87,20 +77,20 @@ class Machine:
 
 
 @contextmanager
-def this_machine(threads: int, verbose: bool) -> Iterator[Machine]:
-    """Inside, Dask's fits use the same threads and the same folder."""
+def local_executor(threads: int, verbose: bool) -> Iterator[LocalExecutor]:
+    """An executor with its own threads and scratch folder, which fits on Dask also use in this context."""
     parent = _scratch_parent()
     try:
         with _unwinding_on_signals(), ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="thalweg-", dir=parent))
-            machine = Machine(Path(folder), ThreadPoolExecutor(threads), threads, verbose)
-            stack.callback(machine.close)
+            executor = LocalExecutor(Path(folder), ContextPool(threads), threads, verbose)
+            stack.callback(executor.close)
             stack.enter_context(
-                dask.config.set(scheduler="threads", pool=machine.pool, temporary_directory=folder)
+                dask.config.set(scheduler="threads", pool=executor.pool, temporary_directory=folder)
             )
-            yield machine
+            yield executor
     except OSError as error:
-        if error.errno not in NO_ROOM:
+        if not is_disk_full(error):
             raise
         raise OSError(
             f"there is no room left for scratch files in {parent}. Free some, or set TMPDIR to a folder on a "

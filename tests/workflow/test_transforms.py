@@ -7,7 +7,7 @@ from sklearn import metrics
 import thalweg as tw
 from thalweg.tables import Table
 from thalweg.workflow import Options, prepare
-from thalweg.workflow.preparation.scales import inlier_range
+from thalweg.workflow.preparation.transforms import inlier_range
 from thalweg.workflow.training.folds import held_out_masks
 
 

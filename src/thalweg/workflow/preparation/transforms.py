@@ -1,4 +1,4 @@
-"""The scale on which a quantity is modelled, and the limits that keep one wild row from doing harm."""
+"""Transforms of a numeric target, and the limits that keep one wild row from doing harm."""
 
 from dataclasses import replace
 from enum import IntEnum
@@ -11,7 +11,7 @@ from thalweg.tables.model import Units
 _SKEWED = 0.5  # below this skewness, the logarithm is nearly a straight line over the bulk of the rows
 _MARGIN = 1.0  # a prediction may leave the target's range by this many times its width
 _FEWEST_VALUES = 12  # different ones, to tell what is ordinary
-_WILD_GAP = 10.0  # times the reach of the nearer values; heavy tails thin out without such a gap
+_WILD_GAP = 10.0  # times the nearer values' distance from the median; heavy tails thin out without such a gap
 _WILD_SHARE = 0.01  # of the rows; more than this are a group of their own
 
 
@@ -53,7 +53,7 @@ def learn_units(y: np.ndarray, weights: np.ndarray | None, log: bool, standardis
     return Units(log=log, offset=offset, scale=scale or 1.0, low=low, high=high)
 
 
-def smeared(units: Units, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Units:
+def bias_corrected(units: Units, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Units:
     """Logarithmic units in which the predictions for these rows have the mean of `y`.
 
     Unlike Duan's mean of ratios, this ratio of means is not swayed by a row with a tiny prediction.

@@ -11,7 +11,7 @@ from thalweg.tables.reading.table import Style, Table
 
 
 @dataclass
-class Job:
+class ReadRequest:
     source: str
     columns: Sequence[str] | None = None
     like: Style | None = None

@@ -1,4 +1,4 @@
-"""A Dask cluster. Its workers hold the parts, and make them anew from the files if one of them dies."""
+"""The executor for a Dask cluster. Workers hold the stored values, and recompute those that are lost."""
 
 import logging
 import warnings
@@ -21,16 +21,16 @@ from distributed import Client, Future, KilledWorker
 from thalweg import __version__
 from thalweg._runtime import private_apis, threads
 from thalweg._runtime.progress import progress_bar
+from thalweg._runtime.text import spell_size
+from thalweg.partitions.executors.base import Task, TaskResult
 from thalweg.tables.messages import quote
-from thalweg.workflow.large.site import Made, Task
-from thalweg.workflow.memory import spell_size
 
 _CONNECTING, _WAITING_FOR_WORKERS = 4, 20  # seconds
 _ONE_TASKS_SHARE = 0.3  # of a worker's memory; Dask starts to spill at twice that
 
 
 @dataclass(frozen=True)
-class _Held:
+class _InMemory:
     value: Any
 
     def load(self) -> Any:
@@ -43,70 +43,70 @@ class _Held:
         return "a part of the table"
 
 
-class _Hands:
-    """What one task keeps cannot be spilled until it ends."""
+class _WorkerContext:
+    """Limits what one task stores, since Dask cannot spill any of it until the task ends."""
 
     def __init__(self, item: Any) -> None:
         self.item, self.size, self.limit = item, 0, private_apis.dask_worker_memory()
 
-    def keep(self, value: Any) -> _Held:
+    def store(self, value: Any) -> _InMemory:
         self.size += sizeof(value)
         if self.limit and self.size > _ONE_TASKS_SHARE * self.limit:
             raise ValueError(
                 f"{self.item} is too large for one worker with {spell_size(self.limit)} of memory. Split it "
                 "into several files, or leave out --scheduler."
             )
-        return _Held(value)
+        return _InMemory(value)
 
     def advance(self, share: float) -> None:
-        """The client counts whole tasks."""
+        """Ignored: the progress bar counts whole tasks."""
 
 
-def _perform(task: Task, item: Any, arguments: _Held) -> tuple[Any, ...]:
+def _run_on_worker(task: Task, item: Any, arguments: _InMemory) -> tuple[Any, ...]:
     with threads.using(1):
-        kept, facts = task(_Hands(item), item, *arguments.load())
-    return (len(kept), facts), *kept
+        handles, value = task(_WorkerContext(item), item, *arguments.load())
+    return (len(handles), value), *handles
 
 
 @dataclass
-class Cluster:
+class ClusterExecutor:
     client: Client
     verbose: bool
 
-    def run(self, title: str, task: Task, items: Sequence[Any], *arguments: Any) -> Iterator[Made]:
+    def run(self, title: str, task: Task, items: Sequence[Any], *arguments: Any) -> Iterator[TaskResult]:
         submit, workers = self.client.submit, self.client.nthreads()
-        shared = submit(copy, _Held(arguments), pure=False)  # unlike scattered data, it outlives a worker
+        shared = submit(copy, _InMemory(arguments), pure=False)  # unlike scattered data, it outlives a worker
         # Left to itself, Dask would keep all parts of one file on the worker that has read it.
         crowded = len(set().union(*self._holders(items))) < min(len(workers), len(items))
-        homes, begun = cycle(sorted(workers)), deque[tuple[Future, Future]]()
+        homes, pending = cycle(sorted(workers)), deque[tuple[Future, Future]]()
 
-        def finished(count: int) -> Made:
-            whole, head = begun.popleft()
-            size, facts = head.result()
+        def finished(count: int) -> TaskResult:
+            whole, head = pending.popleft()
+            size, value = head.result()
             show(count / len(items), f"{count / len(items):.0%}")
-            return Made([submit(getitem, whole, 1 + k, pure=False) for k in range(size)], facts)
+            return TaskResult([submit(getitem, whole, 1 + k, pure=False) for k in range(size)], value)
 
         with progress_bar(self.verbose, title) as show:
             for count, item in enumerate(items, 1):
                 home = {"workers": [next(homes)], "allow_other_workers": True} if crowded else {}
-                whole = submit(_perform, task, item, shared, pure=False, **home)
-                begun.append((whole, submit(getitem, whole, 0, pure=False)))
-                if len(begun) > 4 * sum(workers.values()):  # so that results do not pile up
-                    yield finished(count - len(begun) + 1)
-            while begun:
-                yield finished(len(items) - len(begun) + 1)
+                whole = submit(_run_on_worker, task, item, shared, pure=False, **home)
+                pending.append((whole, submit(getitem, whole, 0, pure=False)))
+                if len(pending) > 4 * sum(workers.values()):  # so that results do not pile up
+                    yield finished(count - len(pending) + 1)
+            while pending:
+                yield finished(len(items) - len(pending) + 1)
 
     def _holders(self, items: Sequence[Any]) -> list[Any]:
         held = [item for item in items if isinstance(item, Future)]
         return list(self.client.who_has(held).values()) if held else [self.client.nthreads()]
 
-    def drop(self, kept: list[Any]) -> None:
-        kept.clear()
+    def drop(self, handles: list[Any]) -> None:
+        handles.clear()
 
 
 @contextmanager
-def cluster_at(address: str, paths: Sequence[str], verbose: bool) -> Iterator[Cluster]:
-    """Inside, Dask's fits run on this cluster. Every worker must find the `paths` as they are here."""
+def cluster_executor(address: str, paths: Sequence[str], verbose: bool) -> Iterator[ClusterExecutor]:
+    """An executor for this cluster, which fits also use in this context. Workers must see all `paths`."""
     try:
         with warnings.catch_warnings(action="ignore", category=private_apis.dask_version_warning()):
             client = Client(address, timeout=_CONNECTING, set_as_default=False)
@@ -128,7 +128,7 @@ def cluster_at(address: str, paths: Sequence[str], verbose: bool) -> Iterator[Cl
             dask.config.set(scheduler="dask.distributed"),
         ):
             _check_workers(client, address, paths)
-            yield Cluster(client, verbose)
+            yield ClusterExecutor(client, verbose)
     except KilledWorker:
         raise OSError(
             "several workers died on the same task, most likely for lack of memory. Give them more, or lower "
