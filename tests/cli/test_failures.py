@@ -72,7 +72,7 @@ def test_ctrl_c_is_quiet(thalweg, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(workflow.whole, "train", interrupt)
+    monkeypatch.setattr(workflow.end_to_end, "train", interrupt)
     assert thalweg("fit penguins.csv --target species --task classify") == (130, "", "")
     assert not Path("penguins.thalweg").exists()
 

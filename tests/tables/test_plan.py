@@ -63,7 +63,8 @@ def test_a_summary_stays_small_and_follows_all_rows():
     values = np.sort(np.random.default_rng(0).exponential(size=300_000))
     total = reduce(operator.add, map(statistics.Sketch.of, np.split(values, 300)))
     assert len(pickle.dumps(total)) < 10_000
-    assert_allclose(total.moments(-np.inf, np.inf), [len(values), values.mean(), values.std()])
+    moments = total.moments(-np.inf, np.inf)
+    assert_allclose([moments.total, moments.mean, moments.std], [len(values), values.mean(), values.std()])
     assert_allclose(total.quantiles(5), np.quantile(values, [0.1, 0.3, 0.5, 0.7, 0.9]), rtol=0.1)
 
 

@@ -31,7 +31,8 @@ def test_what_scikit_learn_writes_comes_back_sparse_and_unscaled(read, shrink_bl
 
 def test_a_saved_model_keeps_the_base_and_the_width(read, tmp_path):
     training = read("1 0:5 2:7\n")
-    tw.save(TableModel(LibsvmEncoder.fit(training.frame), None), tmp_path / "model")
+    estimator = tw.LinearRegressor().fit(np.eye(3), [0, 1, 2])
+    tw.save(TableModel(LibsvmEncoder.fit(training.frame), estimator), tmp_path / "model")
     encoder = tw.load(tmp_path / "model").encoder
     assert encoder.transform(read("1 2:7\n1 1:3\n").frame).toarray().tolist() == [[0, 0, 7], [0, 3, 0]]
 
