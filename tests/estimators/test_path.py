@@ -9,6 +9,7 @@ from sklearn.linear_model import lasso_path
 
 import thalweg as tw
 from thalweg.objectives.squares import Squares
+from thalweg.proofs.gram import certify_path, certify_squares
 
 
 @pytest.mark.parametrize("kind", ["squared", "absolute", "poisson", "hinge", "softmax"])
@@ -136,8 +137,8 @@ def test_gaps_for_many_points_bound_the_errors_of_wrong_ones(l1_ratio):
     best, squares = np.vstack([path.coefs.T, path.intercepts]), Squares.of(problem)
     for error in 1.0, 1e-2, 1e-4:
         w = best * (1 + error * np.random.default_rng(0).normal(size=best.shape))
-        values, gaps = squares.certify_path(w[:, :, None], alphas * l1_ratio, alphas * (1 - l1_ratio))
+        values, gaps = certify_path(squares, w[:, :, None], alphas * l1_ratio, alphas * (1 - l1_ratio))
         assert (values - [proof.objective for proof in path.certificates] <= gaps).all()
         for point, alpha in enumerate(alphas):
             alone = problem.with_regularizer(model._settings().regularizer(alpha))
-            assert gaps[point] == pytest.approx(squares.certify(alone, w[:, point, None]).gap)
+            assert gaps[point] == pytest.approx(certify_squares(alone, squares, w[:, point, None]).gap)

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from thalweg.constraints import Ball, Box, L1Ball, NonNegative, Simplex
 from thalweg.losses import REGRESSION, Hinge, envelope
 from thalweg.matrices import Sparse
-from thalweg.objectives.gap import certify
+from thalweg.proofs.linear import certify
 from thalweg.solvers.planning.planner import forcing
 from thalweg.solvers.reductions import working_set
 

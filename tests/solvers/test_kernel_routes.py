@@ -21,6 +21,7 @@ from thalweg.losses.softmax import Softmax
 from thalweg.matrices import Dense
 from thalweg.objectives import Origin, Problem, Rows
 from thalweg.objectives.kernel import KernelProblem
+from thalweg.proofs.kernel import certify_kernel
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.driver import Shortfall, Watch, solve
 from thalweg.solvers.kernel import routes
@@ -129,7 +130,7 @@ def test_the_gap_is_never_below_the_error(kind):
     for route, budget in (own_route(problem_of(kind, *data)), 5e3), (on_factor, 1e9):
         problem = problem_of(kind, *data, budget=budget)
         for progress in route(problem, problem.start(), lambda value: 1e-8):
-            bound = progress.bound or problem.certify(progress.w, progress.dual())
+            bound = progress.bound or certify_kernel(problem, progress.w, progress.dual())
             assert objective(bound.w) - optimum <= bound.gap + 1e-12
 
 

@@ -13,7 +13,7 @@ from routes import route_named
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 from thalweg.matrices import Sparse, as_matrix
-from thalweg.objectives.gap import certify
+from thalweg.proofs.linear import certify
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.dual.pace import too_slow
 from thalweg.solvers.planning import costs

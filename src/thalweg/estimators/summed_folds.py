@@ -10,6 +10,7 @@ from thalweg.estimators.training import Training
 from thalweg.objectives import Rows
 from thalweg.objectives.rows import whole_gram
 from thalweg.objectives.squares import Squares, Sums
+from thalweg.proofs.gram import Residuals
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.automatic import default_tolerance
 from thalweg.solvers.direct.gram_path import gram_path
@@ -48,15 +49,19 @@ class SummedFolds:
         others = [sums for other, sums in self.held.items() if other is not fold] or [self._sums(fold.train)]
         tol = tol or default_tolerance(self.whole.problems[0].with_regularizer(regularizers[0]))
         paths, proven = [], np.ones(len(regularizers), bool)
-        losses, blur = np.zeros((2, len(regularizers)))
+        losses, error = np.zeros((2, len(regularizers)))
         for problem, held, *parts in zip(
             self.whole.problems, self.held.get(fold) or self._sums(fold.test), *others, strict=True
         ):
             squares = Squares(Sums(*map(sum, zip(*parts, strict=True))), problem)
             points = gram_path(problem, squares, regularizers, problem.start(), tol)
-            residuals = Squares(held, problem).residuals(problem.origin.inward(points.w))
+            residuals = Residuals.at(Squares(held, problem), problem.origin.inward(points.w))
             paths.append(points.w)
-            proven, losses, blur = proven & points.proven, losses + residuals.mean_loss, blur + residuals.blur
+            proven, losses, error = (
+                proven & points.proven,
+                losses + residuals.mean_loss,
+                error + residuals.rounding_error,
+            )
         leading = np.logical_and.accumulate(proven)
-        losses = np.where(blur <= _SCORE_ERROR * losses, losses, np.nan)
+        losses = np.where(error <= _SCORE_ERROR * losses, losses, np.nan)
         return np.concatenate(paths, axis=2).transpose(1, 0, 2)[leading], losses[leading]

@@ -1,4 +1,4 @@
-"""Loss, penalty and data together: values, gradients, curvature and the duality gap."""
+"""Loss, penalty and data together: values, gradients and curvature."""
 
 from thalweg.objectives.origin import Origin
 from thalweg.objectives.problem import Problem

@@ -1,10 +1,7 @@
 """A kernel machine: scores f(x) + b with f = Σ a k(x, ·), and the penalty alpha/2 ‖f‖² = alpha/2 aᵀKa.
 
 As for linear problems, `w` holds all parameters: the expansion coefficients a, then the intercepts. At the
-optimum a = −reach·θ, where θ are the loss's slopes and reach = weights/alpha is LIBSVM's C. For any θ in the
-conjugate's domain that sum to 0, and d = a + reach·θ, the gap is
-
-    Σ s [loss(z) + loss*(θ) − θ z]  +  alpha/2 dᵀKd.
+optimum a = −C θ, where θ are the loss's slopes and C = weights / alpha, as in LIBSVM.
 """
 
 from dataclasses import dataclass, field
@@ -18,14 +15,10 @@ from thalweg.kernels.points import Points
 from thalweg.losses import Loss
 from thalweg.matrices import Dense
 from thalweg.objectives.baseline import Baseline
-from thalweg.objectives.gap import TERM_ERROR, Bound, loss_slack
 from thalweg.objectives.origin import Origin
-from thalweg.objectives.rows import Rows, State
+from thalweg.objectives.rows import Rows
 
-_TINY_GAP = 1e-7  # relative; below every default tolerance
-_BEYOND_ROUNDING = 100.0  # allowances; a conjugate may lose a few digits to cancellation
 _WORTH_SYMMETRY = 500  # support points; with fewer, a second product costs more than it saves
-_NEGLIGIBLE = 0.01  # of the first bracket: then a bound on the second saves a product
 
 
 class Scores(NamedTuple):
@@ -58,13 +51,21 @@ class KernelProblem:
         return Baseline(self.rows, self.loss, self.fit_intercept)
 
     @cached_property
-    def reach(self) -> Array:
+    def C(self) -> Array:
         return self.weights / self.alpha
 
     @cached_property
     def lengths(self) -> Array:
         """Each point's norm in feature space."""
         return np.sqrt(np.abs(self.points.diagonal()))
+
+    def mean(self, values: Array) -> float:
+        """The weighted mean over the rows, summed over the outputs."""
+        return self.rows.blocks[0].mean(values)
+
+    def slopes_of(self, a: Array) -> Array:
+        """The slopes that coefficients stand for, within the domain of the loss's conjugate."""
+        return self.loss.project_slopes(self.y, -a / self.C)
 
     def start(self) -> Array:
         w = np.zeros((len(self.y) + 1, self.y.shape[1]))
@@ -91,46 +92,3 @@ class KernelProblem:
                 scores.values[which] = own.times(points, a[support])
                 scores.errors[which] = np.outer(own.errors() * self.lengths[which], size)
         return scores
-
-    def certify(self, w: Array, dual: State | None = None, scores: Scores | None = None) -> Bound:
-        """Bound the error of `w`. Without a guess at the optimal slopes, its own coefficients give one."""
-        loss, y, (block,) = self.loss, self.y, self.rows.blocks
-        w = self.origin.inward(self.origin.outward(w))
-        a = w[:-1]
-        f, errors = scores or self.scores(a)
-        z = f + w[-1]
-        values, penalty = loss.value(y, z), 0.5 * self.alpha * np.vdot(a, f)
-        objective = float(block.mean(values) + penalty)
-        slopes = loss.project_slopes(y, -a / self.reach if dual is None else np.concatenate(dual))
-        if self.fit_intercept:
-            slopes = loss.balance(y, slopes, loss.imbalance(y, slopes, self.weights))
-        if not np.isfinite(objective):
-            return Bound(w, np.inf, np.inf, False, lambda: [slopes])
-
-        # A bracket is convex in z, so its slopes at both ends bound what the error in z can add.
-        slack, size = map(block.mean, loss_slack(block, loss, z, values, slopes))
-        errors = errors + TERM_ERROR * np.abs(w[-1])
-        mismatch = np.maximum(*(np.abs(loss.slope(y, z + side * errors) - slopes) for side in (-1, 1)))
-        size += 0.0 if loss.attains_minimum else self.baseline.excess  # probabilities near 1 err absolutely
-        allowance = TERM_ERROR * size + block.mean(errors * (mismatch + loss.coupled * errors))
-        rounding = allowance + (0.0 if loss.attains_minimum else TERM_ERROR)  # that of a probability
-        if slack < -_BEYOND_ROUNDING * rounding:  # the conjugate is wrong, or θ is outside its domain
-            return Bound(w, objective, np.inf, False, lambda: [slopes])
-        gap = abs(slack) + allowance
-        gap += self._penalty_slack(a + self.reach * slopes, _NEGLIGIBLE * gap)
-
-        excess = objective - self.baseline.saturated
-        blur = block.mean(errors * (mismatch + 2 * np.abs(slopes))) + self.alpha * np.vdot(np.abs(a), errors)
-        plain = excess + TERM_ERROR * size + blur  # the gap at θ = 0
-        repaired = bool(gap < plain or min(penalty, plain) < 0)  # only an invalid kernel goes below 0
-        final = bool(gap <= min(2 * allowance, _TINY_GAP * excess))
-        gap = float(gap if repaired else plain) * (1 + 1e-12)
-        return Bound(w, objective, gap, repaired, lambda: [slopes], final)
-
-    def _penalty_slack(self, d: Array, negligible: float) -> float:
-        """The second bracket. Under an invalid kernel it may be negative, and its size stands in for it."""
-        crude = 0.5 * self.alpha * np.sum((self.lengths @ np.abs(d)) ** 2)
-        if not negligible < crude < np.inf:
-            return crude
-        moved, errors = self.scores(d)
-        return 0.5 * self.alpha * (abs(np.vdot(d, moved)) + np.vdot(np.abs(d), errors))

@@ -18,9 +18,11 @@ import numpy as np
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import OutOfTime, until
 from thalweg.objectives import Problem
-from thalweg.objectives.gap import Bound, certify
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.rows import State
+from thalweg.proofs.fenchel_young import Bound
+from thalweg.proofs.kernel import certify_kernel
+from thalweg.proofs.linear import certify
 from thalweg.solvers.certificate import Certificate, in_step, in_turn
 
 _ROUNDING_ACCURACY = 1e-20  # the relative gap at which coefficients have about ten digits
@@ -128,7 +130,9 @@ def _better(old: Bound | None, new: Bound) -> Bound:
 
 
 def _certify(problem: AnyProblem, w: Array, dual: State | None = None) -> Bound:
-    return problem.certify(w, dual) if isinstance(problem, KernelProblem) else certify(problem, w, dual)
+    return (
+        certify_kernel(problem, w, dual) if isinstance(problem, KernelProblem) else certify(problem, w, dual)
+    )
 
 
 def _goal(problem: AnyProblem, aim: float, objective: float) -> float:

@@ -10,6 +10,7 @@ from thalweg.kernels import Gaussian
 from thalweg.kernels.check import refute
 from thalweg.kernels.points import Tabulated
 from thalweg.objectives.kernel import KernelProblem
+from thalweg.proofs.kernel import certify_kernel
 from thalweg.solvers.kernel.pair_loops import prove
 
 
@@ -22,7 +23,9 @@ def test_a_conjugate_that_is_too_low_gives_no_gap():
     w = np.linalg.solve(Gaussian(1)(X) + np.eye(30), y)
     point, shares = np.append(w, 0)[:, None], np.full((30, 1), 1 / 30)
     sound, wrong = (
-        KernelProblem(Gaussian(1).points(X), y[:, None], shares, loss, 1 / 30, False).certify(point).gap
+        certify_kernel(
+            KernelProblem(Gaussian(1).points(X), y[:, None], shares, loss, 1 / 30, False), point
+        ).gap
         for loss in (tw.losses.Squared(), Flattering())
     )
     assert sound < 1e-12

@@ -134,8 +134,8 @@ def _fit_linear(X: Matrix, parts: Sequence[Part], aim: Aim) -> list[Fit]:
         _, (solution,) = training.solve(penalties, None, own, watch)
         if not part.alpha:
             return Fit(part.rows, _least_expansion(own_rows, solution.w[:-1]), solution)
-        reach = training.targets.weights[:, None] / part.alpha
-        return Fit(part.rows, -reach * gather(solution.dual()), solution)
+        C = training.targets.weights[:, None] / part.alpha
+        return Fit(part.rows, -C * gather(solution.dual()), solution)
 
     return _run(work, parts)
 

@@ -12,9 +12,10 @@ from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import OutOfTime, until
 from thalweg.losses import Loss
 from thalweg.objectives import Problem
-from thalweg.objectives.gap import SUM_ERROR, Bound, certify
 from thalweg.objectives.hessians import is_small
 from thalweg.objectives.rows import Block, State
+from thalweg.proofs.fenchel_young import SUM_ERROR, Bound
+from thalweg.proofs.linear import certify
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.automatic import default_tolerance, solve_automatically
 from thalweg.solvers.classical.steps import Diverged, Extent, Step, steepest_row

@@ -12,8 +12,9 @@ from thalweg._runtime.arrays import Array
 from thalweg.linalg.factors import cholesky
 from thalweg.linalg.minimum_norm import MinimumNorm
 from thalweg.objectives import Problem
-from thalweg.objectives.gap import certify
 from thalweg.objectives.squares import Squares
+from thalweg.proofs.gram import certify_squares
+from thalweg.proofs.linear import certify
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.driver import Goal, Progress
 from thalweg.solvers.proximal.active_set import ActiveSet
@@ -28,7 +29,7 @@ def _ridge_minimiser(squares: Squares, regularizer: Regularizer) -> tuple[Array,
     The optimum lies in the span of the rows. A penalty that drowns in rounding cannot hold it there.
     """
     factor = cholesky(squares.hessian(regularizer))
-    w = factor.solve(squares.pull)
+    w = factor.solve(squares.linear_term)
     if regularizer.uniform and factor.upper.diagonal().min() < _LOST_PIVOT:
         least = MinimumNorm.from_gram(squares.gram)
         if len(least.kept) < len(w) - 1:
@@ -42,7 +43,7 @@ def minimiser(squares: Squares, regularizer: Regularizer, w: Array) -> Array:
         return _ridge_minimiser(squares, regularizer)[0]
     quadratic, x = squares.quadratic(regularizer), w[:, 0]
     method = ActiveSet(regularizer, w.shape, squares.fit_intercept)
-    move = method.minimise(quadratic, x, quadratic.times(x) - squares.pull[:, 0], 0.0, EXACT_ROUNDS)
+    move = method.minimise(quadratic, x, quadratic.times(x) - squares.linear_term[:, 0], 0.0, EXACT_ROUNDS)
     return regularizer.clipped(w + move[:, None])
 
 
@@ -54,7 +55,7 @@ def from_gram(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
         w, dependent = minimiser(squares, problem.regularizer, w), False
     if not np.isfinite(w).all():
         return
-    if (bound := squares.certify(problem, w)) is None:
+    if (bound := certify_squares(problem, squares, w)) is None:
         bound = certify(problem, w)  # from the rows, which is cheaper than factoring again
         if not (dependent or bound.gap <= goal(bound.objective)):  # Newton's steps would leave the span
             return

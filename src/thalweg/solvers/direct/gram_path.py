@@ -16,6 +16,7 @@ from thalweg.linalg.factors import JITTER, factored
 from thalweg.linalg.submatrices import times_mostly_zero
 from thalweg.objectives import Problem
 from thalweg.objectives.squares import Squares
+from thalweg.proofs.gram import Residuals, certify_path
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.direct.from_gram import minimiser
 
@@ -48,9 +49,9 @@ def _noise(squares: Squares, w: Array) -> Array:
     return norms[:, None] * (10 * JITTER * (norms @ np.abs(w) + np.sqrt(2 * squares.constant)))
 
 
-def _rates(squares: Squares, w: Array, l2: Array, pull: Array) -> Array:
+def _rates(squares: Squares, w: Array, l2: Array, linear_term: Array) -> Array:
     """How fast the loss and the L2 term fall as each coordinate rises."""
-    rates = pull - times_mostly_zero(squares.gram, w)
+    rates = linear_term - times_mostly_zero(squares.gram, w)
     rates[:-1] -= l2 * w[:-1]
     return rates
 
@@ -58,9 +59,9 @@ def _rates(squares: Squares, w: Array, l2: Array, pull: Array) -> Array:
 def _ridge_path(squares: Squares, l2: Array, path: Array) -> None:
     (side, points, outputs), unsolved = path.shape, np.ones(len(l2), bool)
     if side <= (_LARGEST_SPECTRUM if points >= _MANY_POINTS else _SMALL_FACE):
-        pull, each_l2 = np.tile(squares.pull, points), l2.repeat(outputs)
-        w = _spectral(squares, np.ones(side, bool), each_l2, pull)
-        exact = np.abs(_rates(squares, w, each_l2, pull)) <= _noise(squares, w)
+        linear_term, each_l2 = np.tile(squares.linear_term, points), l2.repeat(outputs)
+        w = _spectral(squares, np.ones(side, bool), each_l2, linear_term)
+        exact = np.abs(_rates(squares, w, each_l2, linear_term)) <= _noise(squares, w)
         path[:], unsolved = w.reshape(path.shape), ~exact.reshape(path.shape).all(axis=(0, 2))
     for point in np.flatnonzero(unsolved):
         checkpoint()
@@ -72,12 +73,12 @@ def _on_face(squares: Squares, signs: Array, l1: Array, l2: Array, last: Array) 
     free = signs[:, 0] != 0
     free[-1] = True
     if l2[0]:
-        w = _spectral(squares, free, l2, squares.pull - signs * l1)
-        return w, _rates(squares, w, l2, squares.pull)
+        w = _spectral(squares, free, l2, squares.linear_term - signs * l1)
+        return w, _rates(squares, w, l2, squares.linear_term)
     solve = squares.quadratic(Regularizer()).solver(free, None, np.abs(last) * squares.norms)
-    line = solve(np.concatenate([squares.pull, signs], axis=1))
+    line = solve(np.concatenate([squares.linear_term, signs], axis=1))
     gradients = times_mostly_zero(squares.gram, line)
-    return line[:, :1] - line[:, 1:] * l1, squares.pull - gradients[:, :1] + gradients[:, 1:] * l1
+    return line[:, :1] - line[:, 1:] * l1, squares.linear_term - gradients[:, :1] + gradients[:, 1:] * l1
 
 
 def _sparse_path(squares: Squares, l1: Array, l2: Array, last: Array, path: Array) -> None:
@@ -89,8 +90,8 @@ def _sparse_path(squares: Squares, l1: Array, l2: Array, last: Array, path: Arra
         if guesses >= _GUESSES or changes > _CHANGES or (l2[done] and np.count_nonzero(signs) > _SMALL_FACE):
             regularizer = Regularizer.elastic_net(l1[done], l2[done])
             w = minimiser(squares, regularizer, last[:, None])
-            residuals = squares.residuals(w[:, None])
-            if not residuals.sharp(residuals.mean_loss + regularizer.value(w[:-1])):
+            residuals = Residuals.at(squares, w[:, None])
+            if not residuals.accurate(residuals.mean_loss + regularizer.value(w[:-1])):
                 return  # weaker penalties fit more closely still, so the sums would prove none of them
             right, signs, changes = 1, np.sign(w), 0
         else:
@@ -127,6 +128,6 @@ def gram_path(
         else:
             _ridge_path(squares, l2, w)
     w = problem.origin.outward(w)
-    objectives, gaps = squares.certify_path(problem.origin.inward(w), l1, l2)
+    objectives, gaps = certify_path(squares, problem.origin.inward(w), l1, l2)
     # Without a penalty, only the routes for least squares give the solution of least norm.
     return Points(w, objectives, gaps, (gaps < tol * objectives) & (l1 + l2 > 0))

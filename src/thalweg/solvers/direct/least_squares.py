@@ -14,6 +14,7 @@ from thalweg.objectives import Problem
 from thalweg.objectives.hessians import hessian_root, is_small
 from thalweg.objectives.smooth import Point, Smooth
 from thalweg.objectives.squares import Squares
+from thalweg.proofs.gram import certify_squares
 from thalweg.solvers.driver import Goal, Progress
 from thalweg.solvers.newton.descent import smooth_descent
 from thalweg.solvers.newton.truncated import TruncatedModel
@@ -43,8 +44,8 @@ def by_normal_equations(problem: Problem, w: Array, goal: Goal) -> Iterator[Prog
     factor = MinimumNorm.from_gram(squares.gram)
     if small and len(factor.kept) < problem.rows.n_features:
         return
-    w, objective = factor.solve(squares.pull), Smooth.of(problem)
-    if _is_easy(factor) and (bound := squares.certify(problem, w)) and bound.repaired:
+    w, objective = factor.solve(squares.linear_term), Smooth.of(problem)
+    if _is_easy(factor) and (bound := certify_squares(problem, squares, w)) and bound.repaired:
         yield Progress(bound.w, bound.objective, bound.gap, bound.dual, bound=bound)  # in one pass
     if not small:
         yield _refine(objective, objective.at(w), factor, objective.at)

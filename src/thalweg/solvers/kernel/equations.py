@@ -1,6 +1,6 @@
 """Newton's equations for expansion coefficients, by preconditioned conjugate gradients.
 
-With W = reach × curvature, a change of W t in the coefficients and of b in the intercepts must meet
+With W = C × curvature, a change of W t in the coefficients and of b in the intercepts must meet
 
     t + K W t + b = target,    Σ W t = total.
 

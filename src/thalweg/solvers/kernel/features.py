@@ -16,9 +16,9 @@ from thalweg.kernels.features.low_rank import LowRank
 from thalweg.losses import Squared
 from thalweg.matrices import Dense, Matrix
 from thalweg.objectives import Origin, Problem, Rows
-from thalweg.objectives.gap import Bound
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.rows import State, gather
+from thalweg.proofs.fenchel_young import Bound
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.driver import Goal, Progress, approach
 from thalweg.solvers.kernel.proof import exactly, proven
@@ -68,7 +68,7 @@ def _from_dual(problem: KernelProblem, u: Array, dual: State | None) -> Array:
     """Coefficients that are as sparse as the slopes, and within C times their range."""
     if dual is None:
         return problem.start()
-    return np.vstack([-problem.reach * problem.loss.project_slopes(problem.y, gather(dual)), u[-1]])
+    return np.vstack([-problem.C * problem.loss.project_slopes(problem.y, gather(dual)), u[-1]])
 
 
 def on_features(

@@ -31,7 +31,7 @@ def through_gram(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
     for progress in islice(smo(twin, w, goal, pieces), _MOST_ROUNDS):
         if progress.bound:
             a = progress.w[:-1]
-            slopes = rows.scatter(-a / twin.reach)
+            slopes = rows.scatter(-a / twin.C)
             yield Progress(
                 np.vstack([X.T @ a, progress.w[-1]]), progress.objective, progress.gap, slopes.copy
             )

@@ -11,9 +11,9 @@ import numpy as np
 from thalweg._runtime.arrays import EPSILON, TINY, Array
 from thalweg.losses import Loss, Squared
 from thalweg.losses.envelope import Envelope
-from thalweg.objectives.gap import loss_slack
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.smooth import Local, Trial
+from thalweg.proofs.fenchel_young import row_gaps
 from thalweg.solvers.driver import Goal, Progress
 from thalweg.solvers.kernel.equations import Equations, Step
 from thalweg.solvers.kernel.features import FIRST_GUESS
@@ -78,9 +78,9 @@ class _Descent:
         return step
 
     def _direction(self, g: Array, wanted: float) -> Step:
-        """Towards g = a + reach·slopes = 0. Dividing by the curvature is safe only on the stiff rows."""
+        """Towards g = a + inverse_curvature·slopes = 0. Dividing by the curvature is safe only on the stiff rows."""
         problem, (_, slopes, curvature) = self.problem, self.local
-        own, total = problem.reach * curvature, -self.w[:-1].sum(axis=0)
+        own, total = problem.C * curvature, -self.w[:-1].sum(axis=0)
         stiff = (own * problem.lengths[:, None] ** 2 > 1.0).all(axis=1, keepdims=True)
         target, known = np.divide(-g, own, out=np.zeros_like(g), where=stiff), -g * ~stiff
         curved = own.any(axis=1)
@@ -90,7 +90,7 @@ class _Descent:
             return np.vdot(step.a, step.scores + 2 * pushed) + np.vdot(stiffness.times(moved), moved) + base
 
         if np.mean(curved) > _FEW_CURVED:
-            stiffness, pushed, base = Stiffness(self.loss, problem.reach, curvature), 0.0, 0.0
+            stiffness, pushed, base = Stiffness(self.loss, problem.C, curvature), 0.0, 0.0
             self.equations.prepare(stiffness)
             return self._settle(self.equations.solve(target, known, total), gain_of, wanted)
 
@@ -104,7 +104,7 @@ class _Descent:
             )
             return Step(a, shift, f, 0.0)
         stiffness, pushed, base = (
-            Stiffness(self.loss, problem.reach[rows], curvature[rows]),
+            Stiffness(self.loss, problem.C[rows], curvature[rows]),
             f[rows],
             np.vdot(a, f),
         )
@@ -120,7 +120,7 @@ class _Descent:
         return step._replace(a=a, scores=f)
 
     def _step(self, wanted: float) -> float | None:
-        problem, pull = self.problem, self.problem.reach * self.local.slopes
+        problem, pull = self.problem, self.problem.C * self.local.slopes
         g = self.w[:-1] + pull
         try:
             a, intercept, change, _ = self._direction(g, wanted)
@@ -146,9 +146,9 @@ class _Descent:
         """The gap for the slopes that the coefficients stand for, as if those were feasible."""
         problem, a, z = self.problem, self.w[:-1], self.f + self.w[-1]
         (block,), values = problem.rows.blocks, problem.loss.value(problem.y, z)
-        slopes = problem.loss.project_slopes(problem.y, -a / problem.reach)
-        outside = (a + problem.reach * slopes) * problem.lengths[:, None]
-        gap = block.mean(loss_slack(block, problem.loss, z, values, slopes)[0])
+        slopes = problem.loss.project_slopes(problem.y, -a / problem.C)
+        outside = (a + problem.C * slopes) * problem.lengths[:, None]
+        gap = block.mean(row_gaps(problem.loss, block.y, z, values, slopes)[0])
         gap = abs(gap) + 0.5 * problem.alpha * np.vdot(outside, outside)
         return Progress(
             self.w, block.mean(values) + 0.5 * problem.alpha * np.vdot(a, self.f), gap, lambda: None
@@ -186,12 +186,12 @@ def newton(problem: KernelProblem, w: Array, goal: Goal) -> Iterator[Progress]:
 
 def multipliers(problem: KernelProblem, w: Array, goal: Goal) -> Iterator[Progress]:
     """The coefficients are the multipliers, so any other route's work is a head start."""
-    reach = problem.baseline.inverse_curvature
+    inverse_curvature = problem.baseline.inverse_curvature
     smoothing = max(
-        FIRST_SMOOTHING * reach, np.mean(problem.reach[:, 0] * problem.lengths**2) / _FIRST_STIFFNESS
+        FIRST_SMOOTHING * inverse_curvature, np.mean(problem.C[:, 0] * problem.lengths**2) / _FIRST_STIFFNESS
     )
     descent = _Descent(problem, w, Envelope(problem.loss, smoothing))
-    slopes = problem.loss.project_slopes(problem.y, -w[:-1] / problem.reach)
+    slopes = problem.loss.project_slopes(problem.y, -w[:-1] / problem.C)
     lowest, last, idle = math.inf, 0.0, 0
     while idle < 2 * _PATIENCE:
         descent.loss, descent.offsets = Envelope(problem.loss, smoothing), smoothing * slopes
@@ -205,10 +205,12 @@ def multipliers(problem: KernelProblem, w: Array, goal: Goal) -> Iterator[Progre
         if progress.gap <= goal(progress.objective):
             progress = descent.prove()
         yield progress
-        if smoothing > reach or not progress.gap <= FAST * last:
-            smoothing = max(smoothing / TIGHTEN, LEAST_SMOOTHING * reach)
+        if smoothing > inverse_curvature or not progress.gap <= FAST * last:
+            smoothing = max(smoothing / TIGHTEN, LEAST_SMOOTHING * inverse_curvature)
         idle, lowest = (
-            (0, progress.gap) if progress.gap < 0.7 * lowest else (idle + (smoothing < reach), lowest)
+            (0, progress.gap)
+            if progress.gap < 0.7 * lowest
+            else (idle + (smoothing < inverse_curvature), lowest)
         )
         last = progress.gap
         if progress.gap <= _NOISE * problem.baseline.scale(progress.objective):

@@ -35,24 +35,24 @@ def prove(f: Array, columns: Array, target: Array, a: Array, intercept: float, o
 
     The gap is infinite unless `a` is feasible for the dual: within its bounds, and with a sum of 0.
     """
-    size, margin, reach, lengths, errors = len(a), abs(target[0]), columns[0], columns[1], columns[2]
+    size, margin, C, lengths, errors = len(a), abs(target[0]), columns[0], columns[1], columns[2]
     norm = total = mass = farthest = objective = gap = 0.0
     feasible = True
     for i in range(size):
         side, own = np.sign(target[i]), abs(a[i])
-        feasible &= 0 <= side * a[i] <= reach[i]
+        feasible &= 0 <= side * a[i] <= C[i]
         norm, total, mass = norm + lengths[i] * own, total + a[i], mass + own
         farthest = max(farthest, abs(f[i]))
         shortfall = margin - side * (f[i] + intercept)
-        objective += reach[i] * max(shortfall, 0.0) + 0.5 * a[i] * f[i]
-        gap += (reach[i] - own) * shortfall if shortfall > 0 else -own * shortfall
+        objective += C[i] * max(shortfall, 0.0) + 0.5 * a[i] * f[i]
+        gap += (C[i] - own) * shortfall if shortfall > 0 else -own * shortfall
     # Allow for the error in each score that can matter, and for a sum of `a` that is not quite 0.
     extent = margin + farthest + abs(intercept)
     gap += abs(total) * extent
     for i in range(size):
         error = errors[i] * norm + 8 * EPSILON * extent
         matters = a[i] != 0 or np.sign(target[i]) * (f[i] + intercept) <= margin + error
-        gap += matters * reach[i] * error + size * EPSILON * abs(a[i]) * extent
+        gap += matters * C[i] * error + size * EPSILON * abs(a[i]) * extent
     out[0], out[1] = objective, gap if feasible and abs(total) <= _DRIFT * mass else np.inf
 
 
@@ -61,11 +61,11 @@ def _solve(
     gram: Array, columns: Array, target: Array, a: Array, tol: float, polish: bool, out: Array
 ) -> None:
     """Fill in `a` and, if the gap gets within `tol`, `out`: the intercept, the objective and the gap."""
-    size, margin, reach, lengths = len(a), abs(target[0]), columns[0], columns[1]
+    size, margin, C, lengths = len(a), abs(target[0]), columns[0], columns[1]
     rows, work, proof = np.arange(size), np.zeros((6, size)), np.empty(2)
     f, lower, upper, up, down, zeros = work[0], work[1], work[2], work[3], work[4], work[5]
     for i in rows:
-        lower[i], upper[i] = (0.0, reach[i]) if target[i] > 0 else (-reach[i], 0.0)
+        lower[i], upper[i] = (0.0, C[i]) if target[i] > 0 else (-C[i], 0.0)
     wanted = 0.0 if polish else _FIRST_SHARE * tol * margin
     for turn in range(_ROUNDS):
         highest, lowest, intercept = survey(rows, a, f, lower, upper, target, target, zeros, True, up, down)

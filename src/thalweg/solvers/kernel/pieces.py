@@ -27,7 +27,7 @@ def pieces_of(problem: KernelProblem) -> Pieces | None:
     loss = problem.loss
     if problem.y.shape[1] > 1 or not (loss.has_prox or loss.quadratic):
         return None
-    y, reach = problem.y[:, 0], problem.reach[:, 0]
+    y, C = problem.y[:, 0], problem.C[:, 0]
     if (np.abs(y) == 1).all():  # classes: two rows stand for all
         terms = _HINGE if type(loss) is Hinge and loss.margin == 1 else conjugate_terms(loss, _SIGNS)
         terms = None if terms is None else terms.take((y > 0).astype(np.intp), axis=1)
@@ -36,7 +36,7 @@ def pieces_of(problem: KernelProblem) -> Pieces | None:
     if terms is None:
         return None
     low, high, positive, negative, curvature = terms
-    return Pieces(-reach * high, -reach * low, positive, negative, curvature / reach)
+    return Pieces(-C * high, -C * low, positive, negative, curvature / C)
 
 
 def conjugate_terms(loss: Loss, y: Array) -> Array | None:

@@ -20,16 +20,16 @@ class Stiffness(NamedTuple):
     """W, for each row a number or, under a coupled loss, a small matrix."""
 
     loss: Loss
-    reach: Array
+    C: Array
     curvature: Array
 
     def times(self, x: Array) -> Array:
-        return self.reach * self.loss.hessian_times(self.curvature, x)
+        return self.C * self.loss.hessian_times(self.curvature, x)
 
     @property
     def typical(self) -> Array:
         """A number for each row."""
-        return self.reach[:, 0] * self.loss.diagonal(self.curvature).mean(axis=1)
+        return self.C[:, 0] * self.loss.diagonal(self.curvature).mean(axis=1)
 
 
 class Direct:
@@ -57,8 +57,8 @@ class OnFeatures:
     """Solves them for L Lᵀ in place of K, which is a Newton step of a linear model on the features L."""
 
     def __init__(self, factor: Array, stiffness: Stiffness, fit_intercept: bool) -> None:
-        loss, reach, curvature = self.stiffness = stiffness
-        self.rows = Rows(Dense(factor), curvature, reach)
+        loss, C, curvature = self.stiffness = stiffness
+        self.rows = Rows(Dense(factor), curvature, C)
         self.objective = Smooth(self.rows, loss, Regularizer(1.0), fit_intercept)
         state = [Local(part, part, part) for part in self.rows.scatter(curvature)]
         w = np.zeros((factor.shape[1] + 1, curvature.shape[1]))

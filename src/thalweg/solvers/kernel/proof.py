@@ -4,6 +4,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.objectives.kernel import KernelProblem, Scores
+from thalweg.proofs.kernel import certify_kernel
 from thalweg.solvers.driver import Progress
 
 
@@ -18,5 +19,5 @@ def exactly(problem: KernelProblem, a: Array, f: Array) -> Scores:
 
 
 def proven(problem: KernelProblem, w: Array, scores: Scores | None, slopes: Array | None = None) -> Progress:
-    bound = problem.certify(w, None if slopes is None else [slopes], scores)
+    bound = certify_kernel(problem, w, None if slopes is None else [slopes], scores)
     return Progress(bound.w, bound.objective, bound.gap, bound.dual, bound=bound)

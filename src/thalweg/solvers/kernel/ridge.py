@@ -54,8 +54,8 @@ class _System:
     def __init__(self, problem: KernelProblem, goal: Goal, enough: float) -> None:
         self.problem, self.goal, self.enough = problem, goal, enough
         _, slopes, curvature = problem.loss.expand(problem.y, np.zeros(problem.y.shape))
-        self.stiffness = Stiffness(problem.loss, problem.reach, curvature)
-        self.weights, self.target = problem.reach * curvature, -slopes / curvature
+        self.stiffness = Stiffness(problem.loss, problem.C, curvature)
+        self.weights, self.target = problem.C * curvature, -slopes / curvature
         accuracy = min(max(self.wanted(problem.baseline.saturated + 1.0), _ROUND), 0.1)
         self.equations = Equations(problem, None, 1, -0.5 * math.log(accuracy))
         self.move_to(problem.start(), Scores(*np.zeros((2, *problem.y.shape))))

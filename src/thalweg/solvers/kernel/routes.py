@@ -24,7 +24,7 @@ _LOW_RANK = 500  # up to which a factor is quickly found, and its Hessians are c
 
 def _decomposition(problem: KernelProblem, w: Array, goal: Goal, pieces: Pieces) -> Iterator[Progress]:
     """It is slowest for a large C on a kernel of low rank, which is where feature space is fastest."""
-    size, stiff = len(problem.y), (problem.reach[:, 0] * problem.lengths**2).mean() > _STIFF
+    size, stiff = len(problem.y), (problem.C[:, 0] * problem.lengths**2).mean() > _STIFF
     for count, progress in enumerate(smo(problem, w, goal, pieces)):
         yield progress
         due = stiff and count == _LEAST_ROUNDS + size // _ROWS_PER_ROUND

@@ -28,11 +28,11 @@ def _panels(counts: Array, small: Array) -> list[Array]:
 
 
 def solve_small_pairs(
-    points: Points, codes: Array, reach: Array, margin: float, tol: float, polish: bool, budget: float
+    points: Points, codes: Array, C: Array, margin: float, tol: float, polish: bool, budget: float
 ) -> Machines | None:
     """Fit the hinge loss with an intercept to each pair of small classes, if there is one.
 
-    `reach` is each row's C. Each gap is at most `tol` times its objective; with `polish`, near rounding.
+    `C` is each row's C. Each gap is at most `tol` times its objective; with `polish`, near rounding.
     """
     counts = np.bincount(codes)
     classes, small = len(counts), counts <= _MOST_ROWS - np.sort(counts)[-2].clip(max=_MOST_ROWS // 2)
@@ -44,7 +44,7 @@ def solve_small_pairs(
     rows = rows[np.argsort(codes[rows], kind="stable")]
     edges, points = np.append(0, (counts * small).cumsum()), points.take(rows)
     lengths = np.sqrt(np.abs(points.diagonal()))
-    columns = np.array([reach[rows], lengths, lengths * points.errors()])
+    columns = np.array([C[rows], lengths, lengths * points.errors()])
     panels = _panels(counts, np.flatnonzero(small))
     own = [points.take(slice(edges[p[0]], edges[p[-1] + 1])) for p in panels] if len(panels) > 1 else [points]
 

@@ -13,6 +13,7 @@ from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.threads import checkpoint
 from thalweg.kernels.points import Points
 from thalweg.objectives.kernel import KernelProblem, Scores
+from thalweg.proofs.kernel import certify_kernel
 from thalweg.solvers.driver import Goal, Progress
 from thalweg.solvers.kernel.block import loops, solve_block
 from thalweg.solvers.kernel.pieces import Pieces
@@ -164,7 +165,7 @@ def smo(problem: KernelProblem, w: Array, goal: Goal, pieces: Pieces) -> Iterato
             if dual.gap > share * goal(dual.value + dual.gap):
                 continue
         scores = dual.scores()
-        bound = problem.certify(dual.w, scores=scores)
+        bound = certify_kernel(problem, dual.w, scores=scores)
         yield Progress(bound.w, bound.objective, bound.gap, bound.dual, bound=bound)
         failures += 1
         if failures == _MOST_PROOFS or (stuck and dual.points is problem.points):

@@ -14,9 +14,9 @@ from thalweg.losses import Loss
 from thalweg.losses.envelope import Envelope
 from thalweg.objectives import Problem
 from thalweg.objectives.fused import fused
-from thalweg.objectives.gap import loss_slack
 from thalweg.objectives.rows import Block, State
 from thalweg.objectives.smooth import Local, Point, ProximalTerm, Smooth
+from thalweg.proofs.fenchel_young import row_gaps
 from thalweg.solvers.driver import Goal, Progress, refined_gap
 from thalweg.solvers.newton.descent import Model, Step, descend
 
@@ -47,7 +47,7 @@ def _movement(
 def _slack(block: Block, local: Local, offsets: Array | None, loss: Loss) -> tuple[None, tuple[Array, Array]]:
     scores = local.scores if offsets is None else local.scores - offsets
     values = loss.value(block.y, scores)
-    slack, _ = loss_slack(block, loss, scores, values, local.slopes)
+    slack, _ = row_gaps(loss, block.y, scores, values, local.slopes)
     return None, (block.mean(values), block.mean(slack))
 
 

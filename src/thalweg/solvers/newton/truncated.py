@@ -7,11 +7,11 @@ import numpy as np
 
 from thalweg._runtime.arrays import TINY, Array
 from thalweg._runtime.threads import OutOfTime
-from thalweg.objectives.gap import SUM_ERROR
 from thalweg.objectives.hessians import hessian_product
 from thalweg.objectives.preconditioners import Diagonal, diagonal
 from thalweg.objectives.rows import Block, State
 from thalweg.objectives.smooth import Local, Point, Smooth
+from thalweg.proofs.fenchel_young import SUM_ERROR
 from thalweg.solvers.driver import Goal
 
 _FORCING = 0.1  # stop when another product adds less than this share of the mean gain per product
