@@ -57,7 +57,10 @@ def score_order(array: Array) -> Literal["C", "F"]:
 
 
 def to_host(array: Array) -> Array:
-    return array.get() if on_device(array) else array
+    if not on_device(array):
+        return array
+    cupy_array: Any = array  # CuPy has no type annotations
+    return cupy_array.get()
 
 
 def not_finite(values: Array, where: str) -> ValueError | None:

@@ -18,12 +18,14 @@ Result = TypeVar("Result")
 
 
 def _joined(*chunks: Any) -> Any:
+    """Chunks of the same rows, side by side."""
     if any(map(scipy.sparse.issparse, chunks)):
         return scipy.sparse.hstack(list(map(scipy.sparse.csr_array, chunks)), format="csr")
     return np.ma.hstack(chunks) if any(map(np.ma.isMaskedArray, chunks)) else np.hstack(chunks)
 
 
-def _stacked(chunks: list[Any], cuts: list[slice]) -> Array:
+def _stacked(chunks: list[Any], cuts: list[slice]) -> Array | None:
+    """The cuts of the chunks, one below the other; None for a partition without rows."""
     parts = [np.asanyarray(chunk)[cut] for chunk, cut in zip(chunks, cuts, strict=True)]
     stack: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
     return stack(parts) if parts else None

@@ -67,7 +67,7 @@ def _support(model: Any, X: Any, members: Array) -> Array:
         return np.zeros(len(members), bool)
     scores = _scores(model, X).reshape(len(members), -1)
     signs = np.where(members[:, -scores.shape[1] :], 1, -1)
-    return (signs * scores <= _ON_THE_MARGIN * _margin(final)).any(axis=1)
+    return (signs * scores).min(axis=1) <= _ON_THE_MARGIN * _margin(final)
 
 
 def _contours(ax: Axes, grid: Array, values: Array, levels: list[float], **style: Any) -> bool:

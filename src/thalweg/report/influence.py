@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from thalweg._runtime.arrays import Array
 from thalweg.kernels import Gapped, Mismatch, Spectrum
@@ -42,7 +43,7 @@ class _Probe(NamedTuple):
     kind: str
     values: Array
     shares: Array
-    features: Any
+    features: sparse.csr_array
     span: slice
     minor: bool
 
@@ -140,7 +141,7 @@ def _probes(column: Column, span: slice) -> Iterator[_Probe]:
         yield _Probe(title, kind, values[seen], shares[seen], features[seen], span, minor=place > 0)
 
 
-def _scores(model: TableModel, features: Any) -> Array:
+def _scores(model: TableModel, features: Array) -> Array:
     if model.classes_ is not None:
         return _contrasts(model.outputs(features))
     predictions = model.estimator.predict(features)[:, None]

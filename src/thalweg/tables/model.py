@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn import config_context
 
-from thalweg.tables.encoder import TableEncoder
+from thalweg.tables.encoder import Features, TableEncoder
 from thalweg.tables.libsvm import LibsvmEncoder
 from thalweg.tables.quantities import Notation
 from thalweg.tables.reading import Style
@@ -75,11 +75,11 @@ class TableModel:
         """The probability of each of `classes_`, of shape (rows, classes)."""
         return self.probabilities(self.outputs(self._features(X)))
 
-    def _features(self, X: Any) -> Any:
+    def _features(self, X: Any) -> Features:
         with config_context(transform_output="default"):  # the estimator was fitted to an array
             return self.encoder.transform(X)
 
-    def outputs(self, features: Any) -> np.ndarray:
+    def outputs(self, features: Features) -> np.ndarray:
         """Predictions in the target's units; in classification, a score for each class."""
         if self.classes_ is None:
             return self.units.restore(self.estimator.predict(features))
@@ -98,7 +98,7 @@ class TableModel:
         return softmax(outputs / self.temperature, axis=1)
 
 
-def class_scores(classifier: Any, features: Any) -> np.ndarray:
+def class_scores(classifier: Any, features: Features) -> np.ndarray:
     """One score for each class, also when there are only two."""
     scores = classifier.decision_function(features)
     return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from thalweg.storage import load
 from thalweg.tables import Table, TableEncoder, TableError, TableModel
+from thalweg.tables.encoder import Features
 from thalweg.tables.messages import Remark, quote
 from thalweg.tables.names import match_names
 from thalweg.tables.quantities import Notation
@@ -130,7 +131,7 @@ class _BatchEncoder:
     notify: OnNote
     seen: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def __call__(self, table: Table) -> Any:
+    def __call__(self, table: Table) -> Features:
         with table.locating_errors():
             features, remarks = self.model.encoder.encode(table.frame)
         for remark in [*remarks, *self._on_empty_columns(table)]:

@@ -109,7 +109,7 @@ class Column(ABC):
         return ""
 
 
-def bars(title: str, labels: list[str], shares: Any, start: int, n_features: int) -> Examples:
+def bars(title: str, labels: list[str], shares: list[float], start: int, n_features: int) -> Examples:
     """Examples for a run of indicators, of which the first is feature `start` of the column."""
     features = sparse.eye_array(len(labels), n_features, k=start, format="csr")
     return Examples(title, labels, features, np.asarray(shares))

@@ -12,6 +12,7 @@ from thalweg._runtime.moments import Moments
 from thalweg.partitions.executors.base import Handle
 from thalweg.partitions.plans import fresh_name
 from thalweg.tables import TableModel
+from thalweg.tables.encoder import Features
 from thalweg.tables.model import Encoder, Units
 from thalweg.workflow.preparation.dataset import Dataset
 from thalweg.workflow.preparation.features import Encoding
@@ -53,7 +54,9 @@ class EncodedTable:
         moments, weighted = self.moments[int(log)], transform is Transform.WEIGHTED_LOG
         return replace(units, offset=float(moments.mean), scale=float(moments.std) or 1.0, weighted=weighted)
 
-    def _arrays(self, like: Any, units: Units, weighted: bool) -> tuple[da.Array, da.Array, da.Array | None]:
+    def _arrays(
+        self, like: Features, units: Units, weighted: bool
+    ) -> tuple[da.Array, da.Array, da.Array | None]:
         name, block_rows = fresh_name("block"), tuple(self.block_rows)
         mean = None if self.moments is None else float(self.moments[0].mean)
         futures = (

@@ -13,6 +13,7 @@ from thalweg._runtime.moments import Moments
 from thalweg.partitions.executors.base import Handle, TaskContext, TaskResult
 from thalweg.tables import Table
 from thalweg.tables.columns.statistics import moments_of
+from thalweg.tables.encoder import Features
 from thalweg.tables.libsvm import LibsvmEncoder, Usage
 from thalweg.tables.messages import Remark
 from thalweg.tables.model import Encoder
@@ -67,7 +68,7 @@ class PartReader:
         """An encoder with the parameters of `like`, fitted to the sum of all parts' summaries."""
         return clone(like).finish(self.kinds, summary) if self.kinds else LibsvmEncoder.finish(summary)
 
-    def encode(self, encoder: Any, frame: pl.DataFrame) -> tuple[Any, list[Remark]]:
+    def encode(self, encoder: Any, frame: pl.DataFrame) -> tuple[Features, list[Remark]]:
         return encoder.encode(frame, self.kinds) if self.kinds else encoder.encode(frame)
 
 
@@ -95,7 +96,7 @@ def extremes(values: np.ndarray, count: int) -> np.ndarray:
 
 
 class EncodedBlock(NamedTuple):
-    features: Any
+    features: Features
     y: np.ndarray  # in the target's own units
     weights: np.ndarray | None
 

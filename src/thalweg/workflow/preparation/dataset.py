@@ -1,7 +1,7 @@
 """A table's features, target and weights, with every check that can be made before fitting."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from thalweg._runtime.caching import cached_property
 from thalweg.tables import Table, TableError
 from thalweg.tables.columns.statistics import mean_and_scale
+from thalweg.tables.encoder import Features
 from thalweg.tables.messages import Remark, counted, listing, quote
 from thalweg.tables.model import Units
 from thalweg.tables.quantities import Notation
@@ -50,7 +51,7 @@ class Dataset:
     kernel_plan: KernelPlan | None = None
 
     @property
-    def features(self) -> Any:
+    def features(self) -> Features:
         return self.encoding.features
 
     @cached_property

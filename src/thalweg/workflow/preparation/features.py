@@ -8,6 +8,7 @@ import polars as pl
 from sklearn.base import clone
 
 from thalweg.tables import LibsvmEncoder, SequenceEncoder, Table, TableEncoder, TableError
+from thalweg.tables.encoder import Features
 from thalweg.tables.messages import Remark, listing, quote
 from thalweg.tables.model import Encoder
 from thalweg.tables.plan import EncodingPlan
@@ -19,7 +20,7 @@ _EXTRAPOLATION = 0.5  # of a column's range; farther out a number is more likely
 
 class Encoding(NamedTuple):
     encoder: Encoder
-    features: Any  # of the rows that it was fitted to
+    features: Features  # of the rows that it was fitted to
     kinds: EncodingPlan | None = None  # how a `TableEncoder` reads each column
 
     def refitted(self, inputs: pl.DataFrame, y: np.ndarray | None) -> "Encoding":

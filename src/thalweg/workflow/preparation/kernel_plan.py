@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from thalweg import kernels
 from thalweg.kernels import Kernel
 from thalweg.tables import Table
+from thalweg.tables.encoder import Features
 from thalweg.workflow.options import STRING_KERNELS, WINDOW_KERNELS
 
 _WORDS_FOR_A_WINDOW = 25  # so many possible words that a match means something: 6 for DNA, 3 for proteins
@@ -26,7 +27,7 @@ class KernelPlan(NamedTuple):
     cost: float  # nanoseconds for one value of the kernel
 
 
-def plan_kernel(table: Table, name: str, objects: Any, exact_rows: int, centers: int) -> KernelPlan:
+def plan_kernel(table: Table, name: str, objects: Features, exact_rows: int, centers: int) -> KernelPlan:
     """The named kernel, with `centers` Nyström centres if there are more than `exact_rows` rows.
 
     Both numbers are lowered for a kernel that is slow to compute.

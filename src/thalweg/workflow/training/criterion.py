@@ -6,6 +6,7 @@ import numpy as np
 
 from thalweg import losses
 from thalweg.estimators.calibration import fit_temperature
+from thalweg.tables.encoder import Features
 from thalweg.tables.model import Units, class_scores
 from thalweg.tables.validation import Search
 from thalweg.workflow.preparation.dataset import Dataset
@@ -20,7 +21,7 @@ class Criterion:
         self.options, self.classify = dataset.options, dataset.classes is not None
         self.plain = dataset.target(Transform.PLAIN).units
 
-    def outputs(self, estimator: Any, X: Any) -> np.ndarray:
+    def outputs(self, estimator: Any, X: Features) -> np.ndarray:
         return class_scores(estimator, X) if self.classify else estimator.predict(X)
 
     def error(self, units: Units, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from thalweg.kernels import Gaussian, Kernel, Laplacian
+from thalweg.tables.encoder import Features
 from thalweg.tables.validation import Search
 from thalweg.workflow.preparation.dataset import Dataset
 from thalweg.workflow.preparation.transforms import Transform
@@ -32,8 +33,8 @@ class Stage(NamedTuple):
 class Subsample(NamedTuple):
     train: np.ndarray
     test: np.ndarray
-    X_train: Any  # what the estimator takes for the rows in `train`
-    X_test: Any
+    X_train: Features  # what the estimator takes for the rows in `train`
+    X_test: Features
 
 
 _STAGES = (Stage(1500, 2), Stage(6000, 1))
