@@ -33,6 +33,8 @@ class Preconditioner(NamedTuple):
     solve_centred: Callable[[Array], Array]
 
     def solve(self, gradient: Array) -> Array:
+        if self.objective.loss.coupled:  # rounding adds what no step can remove, and would break the symmetry
+            gradient = self.objective.centred(gradient.copy())
         direction = np.zeros_like(gradient)
         direction[:-1] = self.solve_centred(gradient[:-1] - self.means * gradient[-1])
         if self.objective.fit_intercept:
