@@ -21,7 +21,8 @@ class Span:
     keeps them, at the price of a dense copy.
     """
 
-    def __init__(self, X: Matrix, centre: Array, stable: bool) -> None:
+    def __init__(self, X: Matrix, centre: Array, stable: bool, max_rank: int | None = None) -> None:
+        max_rank = max_rank or X.shape[0]
         self.X, self.centre, self.basis = X, centre, None
         if stable:
             centred = to_host(X.dense()) - centre
@@ -29,15 +30,16 @@ class Span:
             # A direction is real if it holds more than rounding of some column.
             sizes = np.abs(basis).T @ np.sqrt((centred**2).sum(axis=0) + len(centred) * centre**2)
             real = np.linalg.norm(lower, axis=0) > _RANK_CUT * sizes
-            real[0] = True
+            real[0], real[max_rank:] = True, False
             lower, self.basis = lower[:, real], basis[:, real]
         else:
             outer = outer_products(X, centre)
             upper, order, rank, _ = lapack.dpstrf(
                 outer, tol=_RANK_CUT * outer.diagonal().max(), overwrite_a=True
             )
-            lower, order = np.triu(upper[: max(rank, 1)]).T, order - 1
-            self.kept = order[: max(rank, 1)]
+            rank = min(max(rank, 1), max_rank)
+            lower, order = np.triu(upper[:rank]).T, order - 1
+            self.kept = order[:rank]
             self.lower = lower[: len(self.kept)]
         self.coordinates = Dense(X.here(lower[np.argsort(order)]))
 

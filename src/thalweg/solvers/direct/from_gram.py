@@ -20,7 +20,7 @@ from thalweg.solvers.driver import Goal, Progress
 from thalweg.solvers.proximal.active_set import ActiveSet
 from thalweg.solvers.proximal.models import EXACT_ROUNDS
 
-_LOST_PIVOT = 3e-5  # a column that the others explain this well leaves little but rounding in the factor
+_LOST_PIVOT = 1e-3  # a column that the others explain this well may depend on them
 
 
 def _ridge_minimiser(squares: Squares, regularizer: Regularizer) -> tuple[Array, bool]:

@@ -68,7 +68,8 @@ class Costs:
 
         Only the penalty fixes what lies outside the rows' span, and a weak one drowns in XᵀX's rounding.
         """
-        if not (self.wide and self.traits >= {Trait.RIDGE_OR_NONE, Trait.IN_MEMORY, Trait.STORED}):
+        dependent = self.rows.n_features > max(self.rows.n_samples - self.problem.fit_intercept, 1)
+        if not (dependent and self.traits >= {Trait.RIDGE_OR_NONE, Trait.IN_MEMORY, Trait.STORED}):
             return False
         return self.rows.n_features > 1.5 * self.rows.n_samples + 50 or self.weak_penalty
 

@@ -13,7 +13,7 @@ from thalweg.solvers.driver import Goal, Progress, Run
 
 def _span(rows: Rows, centred: bool, stable: bool) -> Span:
     """With the mean row taken out, the intercept is no part of the norm that least squares minimises."""
-    return Span(rows.X, rows.moments[0] * centred, stable)
+    return Span(rows.X, rows.moments[0] * centred, stable, max_rank=rows.n_samples - centred)
 
 
 def in_row_space(
