@@ -4,22 +4,25 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 _QUIET_SECONDS = 0.3  # a shorter fit shows no bar
 
 
-@contextmanager
-def gap_bar(wanted: bool, name: str = "gap") -> Iterator[Callable[[float, float], None] | None]:
+def gap_bar(wanted: bool, name: str = "gap") -> AbstractContextManager[Callable[[float, float], None] | None]:
     """Give a function that takes the relative gap, or what else has this name, and the tolerance."""
+    return _gap_bar(name) if wanted else nullcontext()
 
+
+@contextmanager
+def _gap_bar(name: str) -> Iterator[Callable[[float, float], None]]:
     def show_gap(gap: float, tol: float) -> None:
         digits = math.log(min(max(gap, tol), 1.0)) / math.log(min(tol, 0.5))
         show(digits, f"{name} {gap:.1e} (target {tol:.0e})")
 
-    with progress_bar(wanted, "fitting") as show:
-        yield show_gap if wanted else None
+    with progress_bar(True, "fitting") as show:
+        yield show_gap
 
 
 @contextmanager

@@ -138,7 +138,7 @@ class Training:
 
     def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Run separate fits on this data, side by side if they are large enough to gain from it."""
-        if iteration_cost(self.problems[0].rows) < _WORTH_A_THREAD:
+        if len(items) == 1 or iteration_cost(self.problems[0].rows) < _WORTH_A_THREAD:
             return [work(item) for item in items]
         return each(work, items)
 

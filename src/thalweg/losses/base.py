@@ -80,10 +80,9 @@ class Loss(Parameters):
         z = z + (change if step == 1 else step * change)
         values, slopes, curvature = self.expand(y, z)
         weighted = (change * weights).ravel("F")
-        derivatives = (
-            part.ravel("F").dot(weighted) for part in (slopes, self.hessian_times(curvature, change))
-        )
-        return (z, slopes, curvature), ((weights.T @ values).sum(), next(derivatives), next(derivatives))
+        first = slopes.ravel("F").dot(weighted)
+        second = self.hessian_times(curvature, change).ravel("F").dot(weighted)
+        return (z, slopes, curvature), (weights[:, 0].dot(values).sum(), first, second)
 
     def hessian_times(self, curvature: Array, change: Array) -> Array:
         """How the slopes change when the scores do, to first order."""

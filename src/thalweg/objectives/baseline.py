@@ -83,7 +83,7 @@ class Baseline:
     def _sums(self) -> list[float]:
         return self._sums_at(self.intercept)
 
-    @property
+    @cached_property
     def excess(self) -> float:
         """The mean loss at `intercept`, above `saturated`."""
         return self._sums[0] - self.saturated

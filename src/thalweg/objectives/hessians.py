@@ -147,8 +147,8 @@ def _extra_diagonal(objective: Smooth, diagonal: Array) -> Array:
     """The L2 term, and a trace of curvature, in the column's own units, wherever there would be none."""
     side = objective.rows.n_features + 1
     extra = np.zeros(len(diagonal))
-    extra.reshape(-1, side)[:, :-1] = np.transpose(objective.ridge)
-    if (flat := diagonal + extra <= 0).any() and not objective.loss.quadratic:
+    extra.reshape(-1, side)[:, :-1] = np.asarray(objective.ridge).T
+    if not objective.loss.quadratic and np.count_nonzero(flat := diagonal + extra <= 0):
         squares = np.tile(np.append(objective.rows.moments[1], 1.0), len(diagonal) // side)
         extra += flat * squares * 1e-8 * (diagonal.sum() / squares.sum() or 1.0)
     return extra

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from thalweg._runtime.arrays import Array
+from thalweg._runtime.caching import cached_property
 
 
 def _halves(x: Array) -> tuple[Array, Array]:
@@ -29,9 +30,9 @@ class Origin:
     columns: Array = field(default_factory=lambda: np.zeros(0))
     targets: Array = 0.0
 
-    @property
+    @cached_property
     def shifts(self) -> bool:
-        return bool(self.columns.any() or np.any(self.targets))
+        return bool(np.count_nonzero(self.columns) or np.count_nonzero(self.targets))
 
     def _moved(self, w: Array, sign: int) -> Array:
         """In exact arithmetic, since the terms may cancel in all but their last digits."""

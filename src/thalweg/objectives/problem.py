@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from thalweg._runtime.arrays import Array, to_host
+from thalweg._runtime.caching import cached_property
 from thalweg.losses import Loss, Poisson
 from thalweg.objectives.baseline import Baseline
 from thalweg.objectives.origin import Origin
@@ -108,9 +109,9 @@ class Problem:
             self.loss.has_prox and self.baseline.inverse_curvature > _NEARLY_KINKED
         )
 
-    @property
+    @cached_property
     def may_escape(self) -> bool:
-        return not self.loss.attains_minimum and bool(np.any(self.regularizer.unpenalised))
+        return not self.loss.attains_minimum and bool(np.count_nonzero(self.regularizer.unpenalised))
 
     def escapes_along(self, direction: Array) -> bool:
         """Whether the objective falls for ever in this direction, so that it has no minimiser."""

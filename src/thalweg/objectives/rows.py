@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg._runtime.arrays import Array, namespace, on_device, score_order, to_host
-from thalweg._runtime.threads import Result, each, fold, spans
+from thalweg._runtime.threads import Result, checkpoint, each, fold, spans
 from thalweg.matrices import Matrix, Sparse, Strips
 from thalweg.matrices.storage import spread_rows
 
@@ -31,7 +31,7 @@ class Block(NamedTuple):
 
     def scores(self, w: Array) -> Array:
         """For coefficients `w[:-1]` and intercepts `w[-1]`."""
-        if not w[0].any() and not w[:-1].any():
+        if not w[0, 0] and not w[:-1].any():
             return self.constant(w[-1])
         scores = self.X.times(w[:-1])
         scores += self.X.here(w[-1])
@@ -136,6 +136,10 @@ class Rows:
 
     def run_in_place(self, task: Task, *states: State | None, **message: Any) -> tuple[State, list[Any]]:
         """Run a pass. The sums stay on the device that holds the rows."""
+        if len(self.blocks) == 1:  # nothing to share out or to add up
+            checkpoint()
+            piece, sums = task(self.blocks[0], *[state and state[0] for state in states], **message)
+            return [piece], list(sums)
         new_state: State = []
         totals: list[Any] = []
 
