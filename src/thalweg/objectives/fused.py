@@ -1,4 +1,4 @@
-"""The smooth oracle for distant rows, where rounds cost more than arithmetic.
+"""The smooth oracle for partitioned rows, where rounds cost more than arithmetic.
 
 Any trial may become the next point, so its round also brings the gradient there, and the Hessian if one will
 be wanted. Every point is computed from its coefficients, so that its state does not depend on the one before.
@@ -16,7 +16,7 @@ from thalweg.objectives.hessians import grams
 from thalweg.objectives.rows import Block, State
 from thalweg.objectives.smooth import Line, Local, Point, Smooth, Trial, locate, loss_gradient
 
-Foresight = Callable[[State], None]  # tells the rows of a pass that will be run on a point's state
+Companion = Callable[[State], None]  # schedules a pass on a point's state, to share the point's round
 
 _LADDER = np.array([0.003, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8, 1.25, 2, 5])  # multiples of a step that has failed
 
@@ -31,7 +31,7 @@ def _slopes_along(
 
 @dataclass(frozen=True)
 class _Fused(Smooth):
-    foresights: tuple[Foresight, ...] = ()
+    companions: tuple[Companion, ...] = ()
 
     def _state(self, w: Array) -> State:
         return self.rows.derive(locate, self.offsets, loss=self.loss, w=w)
@@ -39,8 +39,8 @@ class _Fused(Smooth):
     def _evaluate(self, w: Array) -> tuple[Point, list[Array]]:
         """The point, and the loss's own part of its gradient."""
         self.rows.schedule(loss_gradient, self._state(w))
-        for foresee in self.foresights:
-            foresee(self._state(w))
+        for schedule in self.companions:
+            schedule(self._state(w))
         state, (value,) = self.rows.run(locate, self.offsets, loss=self.loss, w=w)
         sums = self.rows.total(loss_gradient, state)
         return self._point(w, value + self._penalty(w), sums, state), sums
@@ -54,8 +54,8 @@ class _Fused(Smooth):
         ladder = {"loss": self.loss, "direction": direction, "steps": steps - step}
         if self.loss.has_flat_zones:  # where most first trials fail
             self.rows.schedule(_slopes_along, self._state(w), **ladder)
-        point, (pull, drift) = self._evaluate(w)
-        slope = self._with_penalty(np.vdot(pull, move) + drift @ direction[-1], line, step)
+        point, (gradient, intercept_gradient) = self._evaluate(w)
+        slope = self._with_penalty(np.vdot(gradient, move) + intercept_gradient @ direction[-1], line, step)
 
         def advice() -> float:
             """Where the slope crosses 0."""
@@ -70,10 +70,10 @@ class _Fused(Smooth):
         return Trial(w, point.value, slope, np.nan, point.state, point.gradient, advice)
 
 
-def fused(objective: Smooth, hessians: bool, *foresights: Foresight) -> Smooth:
-    """The same objective, in as few rounds as possible if its rows are distant."""
+def fused(objective: Smooth, hessians: bool, *companions: Companion) -> Smooth:
+    """The same objective, in as few rounds as possible if its rows are partitioned."""
     if not objective.rows.round_cost:
         return objective
     if hessians and not objective.loss.quadratic:
-        foresights += (partial(objective.rows.schedule, grams, coupled=objective.loss.coupled),)
-    return _Fused(**vars(objective), foresights=foresights)
+        companions += (partial(objective.rows.schedule, grams, coupled=objective.loss.coupled),)
+    return _Fused(**vars(objective), companions=companions)

@@ -1,6 +1,7 @@
-"""Unpenalised least squares: the direct solution of least norm, refined on its own residuals.
+"""Unpenalised least squares: the solution of least norm, by the normal equations, QR or conjugate gradients.
 
-Every step lies in the span of the rows, so starting from 0 gives the least norm.
+A direct solution is improved by iterative refinement on its residuals. Every step lies in the span of the
+rows, so starting from 0 gives the least norm.
 """
 
 from collections.abc import Callable, Iterator

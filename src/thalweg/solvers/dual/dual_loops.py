@@ -32,19 +32,19 @@ def _epoch(
     centre: Array,  # which are read less this
     order: Array,
     y: Array,
-    reach: Array,
+    C: Array,
     stiffness: Array,
     dual: Array,
-    fresh: Array,
+    newest: Array,
     scores: Array,
     w: Array,
     intercept: float,
     coupling: float,
 ) -> float:
-    """Maximise the dual in each row's slope in turn, keeping w = −Σ reach·dual·x.
+    """Maximise the dual in each row's slope in turn, keeping w = −Σ C·dual·x.
 
     The new slope is the loss's at the score u that solves u + q·slope(u) = z + q·(old slope): a prox.
-    It goes into `fresh`, and into `dual` and `w` unless it moves them far less than other rows do.
+    It goes into `newest`, and into `dual` and `w` unless it moves them far less than other rows do.
     """
     effects = 0.0
     for turn, i in enumerate(order):
@@ -75,8 +75,8 @@ def _epoch(
                 if not (low <= u + step <= high and abs(step) < 0.7 * stride):
                     step = 0.5 * (low + high) - u
                 u, stride = u + step, abs(step)
-        scores[i], fresh[i] = z, new
-        change = reach[i] * (dual[i] - new)
+        scores[i], newest[i] = z, new
+        change = C[i] * (dual[i] - new)
         effect = change * q * (dual[i] - new)  # the square of the move in w
         effects += effect
         if effect * (turn + 1) > _NEGLIGIBLE * effects and abs(q * (dual[i] - new)) > 1e-14 * abs(target):

@@ -1,4 +1,4 @@
-"""When a method that converges linearly should give way to another."""
+"""A test of whether a linearly convergent method is too slow, and should give way to another."""
 
 import math
 

@@ -1,4 +1,7 @@
-"""Newton's method with the exact Hessian. Its steps do not depend on the columns' scales or offsets."""
+"""Newton's method with the exact Hessian H: the direction is −H⁻¹g, from a Cholesky or QR factor.
+
+Its steps do not depend on the columns' scales or offsets. Half of gᵀH⁻¹g, the decrement, estimates the gap.
+"""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -13,7 +16,7 @@ from thalweg.objectives.smooth import Point, Smooth
 from thalweg.solvers.driver import Goal
 
 _STILL_GOOD = 1e-3  # an old Hessian serves while each step cuts the decrement to this share
-_MOST_CRAWLS = 20  # full steps whose length was set by the padding, and not by the curvature
+_MOST_DAMPED_STEPS = 20  # full steps whose length the added diagonal set; more show that QR is needed
 
 
 class Solver(Protocol):
@@ -30,21 +33,24 @@ def by_qr(objective: Smooth, point: Point) -> Solver:
 
 
 class ExactModel:
-    """Near the end the last factor is reused, which saves forming a Hessian."""
+    """The curvature model that factors the Hessian. Near the end it reuses the last factor.
+
+    `basis` is the point at which that factor was made.
+    """
 
     exact, flatness = True, 0.1
 
     def __init__(self, goal: Goal, factorise: Callable[[Smooth, Point], Solver] = by_cholesky) -> None:
         self.goal, self.factorise = goal, factorise
         self.basis: Point | None = None
-        self.decrement, self.crawls = np.inf, 0
-        self.padding: Array | None = None  # what is added to the Hessian's diagonal, to outweigh its rounding
-        self.padded_step: tuple[Array, Array] | None = None
+        self.decrement, self.damped_steps = np.inf, 0
+        self.added_diagonal: Array | None = None  # outweighs the Hessian's rounding
+        self.damped_step: tuple[Array, Array] | None = None
 
     def _refresh(self, objective: Smooth, point: Point) -> None:
         self.factor = self.factorise(objective, point)
         if isinstance(self.factor, Factor):
-            self.padding = JITTER * self.factor.scale**2
+            self.added_diagonal = JITTER * self.factor.scale**2
 
     def _solve(self, objective: Smooth, point: Point) -> Array:
         gradient = point.gradient
@@ -57,12 +63,12 @@ class ExactModel:
 
     def direction(self, objective: Smooth, point: Point) -> Array:
         direction = self._direction(objective, point)
-        if self.padded_step is not None:
-            start, step = self.padded_step
-            self.crawls += np.abs(point.w - start).sum() > 0.9 * np.abs(step).sum()
-        if self.padding is not None:
-            padding = np.vdot(direction, self.padding.reshape(-1, len(direction)).T * direction)
-            self.padded_step = (point.w, direction) if padding > self.decrement else None
+        if self.damped_step is not None:
+            start, step = self.damped_step
+            self.damped_steps += np.abs(point.w - start).sum() > 0.9 * np.abs(step).sum()
+        if self.added_diagonal is not None:
+            damping = np.vdot(direction, self.added_diagonal.reshape(-1, len(direction)).T * direction)
+            self.damped_step = (point.w, direction) if damping > self.decrement else None
         return direction
 
     def _direction(self, objective: Smooth, point: Point) -> Array:
@@ -87,4 +93,4 @@ class ExactModel:
         return decrement
 
     def spent(self, decrement: float, wanted: float) -> bool:
-        return self.crawls > _MOST_CRAWLS
+        return self.damped_steps > _MOST_DAMPED_STEPS

@@ -1,4 +1,8 @@
-"""L-BFGS on top of a sampled Hessian, for dense data whose exact Hessian would cost many passes."""
+"""L-BFGS (Liu and Nocedal, 1989), for dense data whose exact Hessian would cost many passes.
+
+Its first matrix is a Hessian from a sample of the rows, in float32. The pairs (s, y) are the changes of the
+point and of the gradient over the latest steps.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +20,7 @@ from thalweg.objectives.smooth import Point, Smooth
 from thalweg.solvers.driver import Goal, Progress, unit_goal
 from thalweg.solvers.newton.descent import smooth_descent
 
-_MEMORY = 20
+_PAIRS = 20
 _ROWS_PER_COLUMN = 16  # half as many when each class needs a block of its own
 _PASSES_PER_SAMPLE = 6  # what a sample may cost; doubling it saves about as many
 _REBUILD_AT = (0, 3, 8, 20, 50)  # curvature moves fast at first, then settles
@@ -39,12 +43,12 @@ def two_loops(
 ) -> Array:
     """L-BFGS's inverse Hessian times `direction`, which is overwritten."""
     shares = []
-    for move, turn, product in reversed(pairs):
-        shares.append(np.vdot(move, direction) / product)
-        direction -= shares[-1] * turn
+    for s, y, product in reversed(pairs):
+        shares.append(np.vdot(s, direction) / product)
+        direction -= shares[-1] * y
     direction = precondition(direction)
-    for (move, turn, product), share in zip(pairs, reversed(shares), strict=True):
-        direction += (share - np.vdot(turn, direction) / product) * move
+    for (s, y, product), share in zip(pairs, reversed(shares), strict=True):
+        direction += (share - np.vdot(y, direction) / product) * s
     return direction
 
 
@@ -53,15 +57,15 @@ class QuasiNewtonModel:
 
     def __init__(self, goal: Goal, most_steps: float = _MOST_STEPS) -> None:
         self.patience, self.most_steps = _OVERSHOOT, min(most_steps, _MOST_STEPS)
-        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_PAIRS)
         self.last: Point | None = None
         self.steps = 0
 
     def direction(self, objective: Smooth, point: Point) -> Array:
         if self.last is not None:
-            move, turn = point.w - self.last.w, point.gradient - self.last.gradient
-            if (product := np.vdot(move, turn)) > 0:
-                self.pairs.append((move, turn, product))
+            s, y = point.w - self.last.w, point.gradient - self.last.gradient
+            if (product := np.vdot(s, y)) > 0:
+                self.pairs.append((s, y, product))
         if self.steps == 0 or (self.steps in _REBUILD_AT and not objective.loss.quadratic):
             self.preconditioner = sampled(objective, point, sample_size(objective.rows), seed=self.steps)
             self.pairs.clear()
@@ -87,5 +91,7 @@ class QuasiNewtonModel:
 
 def quasi_newton(problem: Problem, w: Array, goal: Goal, budget: float) -> Iterator[Progress]:
     model = partial(QuasiNewtonModel, most_steps=budget)
-    roughly = unit_goal(problem, goal) >= _FLOAT32_GAP
-    return smooth_descent(replace(problem, rows=problem.rows.rounded) if roughly else problem, w, goal, model)
+    in_float32 = unit_goal(problem, goal) >= _FLOAT32_GAP
+    return smooth_descent(
+        replace(problem, rows=problem.rows.rounded) if in_float32 else problem, w, goal, model
+    )

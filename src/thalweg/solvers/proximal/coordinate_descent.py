@@ -1,4 +1,7 @@
-"""Coordinate descent on sparse columns, which finds the right face in far fewer passes than whole steps."""
+"""Coordinate descent on the quadratic model of a proximal Newton step (Friedman and others, 2010).
+
+On sparse columns it finds the coefficients that are 0 in far fewer passes than conjugate gradients would.
+"""
 
 import numpy as np
 

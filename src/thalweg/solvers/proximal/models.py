@@ -63,7 +63,7 @@ class ExactProximalModel(ExactModel):
 
     def _refresh(self, objective: Smooth, point: Point) -> None:
         self.quadratic = self._quadratic(objective, point)
-        self.padding = self.quadratic.jitter * self.quadratic.diagonal
+        self.added_diagonal = self.quadratic.jitter * self.quadratic.diagonal
 
     def _quadratic(self, objective: Smooth, point: Point) -> Quadratic:
         return Submatrices(to_host(hessian(objective, point)))

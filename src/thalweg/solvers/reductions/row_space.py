@@ -1,4 +1,7 @@
-"""Fewer rows than features: under an L2 penalty the optimum lies in the rows' span, so solve there."""
+"""Fewer rows than features: under an L2 penalty the optimum lies in the rows' span, so solve there.
+
+With X = L Qᵀ for an orthonormal Q, the coefficients are w = Q u, and u solves the same problem on L.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
