@@ -71,11 +71,11 @@ def losses(kind, y, z, symbolic=False):
     return CLASSIFICATION[kind][symbolic](multiply(2.0 * y - 1, z))
 
 
-def objective(kind, X, y, w, b, alpha, l1_ratio=0.0, weights=None):
+def objective(kind, X, y, w, b, alpha, l1_ratio=0.0, weights=None, offset=0.0):
     """In extended precision where the platform has it, so that large offsets do not blur the comparison."""
     X = X.toarray() if scipy.sparse.issparse(X) else X
     w = np.atleast_2d(w).T
-    z = X.astype(np.longdouble) @ w + b
+    z = X.astype(np.longdouble) @ w + b + offset
     penalty = alpha * (l1_ratio * np.abs(w).sum() + (1 - l1_ratio) / 2 * (w**2).sum())
     return float(np.average(losses(kind, y, z), weights=weights) + penalty)
 
@@ -127,7 +127,7 @@ def optimum(*problem, **options):
     return solution(*problem, **options)[1]
 
 
-def solution(kind, X, y, alpha, l1_ratio=0.0, constraint=None, fit_intercept=True, weights=None):
+def solution(kind, X, y, alpha, l1_ratio=0.0, constraint=None, fit_intercept=True, weights=None, offset=0.0):
     """CVXPY's coefficients and their objective. It is given standardised columns, without which it fails."""
     X = X.toarray() if scipy.sparse.issparse(X) else X
     weights = np.ones(len(y)) if weights is None else weights
@@ -138,7 +138,7 @@ def solution(kind, X, y, alpha, l1_ratio=0.0, constraint=None, fit_intercept=Tru
     scaled, intercept = cp.Variable((X.shape[1], outputs)), cp.Variable((1, outputs))
     w = cp.multiply(scaled, np.tile(1 / scale[:, None], outputs))
     standard = scipy.sparse.csc_array((X - centre) / scale)
-    z = standard @ scaled + np.full((len(y), 1), float(fit_intercept)) @ intercept
+    z = standard @ scaled + np.full((len(y), 1), float(fit_intercept)) @ intercept + offset
     total = weights / weights.sum() @ losses(kind, y, z, symbolic=True)
     total += alpha * l1_ratio * cp.sum(cp.abs(w)) if alpha * l1_ratio else 0
     total += alpha * (1 - l1_ratio) / 2 * cp.sum_squares(w) if alpha * (1 - l1_ratio) else 0
@@ -153,4 +153,4 @@ def solution(kind, X, y, alpha, l1_ratio=0.0, constraint=None, fit_intercept=Tru
             problem.solve(cp.CLARABEL, max_step_fraction=0.8)
     b = intercept.value[0] * fit_intercept
     coefficients = np.array([_pulled_inside(constraint, row) for row in w.value.T])
-    return coefficients, objective(kind, X - centre, y, coefficients, b, alpha, l1_ratio, weights)
+    return coefficients, objective(kind, X - centre, y, coefficients, b, alpha, l1_ratio, weights, offset)

@@ -9,7 +9,7 @@ from thalweg import losses
 from thalweg._runtime.jit import specialised
 from thalweg.losses.audit import audit
 
-CLASSES = [getattr(losses, name) for name in losses.__all__ if name != "Loss"]
+CLASSES = [*losses.CLASSIFICATION.values(), *losses.REGRESSION.values()]
 DEFAULTS = [cls() for cls in CLASSES]
 OTHERS = [cls(**dict.fromkeys(vars(cls()), 0.3)) for cls in CLASSES if vars(cls())]
 LOSSES = DEFAULTS + OTHERS

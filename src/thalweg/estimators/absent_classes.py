@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array
+from thalweg._runtime.arrays import Array, beside
+from thalweg.estimators import inputs
 from thalweg.estimators.one_class import SURE_SCORE, sure_score
 from thalweg.losses import Logistic, Loss
 
@@ -32,6 +33,17 @@ class AbsentClasses(NamedTuple):
         """As `coefficients`, along the last axis, but an absent class stays below the mean."""
         is_absent = ~np.isin(np.arange(len(self.classes)), self.present)
         return self.coefficients(fitted, axis=-1) - sure_score(self.loss) * is_absent
+
+    def offset(self, offset: Array) -> Array:
+        """The offset of the fitted outputs, from that of all classes."""
+        offset = inputs.offset_for_outputs(offset, len(self.classes))[:, beside(offset, self.present)]
+        if len(self.present) > 2:
+            return offset
+        if type(self.loss) is not Logistic:  # one output would have to stand for two different problems
+            raise ValueError(
+                "Only two of the classes have any weight. With an offset, drop the rows of the others."
+            )
+        return offset[:, 1:] - offset[:, :1]
 
     def by_class(self, fitted: Array) -> Array:
         """A count for each class, which is 0 for an absent one."""

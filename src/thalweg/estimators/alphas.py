@@ -104,22 +104,23 @@ def _flat_alpha(training: Training, settings: Settings) -> float:
 
 
 def _mean_slope(block: Block, loss: Loss, intercept: Array) -> tuple[None, tuple[Array]]:
-    return None, (block.mean(loss.slope(block.y, block.constant(intercept))),)
+    return None, (block.mean(loss.slope(block.y, block.null_scores(intercept))),)
 
 
 def _gradient(block: Block, loss: Loss, intercept: Array) -> tuple[None, tuple[Array]]:
-    return None, (block.gradient(loss.expand(block.y, block.constant(intercept))[1])[0],)
+    return None, (block.gradient(loss.expand(block.y, block.null_scores(intercept))[1])[0],)
 
 
 def _flat_gradient(problem: Problem) -> Array:
     """The loss's gradient in the coefficients, at the best model that has only an intercept."""
     rows, loss, baseline = problem.rows, problem.loss, problem.baseline
+    intercept = baseline.exact_intercept()
 
     def slope(shift: float) -> float:
-        return rows.total(_mean_slope, loss=loss, intercept=baseline.intercept + shift)[0]
+        return rows.total(_mean_slope, loss=loss, intercept=intercept + shift)[0]
 
     def gradient(shift: float) -> Array:
-        return rows.total(_gradient, loss=loss, intercept=baseline.intercept + shift)[0]
+        return rows.total(_gradient, loss=loss, intercept=intercept + shift)[0]
 
     settled = not problem.fit_intercept or loss.coupled or loss.quadratic
     if settled or not abs(first := slope(0.0)) > _BALANCED * np.sqrt(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import partial, wraps
 from types import ModuleType
 from typing import Any
 
@@ -189,6 +189,11 @@ class Model(BaseEstimator):
             self.__dict__ = before
             raise
 
+    def _fitted_offset(self, targets: Targets) -> Callable[[Array], Array]:
+        """A function from the user's offset to that of the outputs which are fitted."""
+        absent = getattr(self, "_absent", None)
+        return absent.offset if absent else partial(inputs.offset_for_outputs, n_outputs=targets.y.shape[1])
+
     def _checked_targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
         targets = self._targets(y, weights, settings)
         if not is_built_in(targets.loss):
@@ -321,7 +326,7 @@ class Regressor(RegressorMixin, Model):
     @by_partition
     def predict(self, X: Any) -> Array:
         scores = self._scores(X)
-        return self._loss().predict(scores[:, 0] if self._one_target() else scores)
+        return self._loss().link.mean(scores[:, 0] if self._one_target() else scores)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the target's variance that the predictions explain."""

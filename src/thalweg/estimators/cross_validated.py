@@ -19,13 +19,14 @@ from thalweg.estimators.alphas import Grid, alpha_grid
 from thalweg.estimators.base import Classifier, Regressor, Settings, remember
 from thalweg.estimators.folds import Fold, make_folds
 from thalweg.estimators.linear import General
-from thalweg.estimators.linear_model import LinearModel
+from thalweg.estimators.offsets import OffsetClassifier, OffsetRegressor, TakesOffset
 from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.path import PathBuilder, spread
 from thalweg.estimators.spanned_folds import in_their_span
 from thalweg.estimators.summed_folds import SummedFolds
 from thalweg.estimators.training import Targets, Training, conclude
 from thalweg.matrices import Dense, Matrix, Sparse, as_matrix
+from thalweg.objectives.rows import rows_of
 from thalweg.regularizers.constraints import Constraint
 from thalweg.regularizers.penalties import Penalty
 from thalweg.solvers.automatic import default_tolerance, path_route
@@ -47,6 +48,7 @@ class _Job(NamedTuple):
     matrix: Matrix
     y: Array  # as it was given
     sample_weight: Array | None  # without the classes' weights
+    offset: Array | None  # as scorers take it, even if the targets have absorbed it
     targets: Targets
     settings: Settings
     watch: Watch
@@ -112,23 +114,27 @@ def _score_without_some_classes(
     weights = np.ones(len(rows)) if job.sample_weight is None else job.sample_weight[rows]
     rows, weights = np.append(rows, stand_ins), np.append(weights, np.zeros(len(stand_ins)))
     try:
-        return scorer(model, job.X[rows], job.y[rows], sample_weight=weights)
+        return scorer(
+            model._with_offset(rows_of(job.offset, rows)), job.X[rows], job.y[rows], sample_weight=weights
+        )
     except (TypeError, ValueError):  # the scorer takes no weights, or has no value here
         return np.nan
 
 
-class _CrossValidated(General, LinearModel):
+class _CrossValidated(General, TakesOffset):
     alphas: Any
     cv: Any
     scoring: Any
     random_state: Any
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
         """Choose `alpha`, and fit all rows with it. Rows that share a value in `groups` stay in one fold."""
         with self._fitting() as (settings, watch):
             try:
-                job = self._job(X, y, sample_weight, settings, watch)
+                job = self._job(X, y, sample_weight, offset, settings, watch)
             except OnlyOneClass as only:
+                if offset is not None:  # with which no constant model is sure of the class
+                    raise
                 return self._keep_constant(only, settings)
             whole, grid, folds = self._prepare(job, groups)
             builder, fits, last = PathBuilder(), [], None
@@ -165,7 +171,13 @@ class _CrossValidated(General, LinearModel):
         return self
 
     def curve(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, free_below: float = 0.0
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        free_below: float = 0.0,
+        offset: Any = None,
     ) -> tuple[Array, Array]:
         """What `fit` gives as `alphas_` and `cv_scores_`, without the cost of its fits to all rows.
 
@@ -173,7 +185,7 @@ class _CrossValidated(General, LinearModel):
         """
         model = copy.copy(self)
         with model._fitting() as (settings, watch):
-            job = model._job(X, y, sample_weight, settings, watch)
+            job = model._job(X, y, sample_weight, offset, settings, watch)
             whole, grid, folds = model._prepare(job, groups)
             if grid.free_below:
                 grid = grid._replace(free_below=max(grid.free_below, free_below))
@@ -183,13 +195,18 @@ class _CrossValidated(General, LinearModel):
     def coef_path_(self) -> Array:
         return spread(self.used_, self.used_coef_path_)
 
-    def _job(self, X: Any, y: Any, sample_weight: Any, settings: Settings, watch: Watch) -> _Job:
-        X, targets = self._data(X, y, sample_weight, settings)
+    def _job(self, X: Any, y: Any, sample_weight: Any, offset: Any, settings: Settings, watch: Watch) -> _Job:
+        X, targets = self._data(X, y, sample_weight, settings, offset)
         X = X.tocsr() if scipy.sparse.issparse(X) else X
         y = np.asarray(inputs.as_labels(to_host(y))).reshape(X.shape[0], -1)
         weights = None if sample_weight is None else inputs.row_weights(sample_weight, y)
         targets = targets._replace(y=to_host(targets.y), weights=to_host(targets.weights))
-        return _Job(X, as_matrix(X), y[:, 0] if y.shape[1] == 1 else y, weights, targets, settings, watch)
+        if offset is not None:
+            offset = self._fitted_offset(targets)(inputs.row_offset(offset, y))
+            targets = targets._replace(offset=None if targets.offset is None else offset)
+        return _Job(
+            X, as_matrix(X), y[:, 0] if y.shape[1] == 1 else y, weights, offset, targets, settings, watch
+        )
 
     def _prepare(self, job: _Job, groups: Any) -> tuple[Training, Grid, list[Fold]]:
         whole, stratify = self._training(job.matrix, job.targets, job.settings), isinstance(self, Classifier)
@@ -237,8 +254,7 @@ class _CrossValidated(General, LinearModel):
     def _advance(self, job: _Job, alphas: Array, fold: Fold) -> None:
         alphas = alphas[len(fold.scores) :]
         targets, settings, score = job.targets, job.settings, self._scorer(job, fold.test)
-        part = targets._replace(y=targets.y[fold.train], weights=targets.weights[fold.train])
-        training = self._training(job.matrix.rows(fold.train), part, settings)
+        training = self._training(job.matrix.rows(fold.train), targets.rows(fold.train), settings)
         training.expect(len(alphas))
         # Finishing a kink to rounding accuracy is dear, and moves a score far less than its noise.
         tol = settings.tol or (None if targets.loss.smooth else default_tolerance(training.problems[0]))
@@ -249,7 +265,10 @@ class _CrossValidated(General, LinearModel):
     def _scorer(self, job: _Job, rows: Array) -> Callable[[Array], float]:
         """A function from parameters to their score on these rows, where higher is better."""
         X, y, wanted, weights = job.X[rows], job.y[rows], job.targets.y[rows], job.targets.weights[rows]
-        model = copy.copy(self)
+        # The default score reads the targets, which may have absorbed the offset; the others read y.
+        by_loss = self.scoring is None and not (isinstance(self, Classifier) and not self._is_logistic())
+        offset = rows_of(job.targets.offset if by_loss else job.offset, rows)
+        model = copy.copy(self)._with_offset(offset)
         model.__dict__.pop("feature_names_in_", None)
         model.n_features_in_ = X.shape[1]
         scorer = None if self.scoring is None else check_scoring(self, self.scoring)
@@ -266,7 +285,7 @@ class _CrossValidated(General, LinearModel):
                         raise
                     stand_ins = np.array([np.argmax(job.y == label) for label in absent])
                     return _score_without_some_classes(scorer, model, job, rows, stand_ins)
-            if isinstance(model, Classifier) and not model._is_logistic():
+            if not by_loss:
                 return np.average(to_host(model.predict(X)) == y, weights=weights)
             values = job.targets.loss.value(wanted, to_host(model._scores(X)))
             return -np.average(values.sum(axis=1), weights=weights)
@@ -274,7 +293,7 @@ class _CrossValidated(General, LinearModel):
         return score
 
 
-class LinearClassifierCV(_CrossValidated, Classifier):
+class LinearClassifierCV(_CrossValidated, OffsetClassifier):
     """`LinearClassifier` with `alpha` chosen by cross-validation.
 
     Parameters
@@ -321,7 +340,7 @@ class LinearClassifierCV(_CrossValidated, Classifier):
         remember(self, locals())
 
 
-class LinearRegressorCV(_CrossValidated, Regressor):
+class LinearRegressorCV(_CrossValidated, OffsetRegressor):
     """`LinearRegressor` with `alpha` chosen by cross-validation. See `LinearClassifierCV`."""
 
     def __init__(

@@ -167,6 +167,38 @@ def row_weights(sample_weight: Any, X: Array, partial: bool = False) -> Array:
     return beside(X, weights)
 
 
+def row_offset(offset: Any, X: Array) -> Array:
+    """Finite numbers, with a row for each row of X, and beside it. A number or a vector gives one column."""
+    offset, n_samples = to_host(_unmasked(offset, "offset")), X.shape[0]
+    try:
+        offset = np.asarray(offset)
+        offset = offset.astype(
+            np.float64, casting="unsafe" if offset.dtype == object else "same_kind", copy=False
+        )
+    except (TypeError, ValueError):
+        raise ValueError("offset must be a dense array of real numbers.") from None
+    offset = np.full(n_samples, offset) if offset.ndim == 0 else offset
+    if offset.ndim > 2 or len(offset) != n_samples or not offset.size:
+        raise ValueError(f"offset has shape {offset.shape}, but there are {n_samples} rows.")
+    if not -LARGEST < offset.min() <= offset.max() < LARGEST:
+        if np.isneginf(offset).any():
+            raise ValueError(
+                "offset contains -inf, as the logarithm of an exposure of 0 is. Drop those rows."
+            )
+        raise explain_bad_values(offset, "offset")
+    return beside(X, offset.reshape(n_samples, -1))
+
+
+def offset_for_outputs(offset: Array, n_outputs: int) -> Array:
+    """A `row_offset` with a column for each output."""
+    if offset.shape[1] not in (1, n_outputs):
+        raise ValueError(
+            f"offset has {offset.shape[1]} columns, but the model has {n_outputs} "
+            + ("score for each row. Pass a vector." if n_outputs == 1 else "scores for each row.")
+        )
+    return np.broadcast_to(offset, (len(offset), n_outputs))
+
+
 def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     """Each class's weight, given its rows' total sample weight."""
     if isinstance(class_weight, str) and class_weight == "balanced":

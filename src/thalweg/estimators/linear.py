@@ -1,7 +1,7 @@
 """The general estimators: any loss, penalty and constraint."""
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import clone
 
@@ -19,7 +19,7 @@ from thalweg.estimators.base import (
     remember,
     seed_from,
 )
-from thalweg.estimators.linear_model import LinearModel
+from thalweg.estimators.offsets import OffsetClassifier, OffsetRegressor, TakesOffset
 from thalweg.estimators.path import Path, PathBuilder
 from thalweg.estimators.training import Training, conclude
 from thalweg.regularizers.constraints import Constraint
@@ -54,17 +54,26 @@ class General(Model):
         return Settings(**given)
 
 
-class _AtOneAlpha(General, LinearModel):
+class _AtOneAlpha(General, TakesOffset):
     alpha: Any
 
-    def path(self, X: Any, y: Any, alphas: Any = 100, sample_weight: Any = None) -> Path:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit the model and prove how close it is to the optimum.
+
+        `X` is an array, a sparse matrix, a data frame or a Dask collection. A `sample_weight` of k counts as
+        k copies of the row. `offset` is a known part of each row's score, such as the logarithm of its
+        exposure: of shape (rows,) or (rows, outputs). It is not kept, so pass it to `predict` too.
+        """
+        return self._fit(X, y, sample_weight, offset)
+
+    def path(self, X: Any, y: Any, alphas: Any = 100, sample_weight: Any = None, offset: Any = None) -> Path:
         """Fit at many values of `alpha`, each from the last. The estimator itself stays as it is.
 
         `alphas` is the values, or how many; their range then comes from the data.
         """
         model = clone(self)
         with model._fitting() as (settings, watch):
-            training = model._prepared(X, y, sample_weight, settings)
+            training = model._prepared(X, y, sample_weight, settings, offset)
             alphas = alpha_grid(alphas, training, settings).alphas
             training.expect(len(alphas))
             path = PathBuilder()
@@ -83,10 +92,10 @@ class _AtOneAlpha(General, LinearModel):
         return self.alpha
 
 
-class LinearClassifier(_AtOneAlpha, Classifier):
+class LinearClassifier(_AtOneAlpha, OffsetClassifier):
     """A linear classifier, fitted to a proven accuracy with nothing to tune.
 
-    With sample weights s, S = Σs and scores z = x·w + b, it minimises
+    With sample weights s, S = Σs and scores z = x·w + b + offset, it minimises
 
         (1/S) Σ s loss(y, z) + alpha (l1_ratio ‖w‖₁ + (1 − l1_ratio)/2 ‖w‖²),   w in `constraint`.
 
@@ -159,7 +168,7 @@ class LinearClassifier(_AtOneAlpha, Classifier):
         remember(self, locals())
 
 
-class LinearRegressor(_AtOneAlpha, Regressor):
+class LinearRegressor(_AtOneAlpha, OffsetRegressor):
     """A linear regressor, fitted to a proven accuracy with nothing to tune.
 
     The objective and the other parameters are those of `LinearClassifier`.

@@ -37,17 +37,26 @@ class LinearModel(Model):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
-    def _data(self, X: Any, y: Any, sample_weight: Any, settings: Settings) -> tuple[Any, Targets]:
+    def _data(
+        self, X: Any, y: Any, sample_weight: Any, settings: Settings, offset: Any = None
+    ) -> tuple[Any, Targets]:
         X = inputs.features(self, X, reset=True)
         settings.check_regularizer(X.shape[1])
-        return X, self._checked_targets(y, inputs.row_weights(sample_weight, X), settings)
+        targets = self._checked_targets(y, inputs.row_weights(sample_weight, X), settings)
+        if offset is None:
+            return X, targets
+        return X, targets.with_offset(self._fitted_offset(targets)(inputs.row_offset(offset, X)))
 
-    def _prepared(self, X: Any, y: Any, sample_weight: Any, settings: Settings) -> Training:
+    def _prepared(
+        self, X: Any, y: Any, sample_weight: Any, settings: Settings, offset: Any = None
+    ) -> Training:
         if on_dask(X):
             from thalweg.estimators.partitioned.table import read_table
 
-            return self._training(*read_table(self, X, y, sample_weight, settings, pack=True), settings)
-        X, targets = self._data(X, y, sample_weight, settings)
+            return self._training(
+                *read_table(self, X, y, sample_weight, settings, pack=True, offset=offset), settings
+            )
+        X, targets = self._data(X, y, sample_weight, settings, offset)
         return self._training(as_matrix(X), targets, settings)
 
     def _training(self, X: Any, targets: Targets, settings: Settings) -> Training:
@@ -78,11 +87,16 @@ class LinearModel(Model):
         `X` is an array, a sparse matrix, a data frame or a Dask collection. A `sample_weight` of k counts as
         k copies of the row.
         """
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Self:
         with self._fitting() as (settings, watch):
             guess = self._parameters() if settings.warm_start and hasattr(self, "coef_") else None
             try:
-                training = self._prepared(X, y, sample_weight, settings)
+                training = self._prepared(X, y, sample_weight, settings, offset)
             except OnlyOneClass as only:
+                if offset is not None:  # with which no constant model is sure of the class
+                    raise
                 return self._keep_constant(only, settings)
             if guess is not None and not settings.fit_intercept:
                 guess[-1] = 0.0

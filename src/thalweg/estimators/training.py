@@ -19,6 +19,7 @@ from thalweg.matrices import Dense, Matrix, large_offsets
 from thalweg.objectives import Origin, Problem, Rows
 from thalweg.objectives.hessians import iteration_cost
 from thalweg.objectives.problem import WarmStart
+from thalweg.objectives.rows import rows_of
 from thalweg.objectives.smooth import Smooth
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.automatic import solve_automatically, solve_path
@@ -37,6 +38,14 @@ class Targets(NamedTuple):
     y: Array  # (rows, outputs)
     weights: Array  # (rows,), ≥ 0
     together: bool  # one problem for all outputs, instead of one each
+    offset: Array | None = None  # (rows, outputs), added to the scores
+
+    def with_offset(self, offset: Array) -> "Targets":
+        """A loss of the residual takes the offset into its targets, where it costs nothing."""
+        return self._replace(y=self.y - offset) if self.loss.absorbs_offset else self._replace(offset=offset)
+
+    def rows(self, which: Array) -> "Targets":
+        return self._replace(y=self.y[which], weights=self.weights[which], offset=rows_of(self.offset, which))
 
     @property
     def spreads(self) -> Array:
@@ -53,7 +62,7 @@ class Targets(NamedTuple):
         return y[:, part].astype(bool if self.loss.coupled else np.float64, order=score_order(y), copy=False)
 
     def levelled(self, fit_intercept: bool) -> tuple[Array, Array]:
-        """The targets less any offsets that cost digits and that the intercept absorbs; and those offsets."""
+        """The targets less any levels that cost digits and that the intercept absorbs; and those levels."""
         y, levels = self.y, np.zeros(self.y.shape[1])
         if fit_intercept and self.loss.of_residual:
             sums, squares = to_host(self.weights @ y), to_host(self.weights @ (y * y))
@@ -92,19 +101,20 @@ class Training:
         seed: int = 0,
     ) -> None:
         self.method, self.seed, self.raw = method, seed, method is not None and method.raw
-        loss, y, weights, together = targets
+        loss, y, weights, together, offset = targets
         y, weights = X.here(y), X.here(weights)
+        offset = None if offset is None else X.here(offset)
         if not weights.all():
             dropped = X.rows(np.flatnonzero(weights == 0))
             check_values(
                 dropped, to_host(dropped.moments(X.here(np.zeros((dropped.shape[0], 1))))[1][:, 0]), names
             )
             kept = np.flatnonzero(weights)
-            X, y, weights = X.rows(kept), y[kept], weights[kept]
+            X, y, weights, offset = X.rows(kept), y[kept], weights[kept], rows_of(offset, kept)
         loss.check(y)
         self.total_weight = float(weights.sum())
         weights = weights / self.total_weight
-        self.targets = Targets(loss, y, weights, together)
+        self.targets = Targets(loss, y, weights, together, offset)
 
         may_shift = fit_intercept and not self.raw
         columns = large_offsets(X) if may_shift else np.zeros(0)
@@ -114,9 +124,10 @@ class Training:
         y, levels = self.targets.levelled(may_shift)
 
         def rows_for(part: slice, first: Rows | None) -> Rows:
+            own_offset = None if offset is None else offset[:, part].copy(order=score_order(offset))
             if first is not None:
-                return first.with_target(targets.of_part(y, part))
-            rows = Rows(shifted, targets.of_part(y, part), weights[:, None])
+                return first.with_target(targets.of_part(y, part), own_offset)
+            rows = Rows(shifted, targets.of_part(y, part), weights[:, None], offset=own_offset)
             if not rows.mean_square < LARGEST**2:
                 check_values(X, rows.moments[1], names)
             return rows
@@ -173,8 +184,13 @@ class Training:
             else:
                 solution = self.method.solve(problem, start, tol, self.seed, watch)
             if not np.isfinite(solution.objective):
+                remedy = (
+                    "Check that offset is on the scale of the scores"
+                    if problem.rows.has_offset
+                    else "Rescale y"
+                )
                 raise ValueError(
-                    f"The {problem.loss!r} loss overflows on this data. Rescale y, or choose another loss."
+                    f"The {problem.loss!r} loss overflows on this data. {remedy}, or choose another loss."
                 )
             return solution._replace(w=problem.origin.outward(solution.w))
 

@@ -6,9 +6,10 @@ from types import ModuleType
 from thalweg.losses import classification, regression
 from thalweg.losses.base import Loss
 from thalweg.losses.classification import *  # noqa: F403
+from thalweg.losses.links import IDENTITY_LINK, LOG_LINK, LOGIT_LINK, Link
 from thalweg.losses.regression import *  # noqa: F403
 
-__all__ = ["Loss"]
+__all__ = ["IDENTITY_LINK", "LOGIT_LINK", "LOG_LINK", "Link", "Loss"]
 __all__ += classification.__all__
 __all__ += regression.__all__
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array, to_host
 from thalweg._runtime.parameters import Parameters
+from thalweg.losses.links import IDENTITY_LINK, Link
 
 
 class Loss(Parameters):
@@ -17,6 +18,7 @@ class Loss(Parameters):
     In classification `y` is −1 or +1.
     """
 
+    link: ClassVar[Link] = IDENTITY_LINK  # between the score and the mean, or a classifier's probability
     smooth: ClassVar[bool] = True
     quadratic: ClassVar[bool] = False  # constant curvature: one linear solve is exact
     steep: ClassVar[bool] = False  # grows so fast with the residual that fits start from least squares
@@ -47,13 +49,9 @@ class Loss(Parameters):
         """argmin over u of step·value(y, u) + (u − z)²/2. It must return a kink exactly, as `clip` does."""
         raise NotImplementedError(f"{type(self).__name__} has a kink, so it must define prox(y, z, step).")
 
-    def predict(self, z: Array) -> Array:
-        """A regressor's prediction for a score."""
-        return z
-
-    def link(self, mean: Array) -> Array:
-        """A good constant score for targets with this mean."""
-        return mean
+    def constant_score(self, mean: Array) -> Array:
+        """A good score for all rows, given the mean of `y`. Fits start from it."""
+        return self.link.score(mean)
 
     def check(self, y: Array) -> None:
         """Raise ValueError if the parameters or the targets are out of range."""
@@ -63,6 +61,11 @@ class Loss(Parameters):
     @property
     def has_prox(self) -> bool:
         return type(self).prox is not Loss.prox
+
+    @property
+    def absorbs_offset(self) -> bool:
+        """Whether to add an offset to the scores is the same as to take it from the targets."""
+        return self.of_residual or self.quadratic
 
     @property
     def has_flat_zones(self) -> bool:

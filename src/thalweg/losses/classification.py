@@ -4,12 +4,18 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.losses.base import Loss, clip, require, x_log_x
+from thalweg.losses.links import LOGIT_LINK, Link
 
 __all__ = ["Exponential", "Hinge", "Logistic", "SquaredHinge", "SquaredMargin"]
 
 
-def _log_odds(mean: Array) -> Array:
-    return 2.0 * np.arctanh(clip(mean, -1.0 + 1e-15, 1.0 - 1e-15))
+class _OfProbability(Loss):
+    """A loss that is least at the score that `link` gives to the probability of y = +1."""
+
+    attains_minimum = False
+
+    def constant_score(self, mean: Array) -> Array:
+        return self.link.score(clip((1.0 + mean) / 2, 1e-15, 1.0 - 1e-15))
 
 
 def _against(y: Array, size: float) -> tuple[Array, Array]:
@@ -31,10 +37,10 @@ def _logistic(y: Array, z: Array) -> tuple[Array, Array, Array]:
     )
 
 
-class Logistic(Loss):
+class Logistic(_OfProbability):
     """log(1 + e⁻ᵐ); with three or more classes, softmax."""
 
-    attains_minimum = False
+    link = LOGIT_LINK
 
     def expand(self, y: Array, z: Array) -> tuple[Array, Array, Array]:
         return _logistic(y, z)
@@ -54,14 +60,11 @@ class Logistic(Loss):
     def slope_range(self, y: Array) -> tuple[Array, Array]:
         return _against(y, 1.0)
 
-    def link(self, mean: Array) -> Array:
-        return _log_odds(mean)
 
+class Exponential(_OfProbability):
+    """e⁻ᵐ, as in boosting. Its scores are half the log odds."""
 
-class Exponential(Loss):
-    """e⁻ᵐ, as in boosting."""
-
-    attains_minimum = False
+    link = Link(score=lambda p: LOGIT_LINK.score(p) / 2, mean=lambda z: LOGIT_LINK.mean(2 * z))
 
     def value(self, y: Array, z: Array) -> Array:
         return np.exp(-y * z)
@@ -76,9 +79,6 @@ class Exponential(Loss):
 
     def slope_range(self, y: Array) -> tuple[Array, Array]:
         return _against(y, np.inf)
-
-    def link(self, mean: Array) -> Array:
-        return 0.5 * _log_odds(mean)
 
 
 class SquaredMargin(Loss):
@@ -146,5 +146,5 @@ class Hinge(Loss):
     def prox(self, y: Array, z: Array, step: Array) -> Array:
         return y * clip(self.margin, y * z, y * z + step)
 
-    def link(self, mean: Array) -> Array:
+    def constant_score(self, mean: Array) -> Array:
         return self.margin * mean

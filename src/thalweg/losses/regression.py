@@ -4,6 +4,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.losses.base import Loss, clip, require, x_log_x
+from thalweg.losses.links import LOG_LINK
 
 __all__ = [
     "Absolute",
@@ -105,6 +106,7 @@ class Huber(Loss):
 class Poisson(Loss):
     """eᶻ − y z, for counts; it predicts eᶻ."""
 
+    link = LOG_LINK
     attains_minimum = False
 
     def check(self, y: Array) -> None:
@@ -125,12 +127,6 @@ class Poisson(Loss):
 
     def slope_range(self, y: Array) -> tuple[Array, Array]:
         return -y, np.inf
-
-    def predict(self, z: Array) -> Array:
-        return np.exp(z)
-
-    def link(self, mean: Array) -> Array:
-        return np.log(mean)
 
 
 class _PiecewiseLinear(Loss):

@@ -4,6 +4,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import TINY, Array, namespace
 from thalweg.losses.base import Loss, x_log_x
+from thalweg.losses.links import LOGIT_LINK
 
 
 def _across(array: Array) -> Array:
@@ -22,6 +23,7 @@ class Softmax(Loss):
     A row's Hessian is diag(p) − p pᵀ, so its probabilities p stand for its curvature.
     """
 
+    link = LOGIT_LINK  # the difference of two scores is the log odds of their classes
     coupled = True
     attains_minimum = False
 
@@ -44,7 +46,7 @@ class Softmax(Loss):
     def conjugate(self, y: Array, slope: Array) -> Array:
         return _across(x_log_x(y + slope))
 
-    def link(self, mean: Array) -> Array:
+    def constant_score(self, mean: Array) -> Array:
         return np.log(mean) - np.log(mean).mean()
 
     def hessian_times(self, curvature: Array, change: Array) -> Array:

@@ -6,6 +6,7 @@ from thalweg._runtime.arrays import EPSILON, Array, to_host
 from thalweg._runtime.caching import cached_property
 from thalweg.losses import Loss
 from thalweg.matrices.storage import spread_rows
+from thalweg.objectives.intercepts import OffsetSummary, best_intercepts
 from thalweg.objectives.rows import Block, Rows
 
 Fences = tuple[Array, Array]  # targets beyond them are outliers
@@ -14,6 +15,7 @@ _FLOOR = 1e-6  # of the intercept-only model's excess, so that a perfect fit sti
 _FLOOR_WITH_OUTLIERS = 0.03  # of the same, for a model that predicts the outliers and so removes their loss
 _FENCE = 20.0  # median absolute deviations from the median: 13 standard deviations of a normal target
 _SAMPLE = 1000  # targets from each block that place the fences
+_NEARLY_BEST, _BEST = 1e-3, 1e-18  # shares of the excess that better intercepts might still gain
 
 
 def _is_robust(loss: Loss) -> bool:
@@ -52,7 +54,7 @@ def _at_constant(
     block: Block, loss: Loss, intercept: Array, fences: Fences | None
 ) -> tuple[None, tuple[Array, Array, Array]]:
     """The mean loss and squared slope with the targets inside the fences, and the loss that lies beyond."""
-    scores = block.constant(intercept)
+    scores = block.null_scores(intercept)
     y = block.y if fences is None else np.clip(block.y, *fences)
     values, slopes, _ = loss.expand(y, scores)
     beyond = 0.0 if fences is None else block.mean(loss.value(block.y, scores) - values)
@@ -71,10 +73,29 @@ class Baseline:
         self._rows, self._loss, self._fit_intercept = rows, loss, fit_intercept
         self._fences = _fences(rows) if _is_robust(loss) else None
         mean, self.saturated = rows.total(_targets, loss=loss, fences=self._fences)
-        self.intercept = loss.link(mean) if fit_intercept else np.zeros(rows.n_outputs)
+        self.intercept = loss.constant_score(mean) if fit_intercept else np.zeros(rows.n_outputs)
+        self._offset = OffsetSummary.of(rows, loss) if rows.has_offset else None
+        if self._offset and fit_intercept:
+            self.intercept = self._improved(self.intercept - self._offset.level, _NEARLY_BEST)
         rows.schedule(_at_constant, loss=loss, intercept=self.intercept, fences=self._fences)
         if not rows.round_cost:
             self._sums  # noqa: B018 (now, so that the time limit cannot interrupt it)
+
+    def _improved(self, intercept: Array, tol: float) -> Array:
+        if not (self._offset and self._fit_intercept):
+            return intercept
+        return best_intercepts(
+            self._rows, self._loss, intercept, 1 + self._offset.spread, self.saturated, tol
+        )
+
+    def exact_intercept(self) -> Array:
+        """`intercept`, without the error that an offset leaves in it."""
+        return self._improved(self.intercept, _BEST)
+
+    @property
+    def offset_size(self) -> float:
+        """The offset's root mean square."""
+        return self._offset.size if self._offset else 0.0
 
     def _sums_at(self, intercept: Array) -> list[float]:
         return self._rows.total(_at_constant, loss=self._loss, intercept=intercept, fences=self._fences)
@@ -103,7 +124,7 @@ class Baseline:
 
     @cached_property
     def _null_excess(self) -> float:
-        """`excess` at the best intercept, which for some losses is not their `link`."""
+        """`excess` at the best intercept, which for some losses is not their `constant_score`."""
         from scipy.optimize import minimize_scalar
 
         def excess(shift: float) -> float:

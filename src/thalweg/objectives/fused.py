@@ -24,7 +24,7 @@ _LADDER = np.array([0.003, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8, 1.25, 2, 5])  # multip
 def _slopes_along(
     block: Block, local: Local, loss: Loss, direction: Array, steps: Array
 ) -> tuple[None, tuple[Array]]:
-    change = block.scores(direction)
+    change = block.change(direction)
     slopes = [loss.along(block.y, local.scores, change, block.weights, step)[1][1] for step in steps]
     return None, (np.array(slopes),)
 
@@ -34,14 +34,14 @@ class _Fused(Smooth):
     companions: tuple[Companion, ...] = ()
 
     def _state(self, w: Array) -> State:
-        return self.rows.derive(locate, self.offsets, loss=self.loss, w=w)
+        return self.rows.derive(locate, self.dual_shift, loss=self.loss, w=w)
 
     def _evaluate(self, w: Array) -> tuple[Point, list[Array]]:
         """The point, and the loss's own part of its gradient."""
         self.rows.schedule(loss_gradient, self._state(w))
         for schedule in self.companions:
             schedule(self._state(w))
-        state, (value,) = self.rows.run(locate, self.offsets, loss=self.loss, w=w)
+        state, (value,) = self.rows.run(locate, self.dual_shift, loss=self.loss, w=w)
         sums = self.rows.total(loss_gradient, state)
         return self._point(w, value + self._penalty(w), sums, state), sums
 

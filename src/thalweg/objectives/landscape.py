@@ -9,8 +9,8 @@ from thalweg.objectives.rows import Block, State
 from thalweg.objectives.smooth import Local, Point
 
 
-def _at(block: Block, offsets: Array | None, loss: Loss, w: Array) -> tuple[Local, tuple[Array]]:
-    scores = block.scores(w) if offsets is None else block.scores(w) + offsets
+def _at(block: Block, dual_shift: Array | None, loss: Loss, w: Array) -> tuple[Local, tuple[Array]]:
+    scores = block.scores(w) if dual_shift is None else block.scores(w) + dual_shift
     values, slopes, curvature = loss.expand(block.y, scores)
     return Local(scores, slopes, curvature), (block.mean(values),)
 
@@ -29,13 +29,15 @@ def _ahead(
 
 
 class Preconditioned:
-    """Σ s loss(y, z + offsets) + penalty(w), in the metric of a diagonal Hessian on centred columns.
+    """Σ s loss(y, z + dual_shift) + penalty(w), in the metric of a diagonal Hessian on centred columns.
 
     `curvature` is the loss's typical one. It weighs the columns' variances against the L2 term.
     """
 
-    def __init__(self, problem: Problem, loss: Loss, curvature: float, offsets: State | None = None) -> None:
-        self.problem, self.loss, self.curvature, self.offsets = problem, loss, curvature, offsets
+    def __init__(
+        self, problem: Problem, loss: Loss, curvature: float, dual_shift: State | None = None
+    ) -> None:
+        self.problem, self.loss, self.curvature, self.dual_shift = problem, loss, curvature, dual_shift
         self.means = problem.rows.moments[0] * problem.fit_intercept
         diagonal = curvature * problem.deviations[:, None] ** 2 + problem.regularizer.l2
         self.metric = 1 / problem.regularizer.steps(1 / diagonal)
@@ -51,7 +53,7 @@ class Preconditioned:
         return point._replace(gradient=gradient)
 
     def at(self, w: Array) -> Point:
-        state, (mean_loss,) = self.problem.rows.run(_at, self.offsets, loss=self.loss, w=w)
+        state, (mean_loss,) = self.problem.rows.run(_at, self.dual_shift, loss=self.loss, w=w)
         return self._point(w, mean_loss, state)
 
     def sloped(self, point: Point) -> Point:

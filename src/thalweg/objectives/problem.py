@@ -11,7 +11,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array, to_host
 from thalweg._runtime.caching import cached_property
-from thalweg.losses import Loss, Poisson
+from thalweg.losses import LOG_LINK, Loss
 from thalweg.objectives.baseline import Baseline
 from thalweg.objectives.origin import Origin
 from thalweg.objectives.rows import Block, Rows, State
@@ -27,12 +27,12 @@ _AMPLE = 10.0  # in the logarithm, by which one row's rate may start above the s
 
 def _extremes(block: Block, loss: Loss, direction: Array) -> tuple[None, tuple[tuple[float], ...]]:
     """Each in a tuple, since adding those strings them together."""
-    change = block.scores(direction)
+    change = block.change(direction)
     return None, ((to_host(loss.recession(block.y, change).max()),), (to_host(np.abs(change).max()),))
 
 
 def _highest(block: Block, w: Array) -> tuple[None, tuple[tuple[float]]]:
-    return None, ((to_host(block.scores(w).max()),),)
+    return None, ((to_host(block.change(w).max()),),)
 
 
 @dataclass
@@ -95,7 +95,7 @@ class Problem:
         coefficients = self.regularizer.project(guess[:-1], self.deviations**2)
         moved = self.rows.moments[0] @ (guess[:-1] - coefficients) if self.fit_intercept else 0.0
         w = np.vstack([coefficients, guess[-1] + moved])  # with the same mean score
-        if self.fit_intercept and isinstance(self.loss, Poisson) and coefficients.any():
+        if self.fit_intercept and self.loss.link == LOG_LINK and coefficients.any():
             _, (highest,) = self.rows.run_in_place(_highest, w=w)  # the constraint may have forced it up
             w[-1] -= np.maximum(
                 max(highest) - self.baseline.intercept - np.log(self.rows.n_samples) - _AMPLE, 0

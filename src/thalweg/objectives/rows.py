@@ -28,13 +28,28 @@ class Block(NamedTuple):
     X: Matrix
     y: Array  # (rows, outputs)
     weights: Array  # (rows, 1), positive, summing to 1 over all blocks
+    offset: Array | None = None  # (rows, outputs), a known part of the scores
 
     def scores(self, w: Array) -> Array:
-        """For coefficients `w[:-1]` and intercepts `w[-1]`."""
-        if not w[0, 0] and not w[:-1].any():
-            return self.constant(w[-1])
-        scores = self.X.times(w[:-1])
-        scores += self.X.here(w[-1])
+        """x·w + b + offset, for coefficients `w[:-1]` and intercepts `w[-1]`."""
+        return self._plus_offset(self.change(w))
+
+    def null_scores(self, intercept: Array) -> Array:
+        """The scores of the model that has only an intercept."""
+        return self._plus_offset(self.constant(intercept))
+
+    def change(self, direction: Array) -> Array:
+        """How the scores change when the parameters move by `direction`. The offset has no part in it."""
+        if not direction[0, 0] and not direction[:-1].any():
+            return self.constant(direction[-1])
+        change = self.X.times(direction[:-1])
+        change += self.X.here(direction[-1])
+        return change
+
+    def _plus_offset(self, scores: Array) -> Array:
+        """In place."""
+        if self.offset is not None:
+            scores += self.offset
         return scores
 
     def constant(self, row: Array) -> Array:
@@ -50,7 +65,7 @@ class Block(NamedTuple):
         if not isinstance(self.X, Strips):
             return self.scores(w), self.gradient(slopes)[0]
         scores, gradient = self.X.sweep(w[:-1], lambda cut, _: slopes[cut] * self.weights[cut], w.shape[1])
-        return scores + w[-1], gradient
+        return self._plus_offset(scores + w[-1]), gradient
 
     def mean(self, values: Array) -> Array:
         """This block's share of the weighted mean, summed over outputs."""
@@ -87,19 +102,31 @@ class Cache:
 
 
 class Rows:
-    """Rows in memory, whose passes run on threads."""
+    """Rows in memory, whose passes run on threads.
+
+    A quadratic loss must have its offset taken out of `y`, since its routes read the targets directly.
+    """
 
     # Nanoseconds that a pass costs beyond its arithmetic. Where it is not 0 the rows are distant: only passes
     # can reach them, each a round trip to workers or a reading of files.
     round_cost = 0.0
     summary: "Rows | None" = None  # a few rows at hand whose targets have the same distribution
+    has_offset = False
 
-    def __init__(self, X: Matrix, y: Array, weights: Array, cuts: list[slice] | None = None) -> None:
+    def __init__(
+        self,
+        X: Matrix,
+        y: Array,
+        weights: Array,
+        cuts: list[slice] | None = None,
+        offset: Array | None = None,
+    ) -> None:
         self.X, self.y, self.weights = X, y, weights
+        self.offset, self.has_offset = offset, offset is not None
         self.n_samples, self.n_features = X.shape
         self.n_outputs = y.shape[1]
         self.cuts = cuts or spans(self.n_samples, self._block_count())
-        self.blocks = [Block(X.rows(cut), y[cut], weights[cut]) for cut in self.cuts]
+        self.blocks = [Block(X.rows(cut), y[cut], weights[cut], rows_of(offset, cut)) for cut in self.cuts]
         self.cache = Cache()
 
     def _block_count(self) -> int:
@@ -110,8 +137,8 @@ class Rows:
         wanted = min(math.sqrt(cost / _BLOCK_COST), cost / (10 * self.n_features * self.n_outputs))
         return 2 ** int(math.log2(max(wanted, 1)))
 
-    def with_target(self, y: Array) -> "Rows":
-        rows = Rows(self.X, y, self.weights, self.cuts)
+    def with_target(self, y: Array, offset: Array | None = None) -> "Rows":
+        rows = Rows(self.X, y, self.weights, self.cuts, offset)
         rows.cache = self.cache
         return rows
 
@@ -120,11 +147,13 @@ class Rows:
         which = np.sort(spread_rows(self.n_samples, count))
         weights = self.weights[which]
         weights *= self.weights.sum() / weights.sum()
-        return Rows(self.X.rows(which), np.asfortranarray(self.y[which]), weights)
+        return Rows(
+            self.X.rows(which), np.asfortranarray(self.y[which]), weights, offset=rows_of(self.offset, which)
+        )
 
     def with_matrix(self, X: Matrix) -> "Rows":
         """The same rows with other features, in the same blocks, so that states carry over."""
-        return Rows(X, self.y, self.weights, self.cuts)
+        return Rows(X, self.y, self.weights, self.cuts, self.offset)
 
     def with_columns(self, columns: Array) -> "Rows":
         rows = self.narrowed(columns)
@@ -277,6 +306,11 @@ def _gradient(block: Block, slopes: Array) -> tuple[None, tuple[Array]]:
 
 def _gram(block: Block) -> tuple[None, tuple[Array]]:
     return None, (block.gram(1.0),)
+
+
+def rows_of(values: Array | None, which: Array | slice) -> Array | None:
+    """Some rows of an array that may be absent."""
+    return None if values is None else values[which]
 
 
 def gather(state: State) -> Array:

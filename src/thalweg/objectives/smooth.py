@@ -63,16 +63,18 @@ class Trial(NamedTuple):
     advice: Callable[[], float] | None = None  # a better next step than the curvature would suggest
 
 
-def locate(block: Block, offsets: Array | None, loss: Loss, w: Array) -> tuple[Local, tuple[Array]]:
+def locate(block: Block, dual_shift: Array | None, loss: Loss, w: Array) -> tuple[Local, tuple[Array]]:
     """The rows at `w`, and their loss."""
-    scores = block.scores(w) if offsets is None else block.scores(w) + offsets
+    scores = block.scores(w) if dual_shift is None else block.scores(w) + dual_shift
     # A step of 0, since `along` is where a loss may have a compiled loop.
     parts, (value, _, _) = loss.along(block.y, scores, scores, block.weights, 0.0)
     return Local(*parts), (value,)
 
 
-def _evaluate(block: Block, offsets: Array | None, loss: Loss, w: Array) -> tuple[Local, tuple[Array, ...]]:
-    local, (value,) = locate(block, offsets, loss, w)
+def _evaluate(
+    block: Block, dual_shift: Array | None, loss: Loss, w: Array
+) -> tuple[Local, tuple[Array, ...]]:
+    local, (value,) = locate(block, dual_shift, loss, w)
     return local, (value, *block.gradient(local.slopes))
 
 
@@ -93,7 +95,7 @@ def loss_gradient(block: Block, local: Local) -> tuple[None, tuple[Array, Array]
 
 
 def _change(block: Block, direction: Array) -> tuple[Array, tuple[()]]:
-    return block.scores(direction), ()
+    return block.change(direction), ()
 
 
 def _change_and_gradient(
@@ -120,14 +122,14 @@ def _along(
 
 def _product(block: Block, local: Local, loss: Loss, direction: Array) -> tuple[None, tuple[Array, Array]]:
     if loss.coupled:
-        return None, block.gradient(loss.hessian_times(local.curvature, block.scores(direction)))
+        return None, block.gradient(loss.hessian_times(local.curvature, block.change(direction)))
     return None, block.X.gram_times(local.curvature * block.weights, direction[:-1], direction[-1])
 
 
 def _extrapolate(
     block: Block, local: Local, basis: Local, loss: Loss, direction: Array
 ) -> tuple[Array, tuple[()]]:
-    return local.slopes + loss.hessian_times(basis.curvature, block.scores(direction)), ()
+    return local.slopes + loss.hessian_times(basis.curvature, block.change(direction)), ()
 
 
 def _intercept_curvature(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array]]:
@@ -136,13 +138,13 @@ def _intercept_curvature(block: Block, local: Local, loss: Loss) -> tuple[None, 
 
 @dataclass(frozen=True)
 class Smooth:
-    """Σ s loss(y, z + offsets) + penalty(w). Gradients hold only the penalty's quadratic part."""
+    """Σ s loss(y, z + dual_shift) + penalty(w). Gradients hold only the penalty's quadratic part."""
 
     rows: Rows
     loss: Loss
     regularizer: Regularizer
     fit_intercept: bool
-    offsets: State | None = None
+    dual_shift: State | None = None  # in the method of multipliers, the multipliers times the smoothing
     proximal_term: ProximalTerm | None = None
     last_gram: list[Any] = field(default_factory=list, compare=False)  # see `hessians._updated_gram`
 
@@ -179,7 +181,7 @@ class Smooth:
         return Point(w, value, self.joined(penalty, sums), state)
 
     def at(self, w: Array) -> Point:
-        state, (value, *sums) = self.rows.run(_evaluate, self.offsets, loss=self.loss, w=w)
+        state, (value, *sums) = self.rows.run(_evaluate, self.dual_shift, loss=self.loss, w=w)
         return self._point(w, value + self._penalty(w), sums, state)
 
     def precisely_at(self, w: Array) -> Point:
@@ -192,7 +194,7 @@ class Smooth:
         return float(np.vdot(point.gradient, direction) + self.regularizer.rise(point.w[:-1], direction[:-1]))
 
     def line(self, point: Point, direction: Array) -> Line:
-        if self.offsets or self.loss.has_flat_zones or not isinstance(self.rows.X, Strips):
+        if self.dual_shift or self.loss.has_flat_zones or not isinstance(self.rows.X, Strips):
             return Line(point, direction, self.rows.derive(_change, direction=direction))
         change, sums = self.rows.run(_change_and_gradient, point.state, loss=self.loss, direction=direction)
         return Line(point, direction, change, self._point(point.w + direction, 0.0, sums, []).gradient)

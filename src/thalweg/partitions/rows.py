@@ -42,8 +42,10 @@ class PartitionedRows(Rows):
 
     X: Any
 
-    def __init__(self, workers: Workers, plan: Derived, X: Outline, outputs: int) -> None:
-        self.workers, self.plan, self.X = workers, plan, X
+    def __init__(
+        self, workers: Workers, plan: Derived, X: Outline, outputs: int, has_offset: bool = False
+    ) -> None:
+        self.workers, self.plan, self.X, self.has_offset = workers, plan, X, has_offset
         (self.n_samples, self.n_features), self.n_outputs = X.shape, outputs
         self.cuts = [slice(None)] * workers.count
         self.round_cost = _ROUND_COST + _PARTITION_COST * workers.count
@@ -64,7 +66,7 @@ class PartitionedRows(Rows):
         share = len(columns) / self.n_features
         outline = Outline((self.n_samples, len(columns)), self.X.product, self.X.gram * share**2)
         return PartitionedRows(
-            self.workers, Derived(Rows.narrowed, self.plan, columns), outline, self.n_outputs
+            self.workers, Derived(Rows.narrowed, self.plan, columns), outline, self.n_outputs, self.has_offset
         )
 
     def _pass(self, item: int, task: Task, states: tuple[State, ...], message: dict[str, Any]) -> Derived:

@@ -100,11 +100,8 @@ def _cut_like(X: Source, column: Any, name: str, threads: int | None) -> Spread:
     return Spread(nodes, column.partitions.graph)
 
 
-def side_by_side(
-    X: Source, y: Any, weights: Any, threads: int | None, use: Callable[[Any, Any], Result]
-) -> Result:
-    """`use(y, weights)`, with both in the partitions of X. It must raise `BadPartition` if heights differ."""
-    given = {"y": y, "sample_weight": weights}
+def side_by_side(X: Source, given: dict[str, Any], threads: int | None, use: Callable[..., Result]) -> Result:
+    """`use(*given.values())`, each in the partitions of X. It must raise `BadPartition` if heights differ."""
     columns = {
         name: Source(values, name) if on_dask(values) else np.asanyarray(values)
         for name, values in given.items()

@@ -118,7 +118,7 @@ def losses(which: Any = None, *, task: str | None = None, span: float = 3.0, ax:
         y = np.full_like(z, 0.0 if regression and loss.of_residual else 1.0)
         loss.check(y)
         with np.errstate(over="ignore"):
-            (line,) = ax.plot(z, loss.value(y, z + loss.link(y) if regression else z), gid="loss")
+            (line,) = ax.plot(z, loss.value(y, z + loss.link.score(y) if regression else z), gid="loss")
         entries.append((line, f"{name}, y = 1" if regression and not loss.of_residual else name))
     top = min(span + 1.0, 1.05 * ax.dataLim.ymax)
     ax.set(xlim=(-span, span), ylim=(min(ax.dataLim.ymin, 0) - 0.03 * top, top), ylabel="loss")

@@ -105,6 +105,7 @@ def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
     regularizer_gap, dual_scale, score_error = penalty_gap(
         problem, w, xt_theta, np.sqrt(dual_square), objective
     )
+    score_error += EPSILON * problem.baseline.offset_size
     loss_gap, negative, size, mismatch = rows.total(_loss_gap, pairs, loss=loss, dual_scale=dual_scale)
     checked_gap(negative, size + abs(baseline.excess), loss)
 

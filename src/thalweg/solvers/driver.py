@@ -17,6 +17,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import OutOfTime, until
+from thalweg.losses import IDENTITY_LINK
 from thalweg.objectives import Problem
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.rows import State
@@ -157,8 +158,8 @@ def refined_gap(problem: Problem, objective: float) -> float:
         return math.inf
     if not loss.smooth:
         return _SHARE_OF_A_ROW * excess / problem.rows.n_samples
-    # Scores on a logarithmic scale have a dispersion of 1, however badly one row is fitted.
-    dispersion = 2 * excess if loss.attains_minimum else min(2 * excess, 1.0)
+    # Scores such as log rates and log odds have a dispersion of 1, however badly one row is fitted.
+    dispersion = 2 * excess if loss.link == IDENTITY_LINK else min(2 * excess, 1.0)
     return _STANDARD_ERRORS**2 * dispersion / (2 * problem.rows.n_samples)
 
 

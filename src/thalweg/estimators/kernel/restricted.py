@@ -230,7 +230,7 @@ def fit_features(
     side_by_side: bool = False,
 ) -> tuple[Array, list[Solution]]:
     """As `fit_restricted`, on the features (as `training_on` takes them) of a basis from `count` centres."""
-    loss, y, weights, together = targets
+    loss, y, weights, together = targets.loss, targets.y, targets.weights, targets.together
     duels = [] if pairs is None else list(combinations(range(int(pairs.max()) + 1), 2))
     alphas = np.broadcast_to(alpha, len(duels) or y.shape[1])
 

@@ -56,7 +56,7 @@ class Setup:
         numeric: bool,
         names: Array | None,
     ) -> None:
-        loss, y, weights, _ = targets
+        loss, y, weights = targets.loss, targets.y, targets.weights
         shares, self._step = weights / weights.sum(), step
         level, spread, excess = score_units(targets, numeric)
         if step == "auto":

@@ -100,10 +100,10 @@ def score_units(targets: Targets, numeric: bool) -> tuple[Array, Array, Array]:
     y, shares = targets.y[kept], targets.weights[kept] / targets.weights.sum()
     loss.check(y)
     mean = shares @ y
-    level, spread = loss.link(mean), np.ones(y.shape[1])
+    level, spread = loss.constant_score(mean), np.ones(y.shape[1])
     excess = shares @ (loss.value(y, level + np.zeros(y.shape)) + loss.conjugate(y, np.zeros(y.shape)))
     if numeric:
-        spread = (loss.link(mean + targets.spreads) - level) * (np.ptp(y, axis=0) > 0)
+        spread = (loss.constant_score(mean + targets.spreads) - level) * (np.ptp(y, axis=0) > 0)
     if not np.isfinite([*level, *spread, *excess]).all():
         raise ValueError(f"The loss {loss!r} overflows on this target. Rescale y, or use another loss.")
     return level, spread, np.where(excess > 0, excess, 1.0)

@@ -1,5 +1,6 @@
 """What a worker does with one partition: check it, summarise it, and turn it into rows for a problem."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,9 +14,11 @@ from thalweg._runtime.arrays import Array, to_host
 from thalweg._runtime.threads import spans
 from thalweg.estimators import inputs
 from thalweg.estimators.partitioned.moments import Moments
+from thalweg.losses import Loss
 from thalweg.matrices import Dense, Matrix, Sparse, Strips, as_matrix
 from thalweg.matrices.storage import spread_rows
 from thalweg.objectives import Rows
+from thalweg.objectives.rows import rows_of
 from thalweg.partitions import Outline
 
 Mark = tuple[float, ...]
@@ -33,22 +36,28 @@ class Piece:
     weights: Array
     labels: Array | None
     mark: Mark  # of the rows as they were read
+    offset: Array | None = None  # (rows, columns); None also if y has absorbed it
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrived, (self.X, self.y, self.weights, self.labels, self.mark)
+        return _arrived, (self.X, self.y, self.weights, self.labels, self.mark, self.offset)
 
     def __sizeof__(self) -> int:
         """By this Dask decides when to spill, and that moving rows to another worker does not pay."""
         stored = self.X.arrays if isinstance(self.X, Sparse) else [getattr(self.X, "values", self.X)]
-        return sum(map(sizeof, [*stored, self.y, self.weights]))
+        return sum(map(sizeof, [*stored, self.y, self.weights, self.offset]))
 
 
-def _arrived(X: Any, y: Array, weights: Array, labels: Array | None, mark: Mark) -> Piece:
+def _arrived(
+    X: Any, y: Array, weights: Array, labels: Array | None, mark: Mark, offset: Array | None
+) -> Piece:
     """Arrays from the network or from disk may be unaligned. NumPy would then multiply them without BLAS."""
     aligned = partial(np.require, requirements="A")
     if isinstance(X, Dense):
         X = Dense(aligned(X.values), X.shift)
-    return Piece(aligned(X) if isinstance(X, np.ndarray) else X, aligned(y), aligned(weights), labels, mark)
+    offset = None if offset is None else aligned(offset)
+    return Piece(
+        aligned(X) if isinstance(X, np.ndarray) else X, aligned(y), aligned(weights), labels, mark, offset
+    )
 
 
 def template(X: Any) -> Any:
@@ -70,7 +79,15 @@ def template(X: Any) -> Any:
 
 
 def read(
-    X: Any, y: Any, weights: Any, reader: Any, labelled: bool, several: bool, pack: bool
+    X: Any,
+    y: Any,
+    weights: Any,
+    offset: Any,
+    reader: Any,
+    labelled: bool,
+    several: bool,
+    pack: bool,
+    loss: Loss,
 ) -> Piece | None:
     """`reader` is an estimator that knows the columns."""
     if not X.shape[0] and (y is None or not len(y)):
@@ -84,7 +101,12 @@ def read(
     )
     weights, some = inputs.row_weights(weights, X, partial=True), X[spread_rows(len(y), _MARKED_ROWS)]
     mark = len(y), *map(_digest, (some.data if scipy.sparse.issparse(X) else some, y, weights))
-    return _arrived(as_matrix(X) if pack else X, y, weights, labels, mark)
+    if offset is not None:
+        offset = inputs.row_offset(offset, X)
+        mark += (_digest(offset),)
+        if loss.absorbs_offset and not labelled:  # now, since the target's moments must be of what is left
+            y, offset = y - inputs.offset_for_outputs(offset, y[0].size).reshape(y.shape), None
+    return _arrived(as_matrix(X) if pack else X, y, weights, labels, mark, offset)
 
 
 def _digest(values: Array) -> float:
@@ -143,16 +165,34 @@ def trimmed(piece: Piece, shift: Array) -> Piece | None:
     if not piece.weights.all():
         if not len(kept := np.flatnonzero(piece.weights)):
             return None
-        piece = replace(piece, X=piece.X.rows(kept), y=piece.y[kept], weights=piece.weights[kept])
+        piece = replace(
+            piece,
+            X=piece.X.rows(kept),
+            y=piece.y[kept],
+            weights=piece.weights[kept],
+            offset=rows_of(piece.offset, kept),
+        )
     return replace(piece, X=piece.X.shifted(shift)) if shift.any() else piece
 
 
-def as_rows(piece: Piece, of_labels: Array, part: slice, levels: Array) -> Rows:
-    """`of_labels` holds each label's targets."""
+def as_rows(
+    piece: Piece,
+    of_labels: Array,
+    part: slice,
+    levels: Array,
+    loss: Loss,
+    fitted_offset: Callable[[Array], Array] | None,
+) -> Rows:
+    """`of_labels` holds each label's targets. `fitted_offset` gives the offset a column for each output."""
     if piece.labels is None:
         y = piece.y.reshape(len(piece.y), -1)[:, part] - levels
     else:
         y = of_labels.T.take(piece.y, axis=1).T
+    offset = None
+    if piece.offset is not None and fitted_offset:
+        offset = np.asfortranarray(fitted_offset(piece.offset)[:, part])
+        if loss.absorbs_offset:
+            y, offset = y - offset, None
     height = max(_BLOCK_SCORES // y.shape[1], piece.X.shape[1] ** 2 // 4)  # each block makes a Hessian
     cuts = None if isinstance(piece.X, Strips) else spans(len(y), -(-len(y) // height))
-    return Rows(piece.X, np.asfortranarray(y), piece.weights[:, None], cuts)
+    return Rows(piece.X, np.asfortranarray(y), piece.weights[:, None], cuts, offset)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -17,27 +18,33 @@ from thalweg.partitions import Derived, Source, Spread, side_by_side
 from thalweg.partitions.plans import fresh_name
 
 
-def _answer(X: Any, model: Any, method: str, nothing: Array) -> Array:
+def _answer(X: Any, model: Any, method: str, nothing: Array, offset: Any) -> Array:
     if not X.shape[0]:
         return nothing
     if "n_threads" in vars(model):
         model = copy(model)
         model.n_threads = 1
-    return getattr(model, method)(X)
+    return getattr(model if offset is None else model._with_offset(offset), method)(X)
 
 
-def _answers(model: Any, method: str, source: Source) -> tuple[Derived, Array]:
-    """A plan, and the answer for no rows. A model that is not fitted, or not to these columns, fails now."""
+def _answers(model: Any, method: str, source: Source) -> tuple[Callable[[Any], Derived], Array, Any]:
+    """A plan for an offset in the partitions of X; the answer for no rows; and the offset that the model had.
+
+    A model that is not fitted, or not to these columns, fails now.
+    """
+    model = copy(model)  # a later fit must not change the answers
+    offset = vars(model).pop("_offset", None)
     with np.errstate(all="ignore"):  # a row of zeros may lie far from the data
         nothing = getattr(model, method)(template(source.collection))[:0]
-    frozen = Spread.shared(copy(model), len(source.heights))  # a later fit must not change the answers
-    return Derived(_answer, source.partitions, frozen, method, nothing), nothing
+    frozen = Spread.shared(model, len(source.heights))
+    return partial(Derived, _answer, source.partitions, frozen, method, nothing), nothing, offset
 
 
 def lazily(model: Any, method: str, X: Any) -> Any:
     """A Dask array with a chunk for each partition."""
     source, name = Source(X, "X"), fresh_name(method)
-    plan, nothing = _answers(model, method, source)
+    plan_for, nothing, offset = _answers(model, method, source)
+    plan = side_by_side(source, {"offset": offset}, getattr(model, "n_threads", None), plan_for)
     keys = {k: (name, k, 0)[: nothing.ndim + 1] for k in range(len(source.heights))}
     chunks = tuple(source.heights.tolist()), *((size,) for size in nothing.shape[1:])
     return da.Array(plan.tasks(keys), name, chunks, meta=nothing)
@@ -45,11 +52,13 @@ def lazily(model: Any, method: str, X: Any) -> Any:
 
 def _sums(model: Any, X: Any, y: Any, weights: Any, measure: Callable[..., list[Any] | None]) -> list[Any]:
     source, threads = Source(X, "X"), getattr(model, "n_threads", None)
-    workers, (predicted, _) = source.workers(threads), _answers(model, "predict", source)
+    workers, (plan_for, _, offset) = source.workers(threads), _answers(model, "predict", source)
     inputs.require_target(model, y)
-    sums = side_by_side(
-        source, y, weights, threads, lambda *cut: workers.total(Derived(measure, predicted, *cut))
-    )
+
+    def total(y: Any, weights: Any, offset: Any) -> list[Any] | None:
+        return workers.total(Derived(measure, plan_for(offset), y, weights))
+
+    sums = side_by_side(source, {"y": y, "sample_weight": weights, "offset": offset}, threads, total)
     if sums is None:
         raise ValueError("X has no rows with any weight.")
     return sums

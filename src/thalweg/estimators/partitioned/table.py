@@ -34,6 +34,7 @@ class Table:
     labels: Array | None  # of the summary's rows
     totals: Array  # their sample weights
     all_count: bool  # whether every row has weight
+    fitted_offset: Callable[[Array], Array] | None = None  # if the rows have an offset; see `pieces.as_rows`
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -72,9 +73,10 @@ class _Training(Training):
 
         def rows_for(part: slice, first: Any) -> Rows:
             own = targets.of_part(y, part)
-            plan = Derived(pieces.as_rows, ready, own, part, levels[part])
-            rows = PartitionedRows(table.workers, plan, table.outline, own.shape[1]).like(first)
-            if table.labels is not None:
+            plan = Derived(pieces.as_rows, ready, own, part, levels[part], targets.loss, table.fitted_offset)
+            has_offset = table.fitted_offset is not None and not targets.loss.absorbs_offset
+            rows = PartitionedRows(table.workers, plan, table.outline, own.shape[1], has_offset).like(first)
+            if table.labels is not None and table.fitted_offset is None:
                 rows.summary = Rows(Dense(np.zeros((len(own), 1))), own, self.targets.weights[:, None])
             return rows
 
@@ -85,7 +87,7 @@ class _Training(Training):
 
 
 def read_table(
-    model: Model, X: Any, y: Any, weights: Any, settings: Settings, pack: bool
+    model: Model, X: Any, y: Any, weights: Any, settings: Settings, pack: bool, offset: Any = None
 ) -> tuple[Table, Targets]:
     """Check all rows, and sum up the target. With `pack`, the pieces hold a `Matrix`."""
     if not isinstance(settings.method, Newton | None):
@@ -96,16 +98,17 @@ def read_table(
     settings.check_regularizer(X.shape[1])
     inputs.require_target(model, y)
     workers, labelled = source.workers(settings.n_threads), isinstance(model, Classifier)
-    options = reader, labelled, getattr(model, "_multi_output", False), pack
+    options = reader, labelled, getattr(model, "_multi_output", False), pack, settings.loss
 
-    def survey(y: Any, weights: Any) -> tuple[Any, list[Any] | None]:
-        read: Any = Derived(pieces.read, source.partitions, y, weights, *options)
+    def survey(y: Any, weights: Any, offset: Any) -> tuple[Any, list[Any] | None]:
+        read: Any = Derived(pieces.read, source.partitions, y, weights, offset, *options)
         read = workers.keep(read) if workers.on_cluster or source.entangled else read
         names = getattr(model, "feature_names_in_", None)
         plan = Derived(pieces.survey, read, Spread(range(workers.count)), names)
         return read, workers.total(plan, size=16 * X.shape[1])
 
-    read, found = side_by_side(source, y, weights, settings.n_threads, survey)
+    given = {"y": y, "sample_weight": weights, "offset": offset}
+    read, found = side_by_side(source, given, settings.n_threads, survey)
     if found is None:
         raise ValueError("X has no rows.")
     marked, outline, size, columns, weightless, values, sums = found
@@ -127,7 +130,8 @@ def read_table(
         targets.loss.check(targets.y)
         targets = targets._replace(y=sums.stand_ins())
     all_count = not weightless and bool(targets.weights.all())
-    return Table(workers, read, outline, columns, labels, totals, all_count), targets
+    fitted_offset = None if offset is None else model._fitted_offset(targets)
+    return Table(workers, read, outline, columns, labels, totals, all_count, fitted_offset), targets
 
 
 def _all_labels(found: tuple[Array, ...]) -> Array:

@@ -50,7 +50,7 @@ class _Plain:
         self.compiled: Iterates | None = None
         rows = problem.rows
         small = rows.X.product_cost(rows.n_outputs) < _CHEAP_PRODUCT and not on_device(rows.y)
-        compiles = small and is_built_in(problem.loss) and problem.regularizer.uniform
+        compiles = small and is_built_in(problem.loss) and problem.regularizer.uniform and not rows.has_offset
         self.handover = (0 if (iterations or 0) >= _LONG_RUN else _LONG_RUN) if compiles else math.inf
 
     def _at(self, w: Array) -> tuple[Array, float, Array]:
@@ -109,8 +109,8 @@ class _Automatic:
         problem, reach = self.problem, self.problem.baseline.inverse_curvature
         smoothing, length, size = reach, float(_FIRST_ROUND), 1.0
         while True:
-            offsets = self.slopes and [smoothing * slopes for slopes in self.slopes]
-            landscape = Preconditioned(problem, Envelope(problem.loss, smoothing), self.curvature, offsets)
+            dual_shift = self.slopes and [smoothing * slopes for slopes in self.slopes]
+            landscape = Preconditioned(problem, Envelope(problem.loss, smoothing), self.curvature, dual_shift)
             point = landscape.at(w)
             steps = accelerate(landscape, point, size)
             for _ in range(int(length)):

@@ -64,6 +64,8 @@ def _terms(problem: Problem) -> _Terms | None:
     if terms is None or terms[4].any() or not np.isfinite(terms).all():
         return None
     (low, high), below, above = terms[:2] * rows.weights[:, 0], terms[2], terms[3]
+    if rows.offset is not None:
+        below, above = below - rows.offset[:, 0], above - rows.offset[:, 0]
     X = np.ones((rows.n_samples, rows.n_features + problem.fit_intercept), order="F")
     X[:, : rows.n_features] = rows.X.dense()
     one_kink = (below == above).all()
@@ -120,7 +122,10 @@ def interior_point(problem: Problem, start: Array, goal: Goal) -> Iterator[Progr
     def progress(w: Array, slopes: Array, gap: float) -> Progress:
         parameters = np.zeros_like(start)
         parameters[: len(w), 0] = w
-        losses = problem.loss.value(rows.y[:, 0], A[: rows.n_samples] @ w)
+        scores = A[: rows.n_samples] @ w
+        losses = problem.loss.value(
+            rows.y[:, 0], scores if rows.offset is None else scores + rows.offset[:, 0]
+        )
         objective = float(losses @ rows.weights[:, 0] + problem.regularizer.value(w[: rows.n_features]))
         own = slopes[: copies * rows.n_samples].reshape(copies, -1)
         return Progress(parameters, objective, gap, lambda: rows.scatter(own.sum(0)[:, None] / rows.weights))

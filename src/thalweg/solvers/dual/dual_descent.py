@@ -69,6 +69,7 @@ class _DualState:
             self.X = Dense(rows.X.values, self.arrays[-1])
         self.loss, self.epoch = problem.loss, epoch_for(problem.loss)
         self.y, self.weights = np.array(rows.y[:, 0]), rows.weights[:, 0]
+        self.offset = None if rows.offset is None else np.array(rows.offset[:, 0])
         self.C, self.drift = self.weights / problem.regularizer.l2, 0.0
         self.coupling = _COUPLING * float(self.weights @ lengths) * problem.fit_intercept
         self.stiffness = self.C * np.maximum(lengths + self.coupling, 1e-12 * lengths.max() + TINY)
@@ -92,9 +93,8 @@ class _DualState:
     def _resume(self, start: Array, known: list[Array] | None) -> None:
         """From slopes that give coefficients no longer than the start's."""
         X, loss = self.X, self.loss
-        slopes = (
-            gather(known)[:, 0] if known else loss.slope(self.y, X.times(start[:-1])[:, 0] + self.intercept)
-        )
+        level = self.intercept if self.offset is None else self.intercept + self.offset
+        slopes = gather(known)[:, 0] if known else loss.slope(self.y, X.times(start[:-1])[:, 0] + level)
         w = X.transposed_times(-(self.C * slopes)[:, None])
         share = min(1.0, float(np.linalg.norm(start[:-1]) / (np.linalg.norm(w) + TINY)))
         self.w[:-1], self.dual[:], self.newest[:] = share * w, share * slopes, share * slopes
@@ -104,7 +104,8 @@ class _DualState:
         """Visit some rows in random order. Returns those that moved."""
         order = self.generator.permutation(which.astype(np.uint64))
         before = self.dual[order]
-        state = self.y, self.C, self.stiffness, self.dual, self.newest, self.scores, self.w[:-1, 0]
+        data = self.y, self.offset, self.C, self.stiffness
+        state = *data, self.dual, self.newest, self.scores, self.w[:-1, 0]
         for span in spans(len(order), int(2 * self.X.product_cost() / _NANOSECONDS_BETWEEN_CHECKPOINTS)):
             checkpoint()
             self.intercept = self.epoch(*self.arrays, order[span], *state, self.intercept, self.coupling)

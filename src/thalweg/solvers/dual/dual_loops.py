@@ -32,6 +32,7 @@ def _epoch(
     centre: Array,  # which are read less this
     order: Array,
     y: Array,
+    offset: Array | None,
     C: Array,
     stiffness: Array,
     dual: Array,
@@ -49,6 +50,8 @@ def _epoch(
     effects = 0.0
     for turn, i in enumerate(order):
         z = intercept
+        if offset is not None:
+            z += offset[i]
         if centre is not None:
             for j in range(np.uint64(len(w))):
                 z += (values[starts[i] + j] - centre[j]) * w[j]

@@ -41,7 +41,7 @@ class _Descent:
     """The coefficients with their scores f = Ka, which are kept up to date by adding changes."""
 
     def __init__(self, problem: KernelProblem, w: Array, loss: Loss) -> None:
-        self.problem, self.w, self.loss, self.offsets = problem, w, loss, 0.0
+        self.problem, self.w, self.loss, self.dual_shift = problem, w, loss, 0.0
         if "equations" not in problem.memory:
             problem.memory["equations"] = Equations(problem, None, _STEPS, _DEPTH)
         self.equations: Equations = problem.memory["equations"]
@@ -59,7 +59,7 @@ class _Descent:
 
     def _trial(self, direction: Array, change: Array, step: float) -> Trial:
         problem, w, f = self.problem, self.w + step * direction, self.f + step * change
-        z, move = self.f + self.w[-1] + self.offsets, direction[:-1]
+        z, move = self.f + self.w[-1] + self.dual_shift, direction[:-1]
         local, (value, slope, bend) = self.loss.along(
             problem.y, z, change + direction[-1], problem.weights, step
         )
@@ -194,7 +194,7 @@ def multipliers(problem: KernelProblem, w: Array, goal: Goal) -> Iterator[Progre
     slopes = problem.loss.project_slopes(problem.y, -w[:-1] / problem.C)
     lowest, last, idle = math.inf, 0.0, 0
     while idle < 2 * _PATIENCE:
-        descent.loss, descent.offsets = Envelope(problem.loss, smoothing), smoothing * slopes
+        descent.loss, descent.dual_shift = Envelope(problem.loss, smoothing), smoothing * slopes
         descent.evaluate()
         for _ in range(_ROUND_STEPS):
             decrement = descent.advance(0.0)

@@ -32,20 +32,22 @@ INEXACTNESS = 0.01  # a round may leave this share of the multipliers' move unso
 _PATIENCE = 10  # rounds without progress
 
 
-def _offsets(block: Block, slopes: Array, smoothing: float) -> tuple[Array, tuple[()]]:
+def _dual_shift(block: Block, slopes: Array, smoothing: float) -> tuple[Array, tuple[()]]:
     return smoothing * slopes, ()
 
 
 def _movement(
-    block: Block, local: Local, offsets: Array | None, smoothing: float
+    block: Block, local: Local, dual_shift: Array | None, smoothing: float
 ) -> tuple[None, tuple[Array]]:
     """How far the multipliers would move from this point, in the objective's units."""
-    moved = local.slopes if offsets is None else local.slopes - offsets * (1 / smoothing)
+    moved = local.slopes if dual_shift is None else local.slopes - dual_shift * (1 / smoothing)
     return None, (0.5 * smoothing * block.mean(moved * moved),)
 
 
-def _slack(block: Block, local: Local, offsets: Array | None, loss: Loss) -> tuple[None, tuple[Array, Array]]:
-    scores = local.scores if offsets is None else local.scores - offsets
+def _slack(
+    block: Block, local: Local, dual_shift: Array | None, loss: Loss
+) -> tuple[None, tuple[Array, Array]]:
+    scores = local.scores if dual_shift is None else local.scores - dual_shift
     values = loss.value(block.y, scores)
     slack, _ = row_gaps(loss, block.y, scores, values, local.slopes)
     return None, (block.mean(values), block.mean(slack))
@@ -53,12 +55,12 @@ def _slack(block: Block, local: Local, offsets: Array | None, loss: Loss) -> tup
 
 def _smoothed(problem: Problem, w: Array, smoothing: float, stiffness: float) -> Smooth:
     slopes = problem.warm.slopes
-    offsets = slopes and problem.rows.derive(_offsets, slopes, smoothing=smoothing)
+    dual_shift = slopes and problem.rows.derive(_dual_shift, slopes, smoothing=smoothing)
     proximal_term = ProximalTerm(w, stiffness * problem.deviations[:, None] ** 2) if stiffness else None
     return replace(
         Smooth.of(problem),
         loss=Envelope(problem.loss, smoothing),
-        offsets=offsets,
+        dual_shift=dual_shift,
         proximal_term=proximal_term,
     )
 
@@ -71,13 +73,13 @@ def _round(
     objective: Smooth, loss: Loss, w: Array, model: Model, smoothing: float, inexactness: float
 ) -> Step | None:
     def foresee(state: State) -> None:
-        objective.rows.schedule(_slack, state, objective.offsets, loss=loss)
-        objective.rows.schedule(_movement, state, objective.offsets, smoothing=smoothing)
+        objective.rows.schedule(_slack, state, objective.dual_shift, loss=loss)
+        objective.rows.schedule(_movement, state, objective.dual_shift, smoothing=smoothing)
 
     frugal, step = fused(objective, model.exact, foresee), None
     for count, step in enumerate(descend(frugal, frugal.at(w), model)):
         (movement,) = objective.rows.total(
-            _movement, step.point.state, objective.offsets, smoothing=smoothing
+            _movement, step.point.state, objective.dual_shift, smoothing=smoothing
         )
         solved = step.decrement <= inexactness * (movement + _strain(objective, step.point))
         if (count and solved) or model.spent(np.inf, 0.0):
@@ -110,7 +112,7 @@ def method_of_multipliers(
             return
         # Each round's multipliers come from the last one's, so recomputing them would cost ever more.
         w, warm.slopes = step.point.w, rows.keep(rows.field(step.point.state, "slopes"))
-        mean_loss, slack = rows.total(_slack, step.point.state, objective.offsets, loss=problem.loss)
+        mean_loss, slack = rows.total(_slack, step.point.state, objective.dual_shift, loss=problem.loss)
         value = mean_loss + problem.regularizer.value(w[:-1])
         strain = _strain(objective, step.point)
         gap = max(slack, 0.0) + step.decrement + strain

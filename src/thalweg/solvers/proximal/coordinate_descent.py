@@ -41,7 +41,7 @@ def coordinate_descent(
     )
     w, generator = point.w[:-1, 0].copy(), np.random.default_rng(0)
     l1, ridge = (np.zeros_like(w) + np.ravel(factor) for factor in (regularizer.l1, objective.ridge))
-    offsets = (
+    linear_term = (
         np.zeros_like(w)
         if objective.proximal_term is None
         else objective.proximal_term.gradient(0 * point.w)[:, 0]
@@ -61,7 +61,7 @@ def coordinate_descent(
             bounds,
             l1,
             ridge,
-            offsets,
+            linear_term,
             total,
             w,
         )

@@ -21,14 +21,15 @@ def sweep(
     bounds: Array,
     l1: Array,
     ridge: Array,
-    offsets: Array,
+    linear_term: Array,
     total_curvature: float,
     w: Array,
 ) -> tuple[float, int]:
     """The sparse arrays are the columns. Returns the gain, and how many coordinates reached or left a kink.
 
-    The smooth penalty's gradient is `ridge · w + offsets`. `slopes` are the model's, times the rows' weights,
-    and are kept up to date. Columns act as if centred on `means`, which keeps the intercept at its best
+    The smooth penalty's gradient is `ridge · w + linear_term`. `slopes` are the model's, times the rows'
+    weights, and are kept up to date. Columns act as if centred on `means`, which keeps the intercept at its
+    best
     without touching every row.
     """
     total_slope, gain, switches = slopes.sum(), 0.0, 0
@@ -37,7 +38,7 @@ def sweep(
             dot(values, indices, starts[j], stops[j], slopes)
             - means[j] * total_slope
             + ridge[j] * w[j]
-            + offsets[j]
+            + linear_term[j]
         )
         pull = w[j] * diagonal[j] - gradient
         new = min(max(np.sign(pull) * max(abs(pull) - l1[j], 0.0) / diagonal[j], bounds[0, j]), bounds[1, j])

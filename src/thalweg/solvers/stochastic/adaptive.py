@@ -74,12 +74,12 @@ class Adaptive:
         self.anchor = self.point if self.feasible is self.point else 2 * self.feasible - self.point
         w = self.rates * (self.metric * self.anchor - pull)
         self.v, self.moved = np.ascontiguousarray(w[:-1].T), np.zeros(w.shape[1])
-        self.offsets = w[-1] - self.mean @ w[:-1]
+        self.intercepts = w[-1] - self.mean @ w[:-1]
 
     def _iterate(self) -> Array:
         w = np.empty_like(self.point)
         np.add(self.v.T, self.drifts[:, None] * self.moved, out=w[:-1])
-        w[-1] = (self.offsets + self.mean @ w[:-1]) * self.problem.fit_intercept
+        w[-1] = (self.intercepts + self.mean @ w[:-1]) * self.problem.fit_intercept
         return w
 
     def _square(self, move: Array) -> float:
@@ -137,7 +137,7 @@ class Adaptive:
             order = self.order[place : place + min([goal, *self.marks[:1]]) - self.visited]
             metric = self.rates[:-1, 0], self.drifts, self.constant
             for piece in pieces(rows.X, order, rows.n_outputs):
-                loop(*piece, self.memory, *metric, self.v, self.moved, self.offsets)
+                loop(*piece, self.memory, *metric, self.v, self.moved, self.intercepts)
             self.visited += len(order)
             if self.marks[:1] == [self.visited]:
                 del self.marks[0]

@@ -31,7 +31,7 @@ def sweep(
     constant: float,
     v: Array,
     moved: Array,
-    offsets: Array,
+    intercepts: Array,
 ) -> None:
     """Each row moves the coefficients by −weight·(new slope − old slope)·rates·(x − mean).
 
@@ -57,7 +57,7 @@ def sweep(
         reach, old = weight * memory[row, LENGTH], TARGETS + outputs
 
         for c in range(outputs):
-            scores[c] = dot(rows, places, turn, v[c]) + moved[c] * overlap + offsets[c]
+            scores[c] = dot(rows, places, turn, v[c]) + moved[c] * overlap + intercepts[c]
         if implicit is None:
             for c in range(outputs):
                 y[0, c] = memory[row, TARGETS + c]
@@ -77,7 +77,7 @@ def sweep(
             if change != 0:
                 memory[row, old + c] = scores[c]
                 moved[c] += change
-                offsets[c] += change * (overlap - constant)
+                intercepts[c] += change * (overlap - constant)
                 for k in range(start, stop):
                     j, x = entry(rows, start, k)
                     v[c, j] -= change * rates[j] * x

@@ -73,6 +73,11 @@ class SGD(Method):
     def solve(
         self, problem: Problem, start: Array | None, tol: float | None, seed: int, watch: Watch
     ) -> Solution:
+        if problem.rows.has_offset:
+            raise ValueError(
+                f'SGD cannot use an offset with the {problem.loss!r} loss. Use solver="auto", Newton or '
+                "GradientDescent."
+            )
         random, batch, iterations = np.random.default_rng(seed), int(self.batch_size), self.iterations
         step, bound = self.step, None
         advance: Callable[[int], Array]

@@ -37,7 +37,7 @@ class Criterion:
         y, predictions = self.plain.standardise(y), self.plain.standardise(units.restore(outputs))
         loss = losses.REGRESSION[str(self.options.loss)]()
         with np.errstate(all="ignore"):
-            excess = loss.value(y, loss.link(predictions)) + loss.conjugate(y, np.zeros(len(y)))
+            excess = loss.value(y, loss.link.score(predictions)) + loss.conjugate(y, np.zeros(len(y)))
         excess[np.isnan(excess)] = np.inf
         if len(y) > 1:  # the worst row counts as the next worst, so that no single slip decides
             excess[excess.argmax()] = np.partition(excess, -2)[-2]
