@@ -62,7 +62,7 @@ def test_products_agree_however_much_is_held(memory, finished):
         lambda X: X.gram(weights[:, 0]),
         lambda X: X.squared_lengths(),
         lambda X: X.rows(slice(100, 200)).times(w),
-        lambda X: X.rows(np.array([7, 250])).single(),
+        lambda X: X.rows(np.array([7, 250])).dense_float32(),
         lambda X: X.columns(np.array([1, 5])).dense(),
         lambda X: X.shifted(w[:, 0]).dense(),
     ):

@@ -35,7 +35,7 @@ def test_products(X, storage, outputs):
     assert_allclose(matrix.transposed_times(r), X.T @ r, atol=1e-11)
     assert_allclose(matrix.moments(r), [X.T @ r, (X**2).T @ r], atol=1e-10)
     assert_allclose(matrix.squared_lengths(), (X**2).sum(axis=1))
-    assert_allclose(matrix.rounded().times(w), X @ w, atol=1e-4)
+    assert_allclose(matrix.float32().times(w), X @ w, atol=1e-4)
     for weights in r[:, 0], r[:, 0] * (r[:, 0] > 0.6), 0.3 * (r[:, 0] > 0.6), 0 * r[:, 0], r[:, 0] - 0.5:
         bordered = np.column_stack([X, np.ones(len(X))])
         assert_allclose(matrix.gram(weights), bordered.T * weights @ bordered, atol=1e-10)

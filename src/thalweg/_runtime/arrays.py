@@ -17,6 +17,7 @@ _LONG_PRODUCT = 2**16  # multiplications; fewer are over before another thread h
 
 
 def on_device(array: object) -> bool:
+    """Whether it is a CuPy array. Code that has a `Matrix` asks that instead."""
     cupy = sys.modules.get("cupy")
     return cupy is not None and isinstance(array, cupy.ndarray)
 
@@ -38,6 +39,7 @@ def matmul(a: Array, b: Array) -> Array:
 
 
 def on_dask(collection: object) -> bool:
+    """Whether it is a Dask collection, found out without importing Dask."""
     dask = sys.modules.get("dask")
     return (
         dask is not None
@@ -48,16 +50,17 @@ def on_dask(collection: object) -> bool:
 
 def namespace(array: object) -> ModuleType:
     """The module that creates arrays beside `array`."""
-    return sys.modules["cupy"] if on_device(array) else np
+    return np if type(array) is np.ndarray or not on_device(array) else sys.modules["cupy"]
 
 
 def score_order(array: Array) -> Literal["C", "F"]:
     """The layout of (rows, outputs) arrays. NumPy sums whole columns fastest; CuPy always writes rows."""
-    return "C" if on_device(array) else "F"
+    return "F" if namespace(array) is np else "C"
 
 
 def to_host(array: Array) -> Array:
-    if not on_device(array):
+    """A copy of a CuPy array in NumPy. Anything else is returned as it is."""
+    if type(array) is np.ndarray or not on_device(array):
         return array
     cupy_array: Any = array  # CuPy has no type annotations
     return cupy_array.get()
@@ -72,4 +75,12 @@ def not_finite(values: Array, where: str) -> ValueError | None:
 
 def beside(reference: Array, array: Array) -> Array:
     """`array`, moved to where `reference` lives."""
-    return namespace(reference).asarray(array) if on_device(reference) else np.asarray(to_host(array))
+    xp = namespace(reference)
+    return xp.asarray(to_host(array) if xp is np else array)
+
+
+def look_up(table: Array, indices: Array) -> Array:
+    """`table[indices]`, where the indices live. Only numbers can be on a GPU, so text stays on the host."""
+    if table.dtype.kind in "biuf":
+        return beside(indices, table).take(indices)
+    return table.take(to_host(indices))

@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 
 from thalweg import losses
 from thalweg._runtime import threads
-from thalweg._runtime.arrays import Array, beside, on_dask, on_device, to_host
+from thalweg._runtime.arrays import Array, beside, look_up, on_dask, to_host
 from thalweg._runtime.by_rows import by_rows
 from thalweg._runtime.parameters import is_built_in
 from thalweg._runtime.progress import gap_bar
@@ -277,9 +277,7 @@ class Classifier(ClassifierMixin, Model):
     def _winning_classes(self, scores: Array) -> Array:
         codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
         classes = np.asarray(self.classes_)  # it may have been set by hand
-        if on_device(codes) and classes.dtype.kind in "biuf":
-            return beside(codes, classes)[codes]
-        return classes.take(to_host(codes))
+        return look_up(classes, codes)
 
     def _is_logistic(self) -> bool:
         loss = getattr(self, "loss", "logistic")

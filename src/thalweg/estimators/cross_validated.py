@@ -25,7 +25,7 @@ from thalweg.estimators.path import PathBuilder, spread
 from thalweg.estimators.spanned_folds import in_their_span
 from thalweg.estimators.summed_folds import SummedFolds
 from thalweg.estimators.training import Targets, Training, conclude
-from thalweg.matrices import Dense, Matrix, Sparse, as_matrix
+from thalweg.matrices import Dense, Matrix, as_matrix
 from thalweg.objectives.rows import rows_of
 from thalweg.regularizers.constraints import Constraint
 from thalweg.regularizers.penalties import Penalty
@@ -102,7 +102,7 @@ def _may_stop_early(grid: Grid, job: _Job) -> bool:
 def _for_each(
     folds: list[Fold], work: Callable[[Fold], None], job: _Job, whole: Training, copies: bool = True
 ) -> None:
-    in_turn = copies and not isinstance(job.matrix, Sparse) and job.matrix.values.nbytes >= _FOLD_BYTES
+    in_turn = copies and job.matrix.copied_bytes >= _FOLD_BYTES
     for batch in [[fold] for fold in folds] if in_turn else [folds]:
         whole.each(work, batch)
 

@@ -15,7 +15,7 @@ from thalweg.estimators.absent_classes import AbsentClasses
 from thalweg.estimators.base import Model, Regressor, Settings
 from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets, Training, conclude, training_on
-from thalweg.matrices import Dense, as_matrix
+from thalweg.matrices import as_matrix, dense_matrix
 from thalweg.regularizers.audit import audit_penalty
 from thalweg.solvers.driver import Watch
 
@@ -142,7 +142,7 @@ def linear_scores(X: Array, coefficients: Array, intercept: Array, n_threads: in
 
     def score(rows: Array) -> Array:
         with np.errstate(all="ignore"):
-            scores = rows @ coefficients if sparse else Dense(rows).times(coefficients)
+            scores = rows @ coefficients if sparse else dense_matrix(rows).times(coefficients)
             scores += beside(scores, intercept)
             if not math.isfinite(scores.sum()):
                 raise inputs.explain_bad_values(X.tocoo().data if sparse else X, "X")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, on_device
+from thalweg._runtime.arrays import Array
 from thalweg.estimators.base import Settings
-from thalweg.matrices import Dense, Matrix
+from thalweg.matrices import Matrix
 from thalweg.matrices.span import Span
 
 _WIDE = 3  # columns for each row
@@ -18,7 +18,7 @@ def in_their_span(X: Matrix, settings: Settings) -> Array | None:
     regularizer = settings.regularizer(1.0)
     plain = regularizer.smooth and regularizer.uniform and settings.method is None
     wide = n_samples <= min(_MOST_ROWS, n_features / _WIDE) and n_samples * n_features >= _FEWEST_ENTRIES
-    if not (plain and wide and isinstance(X, Dense)) or on_device(X.values):
+    if not (plain and wide and X.is_dense and X.on_host):
         return None
     mean, square = (moment[:, 0] for moment in X.moments(np.full((n_samples, 1), 1 / n_samples)))
     if not 0 < square.max() <= _UNEVEN * np.min(square - mean**2, where=square > 0, initial=np.inf):

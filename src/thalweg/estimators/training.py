@@ -15,7 +15,7 @@ from thalweg._runtime.arrays import Array, beside, score_order, to_host
 from thalweg._runtime.threads import Item, Result, each
 from thalweg.estimators.inputs import LARGEST, explain_bad_values
 from thalweg.losses import Loss
-from thalweg.matrices import Dense, Matrix, large_offsets
+from thalweg.matrices import Matrix, large_offsets
 from thalweg.objectives import Origin, Problem, Rows
 from thalweg.objectives.hessians import iteration_cost
 from thalweg.objectives.problem import WarmStart
@@ -119,8 +119,8 @@ class Training:
         may_shift = fit_intercept and not self.raw
         columns = large_offsets(X) if may_shift else np.zeros(0)
         shifted = X.shifted(columns) if columns.any() else X
-        if isinstance(X, Dense) and X.values.size <= _WORTH_COPYING and method is None:
-            shifted = Dense(shifted.dense())  # or every pass would convert and shift the rows again
+        if X.is_dense and X.shape[0] * X.shape[1] <= _WORTH_COPYING and method is None:
+            shifted = shifted.as_dense().float64()  # or every pass would convert and shift the rows again
         y, levels = self.targets.levelled(may_shift)
 
         def rows_for(part: slice, first: Rows | None) -> Rows:

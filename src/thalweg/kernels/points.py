@@ -8,7 +8,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import EPSILON, Array, matmul
 from thalweg._runtime.threads import checkpoint, each, fold, spans
-from thalweg.matrices import Dense, Matrix, Sparse
+from thalweg.matrices import Matrix
 
 _TILE_ENTRIES = 2**17  # stays in the second-level cache
 _TILE_NANOSECONDS = 5e7  # Ctrl-C and the time limit are seen between tiles
@@ -62,11 +62,7 @@ class Points(ABC):
     def scaled_features(self, factors: Array) -> Matrix | None:
         """`features`, with each row multiplied by its factor."""
         rows = self.features()
-        if isinstance(rows, Sparse):
-            scaled = rows.to_scipy()
-            scaled.data = scaled.data * np.repeat(factors, rows.counts)
-            return Sparse.from_scipy(scaled)
-        return None if rows is None else Dense(rows.dense() * factors[:, None])
+        return None if rows is None else rows.scaled_rows(factors)
 
     def _cuts(self, other: "Points", entries: int = _TILE_ENTRIES) -> tuple[list[slice], list[slice]]:
         """Runs of rows and of columns whose tiles have at most about so many entries."""

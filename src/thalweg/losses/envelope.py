@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, on_device
+from thalweg._runtime.arrays import Array
 from thalweg.losses.base import Loss
 
 _NUDGE = 1e-6  # of the smoothing: far above rounding, far below the smoothed zone
@@ -43,7 +43,7 @@ class Envelope(Loss):
     def along(
         self, y: Array, z: Array, change: Array, weights: Array, step: float
     ) -> tuple[tuple[Array, Array, Array], tuple[Array, Array, Array]]:
-        if len(z) >= _WORTH_COMPILING and z.shape[1] == 1 and not on_device(z):
+        if len(z) >= _WORTH_COMPILING and z.shape[1] == 1 and isinstance(z, np.ndarray):
             from thalweg.losses.envelope_loops import NotCompilable, loop_for
 
             with suppress(NotCompilable):

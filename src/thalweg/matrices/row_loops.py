@@ -29,9 +29,9 @@ def stored(matrix: Matrix) -> Stored | None:
     """The matrix as loops read it, or None if that would take a copy."""
     if isinstance(matrix, Sparse):
         return matrix.arrays
-    values = matrix.values
-    if not (isinstance(matrix, Dense) and matrix.shift is None and isinstance(values, np.ndarray)):
+    if not (isinstance(matrix, Dense) and matrix.shift is None and matrix.on_host):
         return None
+    values = matrix.values
     if not (values.flags.c_contiguous and values.flags.aligned and values.dtype in (np.float32, np.float64)):
         return None
     flat = np.asarray(values).reshape(-1)
@@ -49,7 +49,7 @@ def pieces(
     """
     n_samples, n_features = matrix.shape
     whole = stored(matrix)
-    length = _ROW_ENTRIES + (matrix.entries / n_samples if isinstance(matrix, Sparse) else n_features)
+    length = _ROW_ENTRIES + (matrix.nnz / n_samples if isinstance(matrix, Sparse) else n_features)
     size = min(_PIECE_ENTRIES / work, _PIECE_ENTRIES if whole else _GATHERED_ENTRIES) / length
     size = batch * max(1, int(size / batch))
     for first in range(0, len(order), size):

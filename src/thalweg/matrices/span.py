@@ -4,13 +4,11 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from thalweg._runtime.arrays import Array, to_host
-from thalweg._runtime.threads import each, fold, spans
+from thalweg._runtime.threads import each, spans
 from thalweg.linalg.minimum_norm import row_basis
 from thalweg.matrices.base import Matrix
-from thalweg.matrices.dense import Dense
-from thalweg.matrices.sparse import Sparse
+from thalweg.matrices.storage import dense_matrix
 
-_CHUNK_ENTRIES = 2**21
 _RANK_CUT = 1e-13
 
 
@@ -23,7 +21,8 @@ class Span:
 
     def __init__(self, X: Matrix, centre: Array, stable: bool, max_rank: int | None = None) -> None:
         max_rank = max_rank or X.shape[0]
-        self.X, self.centre, self.basis = X, centre, None
+        self.X, self.centre = X, centre
+        self.basis: Array | None = None
         if stable:
             centred = to_host(X.dense()) - centre
             lower, basis, order = row_basis(centred)
@@ -33,7 +32,7 @@ class Span:
             real[0], real[max_rank:] = True, False
             lower, self.basis = lower[:, real], basis[:, real]
         else:
-            outer = outer_products(X, centre)
+            outer = X.outer_products(centre)
             upper, order, rank, _ = lapack.dpstrf(
                 outer, tol=_RANK_CUT * outer.diagonal().max(), overwrite_a=True
             )
@@ -41,7 +40,7 @@ class Span:
             lower, order = np.triu(upper[:rank]).T, order - 1
             self.kept = order[:rank]
             self.lower = lower[: len(self.kept)]
-        self.coordinates = Dense(X.here(lower[np.argsort(order)]))
+        self.coordinates = dense_matrix(X.here(lower[np.argsort(order)]))
 
     def lift(self, u: Array) -> Array:
         if self.basis is not None:
@@ -50,23 +49,4 @@ class Span:
         if self.lower[0, 0] > 0:
             mix[self.kept] = solve_triangular(self.lower, u, lower=True, trans=1, check_finite=False)
         parts = each(lambda cut: self.X.rows(cut).transposed_times(self.X.here(mix[cut])), spans(len(mix), 2))
-        return to_host(sum(parts)) - np.outer(self.centre, mix.sum(axis=0))
-
-
-def outer_products(X: Matrix, centre: Array, precision: type = np.float64) -> Array:
-    """(X − centre)(X − centre)ᵀ in float64, though it need only be as accurate as `precision`."""
-    n_samples, n_features = X.shape
-    if isinstance(X, Sparse):
-        drift = X.times(centre[:, None]) - 0.5 * (centre @ centre)
-        return X.by_columns.gram(np.ones(n_features))[:-1, :-1] - drift - drift.T
-    assert isinstance(X, Dense)
-    origin = X.here(centre) + (0.0 if X.shift is None else X.shift)
-
-    def part(cut: slice) -> Array:
-        tile: Array = np.empty_like(X.values[:, cut], precision)
-        np.subtract(X.values[:, cut], origin[cut], out=tile, casting="same_kind")
-        return to_host(tile @ tile.T)
-
-    outer = np.zeros((n_samples, n_samples))
-    fold(part, spans(n_features, 2 * max(1, n_samples * n_features // (2 * _CHUNK_ENTRIES))), outer.__iadd__)  # type: ignore[arg-type]
-    return outer
+        return to_host(sum(parts[1:], parts[0])) - np.outer(self.centre, mix.sum(axis=0))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -10,8 +11,8 @@ import scipy.sparse
 from thalweg._runtime.arrays import Array, on_device, to_host
 from thalweg.matrices.base import Matrix
 from thalweg.matrices.dense import Dense
+from thalweg.matrices.device import DeviceDense
 from thalweg.matrices.sparse import Sparse
-from thalweg.matrices.strips import Strips
 
 _SMALL = 2**15  # entries up to which dense storage is as fast as any, and needs no compiled code
 _WORTH_PACKING = 2**20  # entries; smaller dense fits are over before compiled code has loaded
@@ -34,7 +35,13 @@ def one_off() -> Iterator[None]:
         _packing_from.reset(token)
 
 
-def as_matrix(X: Array) -> Matrix:
+def dense_matrix(values: Array) -> Dense:
+    """A NumPy or CuPy array as a matrix, without a copy."""
+    return DeviceDense(values) if on_device(values) else Dense(values)
+
+
+def as_matrix(X: Any) -> Matrix:
+    """A NumPy, SciPy or CuPy array, in sparse storage if it is large and mostly zeros."""
     n_samples, n_features = X.shape
     if scipy.sparse.issparse(X):
         if n_features > _MOST_COLUMNS:
@@ -51,7 +58,7 @@ def as_matrix(X: Array) -> Matrix:
             return (
                 Sparse.from_dense(X, 1.3 * density + 0.01) or Sparse.from_dense(X, _MOST_DENSITY) or Dense(X)
             )
-    return Dense(X)
+    return dense_matrix(X)
 
 
 def large_offsets(matrix: Matrix) -> Array:
@@ -60,7 +67,7 @@ def large_offsets(matrix: Matrix) -> Array:
     A value, unlike the mean, turns a constant column into exact zeros.
     """
     n_samples, n_features = matrix.shape
-    if isinstance(matrix, Strips):  # its digits are lost, if at all, before a shift could save them
+    if matrix.in_strips:  # its digits are lost, if at all, before a shift could save them
         return np.zeros(n_features)
     first, last = to_host(matrix.rows(np.array([0, n_samples - 1])).dense())
     suspects = np.flatnonzero(np.abs(first - last) < 0.25 * np.abs(first))

@@ -1,16 +1,13 @@
 """A matrix that is read a strip of rows at a time, each of which may have to be computed first."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 
 from thalweg._runtime.arrays import Array, matmul
 from thalweg._runtime.threads import checkpoint, each, fold, spans
-from thalweg.matrices.base import Matrix
+from thalweg.matrices.base import Matrix, Response
 from thalweg.matrices.dense import Dense
-
-Response = Callable[[slice, Array], Array]  # from some rows and their scores to a value for each score
 
 _STRIP_ENTRIES = 2**19  # is still in cache for the second product
 _MOST_RUNS = 32  # of strips, each for one thread
@@ -21,8 +18,10 @@ _MOMENT_ROWS = 256
 class Strips(Matrix):
     """X = S B, where S comes in strips and B is square. A product applies B once, and starts threads."""
 
+    in_strips = True
+    parallel = True
     precision: type  # of a strip
-    landmarks: Array = np.zeros(0, np.intp)  # rows that may be alone in their direction: no sample omits them
+    values: Array  # the first rows of S, as many as are held in memory
 
     @abstractmethod
     def strip(self, cut: slice) -> Array:
@@ -30,6 +29,10 @@ class Strips(Matrix):
 
     @abstractmethod
     def rows(self, which: slice | Array) -> "Strips": ...
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes
 
     def mix(self, w: Array) -> Array:
         """B w"""
@@ -39,17 +42,16 @@ class Strips(Matrix):
         """strip B"""
         return strip
 
-    def finish_cost(self) -> float:
-        """Nanoseconds on one core to finish a row."""
-        return 0.0
-
     def strip_height(self) -> int:
         return max(1, _STRIP_ENTRIES // self.shape[1])
 
-    def _cuts(self, n_samples: int) -> list[slice]:
-        return spans(self.shape[0], -(-self.shape[0] // n_samples))
+    def _cuts(self, height: int) -> list[slice]:
+        return spans(self.shape[0], -(-self.shape[0] // height))
 
-    def sweep(self, w: Array | None, respond: Response | None, outputs: int) -> tuple[Array, Array]:
+    def sweep(self, w: Array, respond: Response) -> tuple[Array, Array]:
+        return self._products(w, respond, w.shape[1])
+
+    def _products(self, w: Array | None, respond: Response | None, outputs: int) -> tuple[Array, Array]:
         """X w and Xᵀ respond(X w), or either one, from a single reading of each strip."""
         mixed = None if w is None else self.mix(w).astype(self.precision)
         scores, cuts = np.zeros((self.shape[0], outputs), order="F"), self._cuts(self.strip_height())
@@ -65,20 +67,21 @@ class Strips(Matrix):
                     part += matmul(respond(cut, scores[cut]).T.astype(self.precision), strip)
             return part
 
-        total: Array = sum(each(run, spans(len(cuts), _MOST_RUNS)))
+        first, *others = each(run, spans(len(cuts), _MOST_RUNS))
+        total = sum(others, first)
         return scores, (self.finish(total) if respond else total).T
 
     def times(self, w: Array) -> Array:
-        return self.sweep(w, None, w.shape[1])[0]
+        return self._products(w, None, w.shape[1])[0]
 
     def transposed_times(self, r: Array) -> Array:
-        return self.sweep(None, lambda cut, _: r[cut], r.shape[1])[1]
+        return self._products(None, lambda cut, _: r[cut], r.shape[1])[1]
 
     def gram_times(self, weights: Array, w: Array, shift: Array) -> tuple[Array, Array]:
-        scores, product = self.sweep(w, lambda cut, z: (z + shift) * weights[cut], w.shape[1])
+        scores, product = self.sweep(w, lambda cut, z: (z + shift) * weights[cut])
         return product, ((scores + shift) * weights).sum(axis=0)
 
-    def entries(self, precision: type) -> Array:
+    def to_array(self, precision: type) -> Array:
         """X as a new array."""
         entries: Array = np.empty(self.shape, precision)
 
@@ -91,10 +94,10 @@ class Strips(Matrix):
         return entries
 
     def dense(self) -> Array:
-        return self.entries(np.float64)
+        return self.to_array(np.float64)
 
-    def single(self) -> Array:
-        return self.entries(np.float32)
+    def dense_float32(self) -> Array:
+        return self.to_array(np.float32)
 
     def gram(self, weights: Array) -> Array:
         which, total = np.flatnonzero(weights), np.zeros((self.shape[1] + 1,) * 2)
@@ -120,12 +123,9 @@ class Strips(Matrix):
     def columns(self, which: Array) -> Dense:
         return Dense(np.concatenate([tile[:, which] for _, tile in self.tiles(_TALL)]))
 
-    def shifted(self, shift: Array) -> Dense:
-        return Dense(self.dense(), shift)
-
 
 class Held(Strips):
-    """Strips that stand finished in memory."""
+    """Strips that are held in memory, with B already applied."""
 
     def __init__(self, values: Array) -> None:
         self.values, self.shape, self.precision = values, values.shape, values.dtype.type
@@ -136,13 +136,13 @@ class Held(Strips):
     def rows(self, which: slice | Array) -> "Held":
         return Held(self.values[which])
 
-    def single(self) -> Array:
+    def dense_float32(self) -> Array:
         return self.values.astype(np.float32, copy=False)
 
-    def rounded(self) -> "Held":
-        twin = Held(self.single())
-        twin.landmarks = self.landmarks
-        return twin
+    def float32(self) -> "Held":
+        held = Held(self.dense_float32())
+        held.landmarks = self.landmarks
+        return held
 
     def product_cost(self, outputs: int = 1) -> float:
         return self.values.nbytes * (0.05 if outputs == 1 else 0.12 + 0.006 * outputs)

@@ -78,7 +78,7 @@ class Baseline:
         if self._offset and fit_intercept:
             self.intercept = self._improved(self.intercept - self._offset.level, _NEARLY_BEST)
         rows.schedule(_at_constant, loss=loss, intercept=self.intercept, fences=self._fences)
-        if not rows.round_cost:
+        if rows.in_memory:
             self._sums  # noqa: B018 (now, so that the time limit cannot interrupt it)
 
     def _improved(self, intercept: Array, tol: float) -> Array:

@@ -72,7 +72,7 @@ class _Fused(Smooth):
 
 def fused(objective: Smooth, hessians: bool, *companions: Companion) -> Smooth:
     """The same objective, in as few rounds as possible if its rows are partitioned."""
-    if not objective.rows.round_cost:
+    if objective.rows.in_memory:
         return objective
     if hessians and not objective.loss.quadratic:
         companions += (partial(objective.rows.schedule, grams, coupled=objective.loss.coupled),)

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, beside, matmul, namespace, on_device, to_host
+from thalweg._runtime.arrays import Array, beside, matmul, namespace, to_host
 from thalweg._runtime.threads import checkpoint, spans
 from thalweg.linalg.factors import TSQR
 from thalweg.linalg.semidefinite import square_root
 from thalweg.losses import Loss
-from thalweg.matrices import Sparse
+from thalweg.matrices import Matrix
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 from thalweg.objectives.problem import Problem
 from thalweg.objectives.rows import ROW_COST, Block, Rows
@@ -76,7 +76,7 @@ def grams(block: Block, local: Local, coupled: bool = False) -> tuple[None, tupl
     # Narrow products waste BLAS, so make all pairs in one.
     xp, roots = namespace(p), np.sqrt(block.weights[:, 0])
     total = xp.zeros((p.shape[1] * side,) * 2)
-    for span in spans(len(p), -(-p.size * side // (2**26 if on_device(p) else 2**18))):
+    for span in spans(len(p), -(-p.size * side // block.X.tile_entries)):
         columns = xp.vstack([block.X.rows(span).dense().T * roots[span], roots[span]])
         products = (p[span].T[:, None, :] * xp.ascontiguousarray(columns)).reshape(len(total), -1)
         total += matmul(products, products.T)
@@ -110,7 +110,7 @@ def _updated_gram(objective: Smooth, point: Point) -> Array:
 
 
 def _updates_pay(rows: Rows, loss: Loss) -> bool:
-    in_memory = rows.n_outputs == 1 and not (rows.round_cost or on_device(rows.y))
+    in_memory = rows.n_outputs == 1 and rows.in_memory and rows.X.on_host
     return loss.has_flat_zones and in_memory and rows.X.gram_cost() > _WORTH_UPDATING * len(rows.cuts)
 
 
@@ -164,8 +164,8 @@ def hessian(objective: Smooth, point: Point) -> Array:
     return matrix
 
 
-def _sparse_gram(rows: Rows) -> Sparse | None:
-    return rows.X.sparse_gram(rows.weights[:, 0]) if isinstance(rows.X, Sparse) else None
+def _sparse_gram(rows: Rows) -> Matrix | None:
+    return rows.X.sparse_gram(rows.weights[:, 0]) if rows.in_memory else None
 
 
 def hessian_product(objective: Smooth, point: Point) -> Callable[[Array], Array]:
@@ -189,7 +189,7 @@ def _triangle(block: Block, local: Local, loss: Loss, fit_intercept: bool) -> tu
     total = None
     # A row of X becomes outputs² rows' worth of entries, so softmax takes far fewer at a time.
     (n_samples, n_features), outputs = block.X.shape, curvature.shape[1]
-    entries = 2**26 if on_device(curvature) else 2**18
+    entries = block.X.tile_entries
     for span in spans(n_samples, -(-n_samples // max(8 * n_features, entries // (n_features * outputs**2)))):
         checkpoint()
         tile = block.X.rows(span).dense()

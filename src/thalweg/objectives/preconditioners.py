@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg._runtime.arrays import TINY, Array, namespace, on_device, to_host
+from thalweg._runtime.arrays import TINY, Array, namespace, to_host
 from thalweg._runtime.threads import each, spans
 from thalweg.linalg.factors import TSQR, Factor, cholesky
 from thalweg.losses import Loss
-from thalweg.matrices import Matrix, Strips
+from thalweg.matrices import Matrix
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 from thalweg.objectives.hessians import coupled_outputs
 from thalweg.objectives.rows import Block, Rows, gather
@@ -172,7 +172,7 @@ def _draw(weights: Array, count: int, seed: int, certain: Array | slice) -> tupl
 
 
 def _centred_gram(X: Matrix, which: Array, weights: Array, centre: Array) -> tuple[Array, Array]:
-    sample = X.rows(which).single()
+    sample = X.rows(which).dense_float32()
     roots = np.sqrt(weights).astype(np.float32)
     sample -= centre
     sample *= roots[:, None]
@@ -182,7 +182,7 @@ def _centred_gram(X: Matrix, which: Array, weights: Array, centre: Array) -> tup
 def sample_cost(rows: Rows, count: int) -> float:
     """Nanoseconds for one block of `sampled`."""
     each_row = rows.n_features * (2 + 0.5 * rows.n_features / FLOPS_PER_NANOSECOND)
-    each_row += rows.X.finish_cost() if isinstance(rows.X, Strips) else 0.0
+    each_row += rows.X.finish_cost()
     return min(count, rows.n_samples) * each_row + rows.n_features**3 / 200
 
 
@@ -195,12 +195,11 @@ def sampled(objective: Smooth, point: Point, count: int, seed: int) -> Precondit
         curvatures, outputs = curvatures.mean(axis=1, keepdims=True), 1
     mean, square = rows.moments
     centre = mean * objective.fit_intercept
-    chunk_rows = count if on_device(curvatures) else max(2 * rows.n_features, 2**20 // rows.n_features)
+    chunk_rows = max(2 * rows.n_features, 2**20 // rows.n_features) if rows.X.on_host else count
 
     def build(k: int) -> tuple[Factor, Array, float]:
         total = float(curvatures[:, k].sum()) or 1.0
-        certain = rows.X.landmarks if isinstance(rows.X, Strips) else slice(0)
-        which, weights = _draw(curvatures[:, k] / total, count, seed + k, certain)
+        which, weights = _draw(curvatures[:, k] / total, count, seed + k, rows.X.landmarks)
         origin = rows.X.here(centre.astype(np.float32))
         chunks = spans(len(which), 2 * -(-len(which) // (2 * chunk_rows)) if chunk_rows < count else 1)
         parts = each(lambda chunk: _centred_gram(rows.X, which[chunk], weights[chunk], origin), chunks)

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, namespace, on_device, score_order, to_host
+from thalweg._runtime.arrays import Array, score_order, to_host
 from thalweg._runtime.threads import Result, checkpoint, each, fold, spans
-from thalweg.matrices import Matrix, Sparse, Strips
+from thalweg.matrices import Matrix
 from thalweg.matrices.storage import spread_rows
 
 State = Any  # a list with a piece for each block; for distant rows, a way to compute one
@@ -53,7 +53,7 @@ class Block(NamedTuple):
         return scores
 
     def constant(self, row: Array) -> Array:
-        return namespace(self.y).zeros(self.y.shape, order=score_order(self.y)) + self.X.here(row)
+        return self.X.xp.zeros(self.y.shape, order=score_order(self.y)) + self.X.here(row)
 
     def gradient(self, slopes: Array) -> tuple[Array, Array]:
         """The weighted sum of slope × row, for the coefficients and for the intercepts."""
@@ -62,9 +62,9 @@ class Block(NamedTuple):
 
     def products(self, w: Array, slopes: Array) -> tuple[Array, Array]:
         """`scores`, and the coefficients' `gradient`. Strips are read once for both."""
-        if not isinstance(self.X, Strips):
+        if not self.X.in_strips:
             return self.scores(w), self.gradient(slopes)[0]
-        scores, gradient = self.X.sweep(w[:-1], lambda cut, _: slopes[cut] * self.weights[cut], w.shape[1])
+        scores, gradient = self.X.sweep(w[:-1], lambda cut, _: slopes[cut] * self.weights[cut])
         return self._plus_offset(scores + w[-1]), gradient
 
     def mean(self, values: Array) -> Array:
@@ -110,6 +110,7 @@ class Rows:
     # Nanoseconds that a pass costs beyond its arithmetic. Where it is not 0 the rows are distant: only passes
     # can reach them, each a round trip to workers or a reading of files.
     round_cost = 0.0
+    in_memory = True
     summary: "Rows | None" = None  # a few rows at hand whose targets have the same distribution
     has_offset = False
 
@@ -131,7 +132,7 @@ class Rows:
 
     def _block_count(self) -> int:
         """A power of two that grows with the root of the work: blocks get both more and larger."""
-        if on_device(self.y) or isinstance(self.X, Strips):  # both spread each product themselves
+        if self.X.parallel:
             return 1
         cost = self.X.product_cost(self.n_outputs) + ROW_COST * self.y.size
         wanted = min(math.sqrt(cost / _BLOCK_COST), cost / (10 * self.n_features * self.n_outputs))
@@ -189,7 +190,7 @@ class Rows:
     def run(self, task: Task, *states: State | None, **message: Any) -> tuple[State, list[Any]]:
         """Run a pass and bring its sums to the host."""
         state, totals = self.run_in_place(task, *states, **message)
-        return state, [to_host(total)[()] for total in totals] if on_device(self.y) else totals
+        return state, totals if self.X.on_host else [np.asarray(to_host(total))[()] for total in totals]
 
     def total(self, task: Task, *states: State | None, **message: Any) -> list[Any]:
         return self.run(task, *states, **message)[1]
@@ -211,10 +212,10 @@ class Rows:
 
     def gradient(self, slopes: State) -> Array:
         """The weighted sum of slope × row."""
-        if not (isinstance(self.X, Sparse) and self.X.has_columns):
+        if (columns := self.X.stored_transpose()) is None:
             return self.total(_gradient, slopes)[0]
         # Reading along columns is twice as fast as scattering into a long vector.
-        columns, weighted = self.X.by_columns, gather(slopes) * self.weights
+        weighted = gather(slopes) * self.weights
         return gather(
             each(lambda cut: columns.rows(cut).times(weighted), spans(self.n_features, 2 * len(self.cuts)))
         )
@@ -242,7 +243,7 @@ class Rows:
     @property
     def mean_square(self) -> float:
         """The weighted mean of ‖x‖². It is far cheaper than `moments` on wide sparse rows."""
-        if self.cache.has(_moments) or not isinstance(self.X, Sparse):
+        if self.cache.has(_moments) or not self.X.is_sparse:
             return self.moments[1].sum()
         return self.cached(_lengths)[1][0]
 
@@ -252,9 +253,9 @@ class Rows:
         return self.cached(whole_gram)
 
     @property
-    def rounded(self) -> "Rows":
+    def float32(self) -> "Rows":
         """The same rows, with faster and rougher products."""
-        rows = self.with_matrix(self.cached(rounded_matrix))
+        rows = self.with_matrix(self.cached(float32_matrix))
         rows.cache.put(_moments, self.moments)
         return rows
 
@@ -287,8 +288,8 @@ def whole_gram(rows: Rows) -> Array:
     return rows.run_in_place(_gram)[1][0]
 
 
-def rounded_matrix(rows: Rows) -> Matrix:
-    return rows.X.rounded()
+def float32_matrix(rows: Rows) -> Matrix:
+    return rows.X.float32()
 
 
 def column_moments(block: Block) -> tuple[None, tuple[Array, Array]]:

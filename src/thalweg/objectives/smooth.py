@@ -8,7 +8,6 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array, to_host
 from thalweg.losses import Loss
-from thalweg.matrices import Strips
 from thalweg.objectives.problem import Problem
 from thalweg.objectives.rows import Block, Rows, State
 from thalweg.regularizers import Regularizer
@@ -102,14 +101,13 @@ def _change_and_gradient(
     block: Block, local: Local, loss: Loss, direction: Array
 ) -> tuple[Array, tuple[Array, Array]]:
     """Most steps are full ones, so take the gradient there while each strip of rows is at hand."""
-    assert isinstance(block.X, Strips)
     weighted = np.empty_like(local.slopes)
 
     def respond(cut: slice, change: Array) -> Array:
         slopes = loss.slope(block.y[cut], local.scores[cut] + change + direction[-1])
         return np.multiply(slopes, block.weights[cut], out=weighted[cut])
 
-    change, gradient = block.X.sweep(direction[:-1], respond, direction.shape[1])
+    change, gradient = block.X.sweep(direction[:-1], respond)
     return change + direction[-1], (gradient, weighted.sum(axis=0))
 
 
@@ -194,7 +192,7 @@ class Smooth:
         return float(np.vdot(point.gradient, direction) + self.regularizer.rise(point.w[:-1], direction[:-1]))
 
     def line(self, point: Point, direction: Array) -> Line:
-        if self.dual_shift or self.loss.has_flat_zones or not isinstance(self.rows.X, Strips):
+        if self.dual_shift or self.loss.has_flat_zones or not self.rows.X.in_strips:
             return Line(point, direction, self.rows.derive(_change, direction=direction))
         change, sums = self.rows.run(_change_and_gradient, point.state, loss=self.loss, direction=direction)
         return Line(point, direction, change, self._point(point.w + direction, 0.0, sums, []).gradient)

@@ -6,6 +6,7 @@ from operator import getitem
 from typing import Any
 
 from thalweg._runtime.arrays import Array
+from thalweg.matrices import MatrixInfo
 from thalweg.objectives.rows import Cache, Rows, State, Task, column_moments
 from thalweg.partitions.plans import Derived
 from thalweg.partitions.workers import Workers
@@ -15,7 +16,7 @@ _READING = 4  # products that reading a partition anew costs, at the least
 
 
 @dataclass(frozen=True)
-class Outline:
+class Outline(MatrixInfo):
     """All that the choice of routes needs to know of a matrix."""
 
     shape: tuple[int, int]
@@ -41,6 +42,7 @@ class PartitionedRows(Rows):
     """`plan` gives a partition's rows. A state is a plan too, so it takes no memory and can be replayed."""
 
     X: Any
+    in_memory = False
 
     def __init__(
         self, workers: Workers, plan: Derived, X: Outline, outputs: int, has_offset: bool = False

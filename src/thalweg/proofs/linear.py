@@ -93,7 +93,7 @@ def certify(problem: Problem, w: Array, dual: State | None = None) -> Bound:
     w = problem.origin.inward(problem.origin.outward(w))
     guess, (imbalance,) = rows.run(_projected, dual, loss=loss, w=w, fit_intercept=problem.fit_intercept)
     message = {"loss": loss, "w": w, "imbalance": imbalance}
-    if rows.round_cost:  # slopes that need no scaling save a round
+    if not rows.in_memory:  # slopes that need no scaling save a round
         rows.schedule(_loss_gap, rows.derive(_paired, guess, **message), loss=loss, dual_scale=1.0)
     pairs, (mean_loss, slope_square, curvature, dual_square, xt_theta) = rows.run(_paired, guess, **message)
     duals = rows.field(pairs, "dual")

@@ -27,7 +27,7 @@ def default_tolerance(problem: Problem) -> float:
 
 def worth_polishing(problem: Problem) -> bool:
     """Whether finishing to rounding accuracy goes unnoticed. On Dask a kink would take hundreds of rounds."""
-    slow_finish = problem.regularizer.opaque or (problem.rows.round_cost and problem.has_kink)
+    slow_finish = problem.regularizer.opaque or (problem.has_kink and not problem.rows.in_memory)
     return is_small(problem) and not slow_finish
 
 

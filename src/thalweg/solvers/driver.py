@@ -154,7 +154,7 @@ def refined_gap(problem: Problem, objective: float) -> float:
     With n rows and dispersion φ, each is within √(2 gap n / φ) standard errors of the optimum.
     """
     loss, excess = problem.loss, problem.baseline.excess_of(objective)
-    if not problem.refine or (problem.rows.round_cost and not loss.smooth):  # that would take many rounds
+    if not problem.refine or not (problem.rows.in_memory or loss.smooth):  # that would take many rounds
         return math.inf
     if not loss.smooth:
         return _SHARE_OF_A_ROW * excess / problem.rows.n_samples

@@ -16,25 +16,25 @@ _STRIP_ENTRIES = 2**21
 
 
 class Spectrum(NamedTuple):
-    values: Array  # falling
+    values: Array  # in decreasing order
     noise: float  # relative to the largest; anything smaller may be 0
 
 
 def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
-    """Of the rows times the roots of their weights; None if that would be costly."""
+    """The singular values of diag(√weights) X, with X centred if asked. None if they would be costly."""
     count, entries = min(rows.n_samples, rows.n_features), rows.n_samples * rows.n_features
-    if count * entries <= _SVD_WORK and not rows.round_cost:
+    if count * entries <= _SVD_WORK and rows.in_memory:
         values = np.linalg.svd(_strip(rows, slice(None), centred), compute_uv=False)
         return Spectrum(values, EPSILON * max(rows.n_samples, rows.n_features))
     if count > _MOST_VALUES or rows.X.product_cost() < 0.01 * entries:  # nearly all zeros: fitted by products
         return None
-    if rows.n_samples >= rows.n_features or (rows.round_cost and rows.n_features <= _MOST_VALUES):
+    if rows.n_samples >= rows.n_features or (not rows.in_memory and rows.n_features <= _MOST_VALUES):
         gram = to_host(rows.gram)  # the fit needs it too
         squares, largest = (
             gram[:-1, :-1] - centred * np.outer(gram[-1, :-1], gram[-1, :-1]),
             gram[:-1, :-1].trace(),
         )
-    elif count * entries > _WIDE_WORK or rows.round_cost:
+    elif count * entries > _WIDE_WORK or not rows.in_memory:
         return None
     else:
         strips = (_strip(rows, span, centred) for span in spans(rows.n_features, entries // _STRIP_ENTRIES))
@@ -45,6 +45,7 @@ def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
 
 
 def _strip(rows: Rows, columns: slice, centred: bool) -> Array:
+    """Some columns of the matrix whose singular values are wanted, on the host."""
     strip, weights = (
         to_host(rows.X.columns(np.arange(rows.n_features)[columns]).dense()),
         to_host(rows.weights),

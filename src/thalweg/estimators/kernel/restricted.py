@@ -239,7 +239,7 @@ def fit_features(
         rows = np.flatnonzero(np.isin(pairs, duels[k]))
         own, share = X.rows(rows), weights[rows].sum() / weights.sum()
         if isinstance(own, Nystrom):
-            own.make_float32 = lambda: X.rounded().rows(rows)
+            own.make_float32 = lambda: X.float32().rows(rows)
         duel = Targets(loss, np.where(pairs[rows, None] == duels[k][0], 1.0, -1.0), weights[rows], together)
         bounds = Lengths(min(lengths.root_mean_square / np.sqrt(share), lengths.longest), lengths.longest)
         w, (solution,) = _solve(
@@ -249,7 +249,7 @@ def fit_features(
 
     if duels:
         if isinstance(X, Nystrom):
-            X.rounded()  # once, before the threads ask for it
+            X.float32()  # once, before the threads ask for it
         run: Any = each if side_by_side else map
         columns, found = zip(*run(solve_pair, range(len(duels))), strict=True)
         w, solutions = np.hstack(columns), list(found)

@@ -9,8 +9,7 @@ import scipy.sparse
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import each, fold
 from thalweg.estimators.training import Targets, check_values
-from thalweg.matrices import Dense, Matrix, as_matrix, large_offsets
-from thalweg.matrices.sparse import Sparse
+from thalweg.matrices import Dense, Matrix, as_matrix, dense_matrix, large_offsets
 from thalweg.objectives.network import Layer, tiles
 
 _SPARSE_DENSITY = 0.1  # above this, float32 BLAS beats sparse products
@@ -37,7 +36,7 @@ def _moments(matrix: Matrix, shares: Array) -> Array:
     total = np.zeros((2, matrix.shape[1], 1))
     fold(
         lambda span: matrix.rows(span).moments(shares[span, None]),
-        tiles(len(shares), matrix.shape[1:]) if isinstance(matrix, Dense) else [slice(None)],
+        tiles(len(shares), matrix.shape[1:]) if matrix.is_dense else [slice(None)],
         lambda part: np.add(total, part, out=total),  # type: ignore[arg-type]
     )
     return total[:, :, 0]
@@ -45,9 +44,9 @@ def _moments(matrix: Matrix, shares: Array) -> Array:
 
 def _stored(X: Any) -> Matrix:
     if not scipy.sparse.issparse(X):
-        return Dense(X)
+        return dense_matrix(X)
     matrix = as_matrix(X)
-    if isinstance(matrix, Sparse) and matrix.entries > _SPARSE_DENSITY * X.shape[0] * X.shape[1]:
+    if matrix.is_sparse and matrix.as_sparse().nnz > _SPARSE_DENSITY * X.shape[0] * X.shape[1]:
         return Dense(matrix.dense())
     return matrix
 
@@ -56,7 +55,7 @@ def raw_columns(X: Any, shares: Array, names: Array | None) -> Columns:
     matrix = _stored(X)
     squares = _moments(matrix, shares)[1]
     check_values(matrix, squares, names)
-    values = matrix.to_scipy().astype(np.float64) if isinstance(matrix, Sparse) else matrix.dense()
+    values = matrix.as_sparse().to_scipy().astype(np.float64) if matrix.is_sparse else matrix.dense()
     return Columns(values, np.zeros_like(squares), np.ones_like(squares), squares.sum())
 
 
@@ -73,24 +72,24 @@ def standard_columns(X: Any, shares: Array, alpha: float, names: Array | None) -
     check_values(matrix, squares, names)
     variances = squares - means**2
     varies = variances > _CONSTANT * squares
-    if isinstance(matrix, Sparse):
-        rows = matrix.to_scipy()
+    if matrix.is_sparse:
+        rows = matrix.as_sparse().to_scipy()
         filled = shares @ (rows != 0)
     else:
-        parts = tiles(len(shares), matrix.shape[1:])
-        filled = sum(each(lambda span: shares[span].astype("f") @ (matrix.values[span] != 0), parts))
+        values, parts = matrix.as_dense().values, tiles(len(shares), matrix.shape[1:])
+        filled = sum(each(lambda span: shares[span].astype("f") @ (values[span] != 0), parts))
     # An infinite scale leaves a constant column out of the model.
     scales = np.where(
         varies, np.sqrt(variances / np.maximum(filled, shares[shares > 0].min()) + alpha), np.inf
     )
     centres = offsets + means
-    if isinstance(matrix, Sparse):
+    if matrix.is_sparse:
         centres *= filled > 0.5  # centring these at most doubles their entries
-        rows = matrix.shifted(centres).to_scipy() if centres.any() else rows
+        rows = matrix.shifted(centres).as_sparse().to_scipy() if centres.any() else rows
         rows.data = (rows.data / scales[rows.indices]).astype(np.float32)
     else:
         rows, factors = np.empty(matrix.shape, np.float32), 1 / scales
-        each(lambda span: np.multiply(matrix.values[span] - centres, factors, out=rows[span]), parts)
+        each(lambda span: np.multiply(values[span] - centres, factors, out=rows[span]), parts)
     return Columns(rows, centres, scales, (variances / scales**2).sum())
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.estimators.training import check_values
-from thalweg.matrices import Dense, Matrix
+from thalweg.matrices import Matrix, dense_matrix
 
 _CANCELS = (
     1e-4  # a variance below this share of the mean square is measured again, from a value of the column
@@ -31,7 +31,7 @@ class Moments:
         if len(far := np.flatnonzero(variance < _CANCELS * square)):
             values = X.columns(far).dense()
             origin = values[weights.argmax()]
-            drift, square = (moment[:, 0] for moment in Dense(values, origin).moments(shares))
+            drift, square = (moment[:, 0] for moment in dense_matrix(values).shifted(origin).moments(shares))
             mean[far], variance[far] = origin + drift, np.maximum(square - drift * drift, 0.0)
         return cls(total, mean, variance)
 

@@ -15,7 +15,7 @@ from thalweg._runtime.threads import spans
 from thalweg.estimators import inputs
 from thalweg.estimators.partitioned.moments import Moments
 from thalweg.losses import Loss
-from thalweg.matrices import Dense, Matrix, Sparse, Strips, as_matrix
+from thalweg.matrices import Dense, Matrix, as_matrix
 from thalweg.matrices.storage import spread_rows
 from thalweg.objectives import Rows
 from thalweg.objectives.rows import rows_of
@@ -43,8 +43,8 @@ class Piece:
 
     def __sizeof__(self) -> int:
         """By this Dask decides when to spill, and that moving rows to another worker does not pay."""
-        stored = self.X.arrays if isinstance(self.X, Sparse) else [getattr(self.X, "values", self.X)]
-        return sum(map(sizeof, [*stored, self.y, self.weights, self.offset]))
+        features = self.X.nbytes if isinstance(self.X, Matrix) else sizeof(self.X)
+        return features + sum(map(sizeof, [self.y, self.weights, self.offset]))
 
 
 def _arrived(
@@ -52,8 +52,8 @@ def _arrived(
 ) -> Piece:
     """Arrays from the network or from disk may be unaligned. NumPy would then multiply them without BLAS."""
     aligned = partial(np.require, requirements="A")
-    if isinstance(X, Dense):
-        X = Dense(aligned(X.values), X.shift)
+    if isinstance(X, Matrix):
+        X = X.aligned()
     offset = None if offset is None else aligned(offset)
     return Piece(
         aligned(X) if isinstance(X, np.ndarray) else X, aligned(y), aligned(weights), labels, mark, offset
@@ -194,5 +194,5 @@ def as_rows(
         if loss.absorbs_offset:
             y, offset = y - offset, None
     height = max(_BLOCK_SCORES // y.shape[1], piece.X.shape[1] ** 2 // 4)  # each block makes a Hessian
-    cuts = None if isinstance(piece.X, Strips) else spans(len(y), -(-len(y) // height))
+    cuts = None if piece.X.parallel else spans(len(y), -(-len(y) // height))
     return Rows(piece.X, np.asfortranarray(y), piece.weights[:, None], cuts, offset)

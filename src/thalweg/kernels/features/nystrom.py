@@ -131,7 +131,7 @@ class Nystrom(Strips):
         self,
         points: Points,
         basis: NystromBasis,
-        twin: Callable[[], Matrix] | None = None,  # what `rounded` gives
+        twin: Callable[[], Matrix] | None = None,  # what `float32` gives
         centres: Points | None = None,
     ) -> None:
         self.points, self.basis, self.twin = points, basis, twin
@@ -171,7 +171,7 @@ class Nystrom(Strips):
     def gram_cost(self) -> float:
         return super().gram_cost() + self.product_cost() + self.shape[0] * self.finish_cost()
 
-    def rounded(self) -> Matrix:
+    def float32(self) -> Matrix:
         return self.twin() if self.twin else self
 
     def float32_within(self, memory: float, finished: bool) -> Strips:
@@ -184,7 +184,7 @@ class Nystrom(Strips):
         sound = np.linalg.norm(rough.rows(probes).dense() - exact) <= _FLOAT32_ERROR * np.linalg.norm(exact)
         twin = rough if sound else Nystrom(self.points, self.basis)
         if (finished or twin.precision != np.float32) and 4 * height * width <= memory:
-            return Held(twin.single())
+            return Held(twin.dense_float32())
         held = int(min(height, memory / (twin.values.itemsize * width)))
         if held:
             twin.values = twin.points.take(slice(0, held)).gram(twin.centres)

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, on_device
+from thalweg._runtime.arrays import Array
 from thalweg._runtime.parameters import is_built_in
 from thalweg.losses import Loss, Squared
 from thalweg.losses.envelope import Envelope
@@ -49,7 +49,7 @@ class _Plain:
         self.output = Output(first, projected_steps(self._subgradient, project, first, step), average)
         self.compiled: Iterates | None = None
         rows = problem.rows
-        small = rows.X.product_cost(rows.n_outputs) < _CHEAP_PRODUCT and not on_device(rows.y)
+        small = rows.X.product_cost(rows.n_outputs) < _CHEAP_PRODUCT and rows.X.on_host
         compiles = small and is_built_in(problem.loss) and problem.regularizer.uniform and not rows.has_offset
         self.handover = (0 if (iterations or 0) >= _LONG_RUN else _LONG_RUN) if compiles else math.inf
 

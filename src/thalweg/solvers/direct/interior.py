@@ -13,7 +13,6 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import checkpoint
 from thalweg.linalg.factors import JITTER
-from thalweg.matrices import Sparse
 from thalweg.objectives import Problem
 from thalweg.solvers.driver import Goal, Progress
 from thalweg.solvers.kernel.pieces import conjugate_terms
@@ -51,7 +50,7 @@ def pays(problem: Problem) -> bool:
         return False
     if n_samples * n_features**2 > (_MOST_WORK_WITH_L2 if regularizer.l2 else _MOST_WORK):
         return False
-    if isinstance(rows.X, Sparse):  # whose Hessians are cheap, and with an L2 term not even needed
+    if rows.X.is_sparse:  # whose Hessians are cheap, and with an L2 term not even needed
         return n_samples * n_features <= _FEW_ENTRIES or (
             not regularizer.l2 and n_samples <= _SQUARE * n_features
         )

@@ -15,9 +15,9 @@ from scipy.optimize import brentq
 from thalweg._runtime.arrays import TINY, Array
 from thalweg._runtime.memory import aligned_zeros
 from thalweg._runtime.threads import checkpoint, spans
-from thalweg.matrices import Dense, Matrix, Sparse
+from thalweg.matrices import Dense, Matrix
 from thalweg.objectives import Problem, Rows
-from thalweg.objectives.rows import gather, rounded_matrix
+from thalweg.objectives.rows import float32_matrix, gather
 from thalweg.solvers.driver import Goal, Progress, unit_goal
 from thalweg.solvers.dual.pace import too_slow
 
@@ -36,8 +36,7 @@ _NANOSECONDS_BETWEEN_CHECKPOINTS = 5e7
 
 def _as_full_rows(rows: Rows, centred: bool) -> tuple[tuple[Array, ...], Array]:
     """Dense rows as the loop reads them, less a mean that would make them undo each other; and their ‖x‖²."""
-    X, mean = rows.X, rows.moments[0] * centred
-    assert isinstance(X, Dense)
+    X, mean = rows.X.as_dense(), rows.moments[0] * centred
     values = np.ascontiguousarray(X.values, np.result_type(X.values, np.float32)).ravel()
     values.flags.writeable = False  # so that writable and read-only input share one compiled loop
     ends, centre = (
@@ -59,14 +58,14 @@ class _DualState:
 
         rows = problem.rows
         self.X: Matrix
-        if isinstance(rows.X, Sparse):
-            self.X = rows.cached(rounded_matrix) if in_float32 else rows.X  # sweeps wait on memory
-            assert isinstance(self.X, Sparse)
+        if rows.X.is_sparse:
+            X = rows.cached(float32_matrix) if in_float32 else rows.X  # sweeps wait on memory
+            self.X = X.as_sparse()
             self.arrays, self.mean, lengths = (*self.X.arrays, None), None, gather(rows.squared_lengths)
         else:
             self.mean = rows.moments[0] * problem.fit_intercept
             self.arrays, lengths = rows.cached(_as_full_rows, problem.fit_intercept)
-            self.X = Dense(rows.X.values, self.arrays[-1])
+            self.X = Dense(rows.X.as_dense().values, self.arrays[-1])
         self.loss, self.epoch = problem.loss, epoch_for(problem.loss)
         self.y, self.weights = np.array(rows.y[:, 0]), rows.weights[:, 0]
         self.offset = None if rows.offset is None else np.array(rows.offset[:, 0])

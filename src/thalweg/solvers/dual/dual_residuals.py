@@ -13,7 +13,6 @@ import numpy as np
 
 from thalweg._runtime.arrays import TINY, Array, namespace, to_host
 from thalweg.linalg.factors import cholesky
-from thalweg.matrices.span import outer_products
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block, gather
 from thalweg.solvers.driver import Goal, Progress
@@ -39,7 +38,7 @@ def _rough_inverse(problem: Problem, ridge: float, factored: bool) -> Operator:
     if not ridge:  # scaled rows would then be another problem
         return np.copy
     if factored:
-        matrix = outer_products(rows.X, rows.moments[0] * problem.fit_intercept, np.float32)
+        matrix = rows.X.outer_products(rows.moments[0] * problem.fit_intercept, np.float32)
         matrix += problem.fit_intercept * matrix.trace() / matrix.size  # where centring left no curvature
         matrix.ravel()[:: rows.n_samples + 1] += ridge / rows.weights[:, 0]
         if np.isfinite(matrix.trace()):

@@ -91,7 +91,7 @@ def line_search(
 def descend(objective: Smooth, point: Point, model: Model) -> Iterator[Step]:
     """Report each point before leaving it. Ends when rounding hides all progress."""
     longest = math.inf if objective.regularizer.smooth else 1.0  # further lie bounds and kinks
-    flatness = _DISTANT_FLATNESS if objective.rows.round_cost and model.exact else model.flatness
+    flatness = _DISTANT_FLATNESS if model.exact and not objective.rows.in_memory else model.flatness
     flatness = _PIECEWISE_FLATNESS if objective.loss.has_flat_zones else flatness
     lowest_decrement, idle = math.inf, 0
     for _ in range(_MOST_STEPS):

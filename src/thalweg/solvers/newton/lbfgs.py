@@ -12,7 +12,6 @@ from functools import partial
 import numpy as np
 
 from thalweg._runtime.arrays import Array
-from thalweg.matrices import Strips
 from thalweg.objectives import Problem
 from thalweg.objectives.preconditioners import sample_cost, sampled
 from thalweg.objectives.rows import Rows, State
@@ -32,7 +31,7 @@ _OVERSHOOT = 1e-6  # of the goal: the fit is long done, and only a sharper dual 
 def sample_size(rows: Rows) -> int:
     """Rows per block: the spectrum of a sample of m is off by about √(d/m)."""
     count = (rows.n_features + 1) * _ROWS_PER_COLUMN // min(rows.n_outputs, 2)
-    if isinstance(rows.X, Strips):  # whose width is chosen freely, and may be too much for so many
+    if rows.X.in_strips:  # whose width is chosen freely, and may be too much for so many
         cost = rows.n_outputs * sample_cost(rows, count)
         count = int(count * np.clip(_PASSES_PER_SAMPLE * rows.X.product_cost(rows.n_outputs) / cost, 0.25, 1))
     return max(2000, count)
@@ -69,7 +68,7 @@ class QuasiNewtonModel:
         if self.steps == 0 or (self.steps in _REBUILD_AT and not objective.loss.quadratic):
             self.preconditioner = sampled(objective, point, sample_size(objective.rows), seed=self.steps)
             self.pairs.clear()
-        if objective.loss.quadratic and isinstance(objective.rows.X, Strips):
+        if objective.loss.quadratic and objective.rows.X.in_strips:
             self.flatness = 1e-3  # exact steps cost no more there, and make this conjugate gradients
         self.last, self.steps = point, self.steps + 1
         return two_loops(self.pairs, self.preconditioner.solve, -point.gradient)
@@ -93,5 +92,5 @@ def quasi_newton(problem: Problem, w: Array, goal: Goal, budget: float) -> Itera
     model = partial(QuasiNewtonModel, most_steps=budget)
     in_float32 = unit_goal(problem, goal) >= _FLOAT32_GAP
     return smooth_descent(
-        replace(problem, rows=problem.rows.rounded) if in_float32 else problem, w, goal, model
+        replace(problem, rows=problem.rows.float32) if in_float32 else problem, w, goal, model
     )

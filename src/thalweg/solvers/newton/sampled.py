@@ -94,7 +94,7 @@ def sampled_newton(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]
 def sampled_newton_in_float32(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
     """The same on the faster twin of the features, until its proofs fail."""
     tries = _TRIES if problem.has_kink or problem.loss.coupled else 1
-    for progress in sampled_newton(replace(problem, rows=problem.rows.rounded), w, goal):
+    for progress in sampled_newton(replace(problem, rows=problem.rows.float32), w, goal):
         yield progress
         tries -= progress.gap <= goal(progress.objective)
         if not tries:

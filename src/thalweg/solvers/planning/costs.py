@@ -9,7 +9,6 @@ from math import inf
 
 from thalweg._runtime.caching import cached_property
 from thalweg._runtime.memory import allowance
-from thalweg.matrices import Sparse
 from thalweg.objectives import Problem
 from thalweg.objectives.hessians import coupled_outputs, factor_cost, forming_cost, is_small, iteration_cost
 from thalweg.objectives.preconditioners import sample_cost
@@ -47,7 +46,7 @@ class Costs:
     def __init__(self, problem: Problem, traits: set[Trait]) -> None:
         self.problem, self.traits = problem, traits
         self.rows, self.loss, self.regularizer = problem.rows, problem.loss, problem.regularizer
-        self.kinked, self.sparse = Trait.KINKED_LOSS in traits, isinstance(problem.rows.X, Sparse)
+        self.kinked, self.sparse = Trait.KINKED_LOSS in traits, Trait.SPARSE in traits
         self.wide = self.rows.n_features > self.rows.n_samples
         self.outputs = (
             self.rows.n_outputs if self.regularizer.opaque else coupled_outputs(self.rows, self.loss)
@@ -138,7 +137,7 @@ class Costs:
         """The cost of Newton's method with conjugate gradients, which depends on the conditioning."""
         if self.kinked:  # few rows have curvature
             return 40 * _FAST
-        if self.rows.round_cost:  # there is nothing but the diagonal to precondition with
+        if Trait.PARTITIONED in self.traits:  # there is nothing but the diagonal to precondition with
             return 12 * _FAST
         if not self.regularizer.smooth:
             if coordinate_descent.applies(self.rows, self.regularizer):
@@ -198,7 +197,8 @@ class Costs:
         if self.sparse:
             pays = many_columns or (self.kinked and self.factoring > 40 * _FAST)
         else:
-            pays = self.wide and rows.n_features * rows.n_samples >= _WORTH_COMPILING
+            large = rows.n_features * rows.n_samples >= _WORTH_COMPILING
+            pays = Trait.DENSE in self.traits and self.wide and large
         return pays and rows.n_outputs == 1 and not self.weak_penalty
 
     def dual_residuals(self) -> float:

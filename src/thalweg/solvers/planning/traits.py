@@ -2,8 +2,6 @@
 
 from enum import StrEnum
 
-from thalweg._runtime.arrays import on_device
-from thalweg.matrices import Dense, Strips
 from thalweg.objectives import Problem
 
 
@@ -29,13 +27,14 @@ class Trait(StrEnum):
     STORED = "features that are stored"
     RECOMPUTED = "kernel features that are recomputed in each pass"
     DENSE = "dense rows"
+    SPARSE = "sparse rows"
     ON_HOST = "rows that are in memory and not on a GPU"
     COLD_START = "no earlier solution to start from"
 
 
 def traits_of(problem: Problem, cold: bool) -> set[Trait]:
     rows, loss, regularizer = problem.rows, problem.loss, problem.regularizer
-    in_memory, recomputed = not rows.round_cost, isinstance(rows.X, Strips)
+    in_memory, recomputed = rows.in_memory, rows.X.in_strips
     ridge_or_none = regularizer.smooth and regularizer.uniform
     holds = {
         Trait.SQUARED_LOSS: loss.quadratic,
@@ -51,8 +50,9 @@ def traits_of(problem: Problem, cold: bool) -> set[Trait]:
         Trait.SPARSE_SOLUTION: regularizer.favours_zeros,
         Trait.IN_MEMORY if in_memory else Trait.PARTITIONED: True,
         Trait.RECOMPUTED if recomputed else Trait.STORED: True,
-        Trait.DENSE: isinstance(rows.X, Dense),
-        Trait.ON_HOST: in_memory and not on_device(rows.y),
+        Trait.DENSE: rows.X.is_dense,
+        Trait.SPARSE: rows.X.is_sparse,
+        Trait.ON_HOST: in_memory and rows.X.on_host,
         Trait.COLD_START: cold,
     }
     return {trait for trait, true in holds.items() if true}

@@ -7,7 +7,6 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import checkpoint
-from thalweg.matrices import Sparse
 from thalweg.objectives.preconditioners import Diagonal
 from thalweg.objectives.rows import Rows, gather
 from thalweg.objectives.smooth import Point, Smooth
@@ -20,7 +19,7 @@ _STEADY = 1e-3  # share of the non-zeros that may still switch on a face that co
 
 def applies(rows: Rows, regularizer: Regularizer) -> bool:
     separable = not (regularizer.opaque or regularizer.region.budget) and regularizer.matrix is None
-    return isinstance(rows.X, Sparse) and rows.n_outputs == 1 and separable
+    return rows.X.is_sparse and rows.n_outputs == 1 and separable
 
 
 def coordinate_descent(
@@ -29,8 +28,7 @@ def coordinate_descent(
     """A direction that lowers the quadratic model, and whether conjugate gradients should go on from it."""
     from thalweg.solvers.proximal.coordinate_loops import sweep
 
-    rows, regularizer, X = objective.rows, objective.regularizer, objective.rows.X
-    assert isinstance(X, Sparse)
+    rows, regularizer, X = objective.rows, objective.regularizer, objective.rows.X.as_sparse()
     columns, weights = X.by_columns, rows.weights[:, 0]
     slopes = gather([local.slopes for local in point.state])[:, 0] * weights
     curvature = gather([local.curvature for local in point.state])[:, 0] * weights

@@ -7,7 +7,6 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.losses import Loss
-from thalweg.matrices import Sparse
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block, State
 from thalweg.solvers.driver import Goal, Progress, Run, approach
@@ -108,7 +107,7 @@ def working_set(
 
         missing = int((pressures > level).any(axis=1).sum())
         pressures[columns] = inside
-        most = int(len(support) * (_GROWTH if isinstance(rows.X, Sparse) else _DENSE_GROWTH))
+        most = int(len(support) * (_GROWTH if rows.X.is_sparse else _DENSE_GROWTH))
         size = max(len(columns), min(len(support) + 2 * missing, most), len(support) * 3 // 2)
         if size == len(columns) and (not rough or missing > 0.1 * len(support)):
             size += size // 10  # growth rules out cycles

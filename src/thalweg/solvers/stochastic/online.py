@@ -21,7 +21,7 @@ import numpy as np
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.memory import aligned_zeros
 from thalweg.losses import Loss
-from thalweg.matrices import Matrix, Sparse
+from thalweg.matrices import Matrix
 from thalweg.solvers.stochastic.plain import targets_of
 
 # A column's state. COEF is in its unit, which is 1/INVERSE; the average is COEF − LAG/(1 + … + rows).
@@ -65,7 +65,7 @@ class Normalised(NamedTuple):
     def fresh(cls, X: Matrix, outputs: int, average: bool) -> "Normalised":
         state, totals, ranges, window = cls.shapes(X.shape[1], outputs)
         # Sparse rows want a column's fields in one cache line, and dense rows want each field as a vector.
-        zeros = aligned_zeros(math.prod(state)).reshape(state, order="C" if isinstance(X, Sparse) else "F")
+        zeros = aligned_zeros(math.prod(state)).reshape(state, order="C" if X.is_sparse else "F")
         learner = cls(zeros, np.zeros(totals), np.zeros(ranges), np.zeros(window), average)
         learner._by_output()[:, -1, [RATE, INVERSE]] = 1.0
         return learner
