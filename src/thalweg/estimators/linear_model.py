@@ -51,10 +51,10 @@ class LinearModel(Model):
         self, X: Any, y: Any, sample_weight: Any, settings: Settings, offset: Any = None
     ) -> Training:
         if on_dask(X):
-            from thalweg.estimators.partitioned.table import read_table
+            from thalweg.estimators.partitioned.data import read_partitions
 
             return self._training(
-                *read_table(self, X, y, sample_weight, settings, pack=True, offset=offset), settings
+                *read_partitions(self, X, y, sample_weight, settings, pack=True, offset=offset), settings
             )
         X, targets = self._data(X, y, sample_weight, settings, offset)
         return self._training(as_matrix(X), targets, settings)

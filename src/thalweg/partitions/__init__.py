@@ -1,8 +1,8 @@
 """Passes over the partitions of Dask collections. It imports Dask, so it is imported only for such input."""
 
-from thalweg.partitions.plans import BadPartition, Derived, Spread
+from thalweg.partitions.plans import BadPartition, Derived, PerPartition
 from thalweg.partitions.rows import Outline, PartitionedRows
-from thalweg.partitions.sources import Source, side_by_side
+from thalweg.partitions.sources import Source, with_aligned_columns
 from thalweg.partitions.workers import Workers
 
 __all__ = [
@@ -10,8 +10,8 @@ __all__ = [
     "Derived",
     "Outline",
     "PartitionedRows",
+    "PerPartition",
     "Source",
-    "Spread",
     "Workers",
-    "side_by_side",
+    "with_aligned_columns",
 ]

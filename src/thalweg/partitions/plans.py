@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 from uuid import uuid4
 
+import dask.array
 import numpy as np
 from dask.task_spec import Task, TaskRef
 
@@ -32,25 +33,26 @@ def _itself(value: Any) -> Any:
     return value
 
 
-class Spread:
+class PerPartition:
     """Values that Dask holds or computes: for each partition a literal, a future or a node over `graph`."""
 
     def __init__(self, nodes: Sequence[Any], graph: Mapping[Any, Any] | None = None, name: str = "") -> None:
         self.nodes, self.graph, self.identity = nodes, graph or {}, name or fresh_name("input")
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Spread, ((), None, self.identity)  # a worker is handed its own value, by this name
+        return PerPartition, ((), None, self.identity)  # a worker is handed its own value, by this name
 
     @classmethod
-    def shared(cls, value: Any, count: int) -> "Spread":
-        """The same for all partitions, and sent to each worker only once."""
+    def shared(cls, value: Any, count: int) -> "PerPartition":
+        """One value for all `count` partitions, which is sent to each worker only once."""
         key = fresh_name("shared")
         return cls([TaskRef(key)] * count, Derived(_itself, value).tasks({0: key}))
 
 
 class Derived:
-    """A pure function's result. Arguments that are `Spread` or `Derived` stand for the partition's own value.
+    """A plan: a pure function, to be called on each partition.
 
+    Arguments that are `PerPartition` or `Derived` stand for that partition's value.
     None stands for a partition without rows: if the first argument is None, so is the result.
     """
 
@@ -68,33 +70,40 @@ class Derived:
     def __dask_tokenize__(self) -> int:
         return self._token  # or Dask would hash the arguments, which takes time and fails for some
 
-    def inputs(self) -> Iterator[Spread]:
+    def inputs(self) -> Iterator[PerPartition]:
         for argument in (*self.arguments, *self.keywords.values()):
             if isinstance(argument, Derived):
                 yield from argument.inputs()
-            elif isinstance(argument, Spread):
+            elif isinstance(argument, PerPartition):
                 yield argument
 
     def tasks(self, keys: Mapping[int, Any]) -> dict[Any, Any]:
         """A graph in which `keys[k]` is the value for partition k."""
-        inputs = {spread.identity: spread for spread in self.inputs()}
+        inputs = {values.identity: values for values in self.inputs()}
         graph: dict[Any, Any] = {}
-        for spread in inputs.values():
-            graph.update(spread.graph)
+        for values in inputs.values():
+            graph.update(values.graph)
         for k, key in keys.items():
-            nodes = (spread.nodes[k] for spread in inputs.values())
+            nodes = (values.nodes[k] for values in inputs.values())
             graph[key] = Task(key, _evaluate, self, k, tuple(inputs), *nodes)
         return graph
 
+    def as_array(self, row_counts: Sequence[float], empty: Any) -> dask.array.Array:
+        """A lazy Dask array with a chunk for each partition. `empty` is such a chunk without rows."""
+        name = fresh_name("array")
+        keys = {k: (name, k, 0)[: empty.ndim + 1] for k in range(len(row_counts))}
+        chunks = tuple(row_counts), *((size,) for size in empty.shape[1:])
+        return dask.array.Array(self.tasks(keys), name, chunks, meta=empty)
+
 
 def _identity(value: Any) -> Hashable:
-    if isinstance(value, Derived | Spread):
+    if isinstance(value, Derived | PerPartition):
         return value.identity
     return (value,) if isinstance(value, int | float | str) else id(value)
 
 
 def _value(plan: Any, known: dict[Hashable, Any]) -> Any:
-    if not isinstance(plan, Derived | Spread):
+    if not isinstance(plan, Derived | PerPartition):
         return plan
     if (key := plan.identity) not in known:
         assert isinstance(plan, Derived)

@@ -11,7 +11,7 @@ from dask.optimization import cull
 from dask.task_spec import DataNode, List, Task, TaskRef
 
 from thalweg._runtime.arrays import Array, on_dask
-from thalweg.partitions.plans import BadPartition, Derived, Spread
+from thalweg.partitions.plans import BadPartition, Derived, PerPartition
 from thalweg.partitions.workers import Workers
 
 Result = TypeVar("Result")
@@ -31,12 +31,12 @@ def _stacked(chunks: list[Any], cuts: list[slice]) -> Array | None:
     return stack(parts) if parts else None
 
 
-def _height(chunk: Any) -> int:
+def _n_rows(chunk: Any) -> int:
     return chunk.shape[0]
 
 
 class Source:
-    """A collection's `partitions`, and their `heights`, which are NaN where Dask does not know them."""
+    """A collection's `partitions`, and their `row_counts`, which are NaN where Dask does not know them."""
 
     def __init__(self, collection: Any, name: str) -> None:
         is_frame = hasattr(type(collection), "divisions")
@@ -56,11 +56,11 @@ class Source:
             TaskRef(row[0]) if len(row) == 1 else Task(None, _joined, *map(TaskRef, row)) for row in keys
         ]
         self.collection, self.name, self._keys = collection, name, keys
-        self.partitions = Spread(nodes, cull(graph, keys)[0])
-        self.heights = np.full(len(keys), np.nan) if is_frame else np.array(collection.chunks[0])
+        self.partitions = PerPartition(nodes, cull(graph, keys)[0])
+        self.row_counts = np.full(len(keys), np.nan) if is_frame else np.array(collection.chunks[0])
 
     @property
-    def entangled(self) -> bool:
+    def is_all_to_all(self) -> bool:
         """Whether each partition depends on all others, as after a shuffle or less a mean.
 
         Computing those again is slow, and a shuffle would give its rows in another order.
@@ -75,33 +75,40 @@ class Source:
         return {name for name in names if name.startswith("diskshuffle-")}
 
     def workers(self, threads: int | None = None) -> Workers:
-        return Workers(self.collection, len(self.heights), threads)
+        return Workers(self.collection, len(self.row_counts), threads)
 
-    def counted(self, threads: int | None) -> Array:
-        """The heights, for which the partitions may have to be read."""
-        if np.isnan(self.heights).any():
-            self.heights = np.array(self.workers(threads).collect(Derived(_height, self.partitions)))
-        return self.heights
+    def count_rows(self, threads: int | None) -> Array:
+        """The number of rows in each partition, for which the partitions may have to be read."""
+        if np.isnan(self.row_counts).any():
+            self.row_counts = np.array(self.workers(threads).collect(Derived(_n_rows, self.partitions)))
+        return self.row_counts
 
 
-def _cut_like(X: Source, column: Any, name: str, threads: int | None) -> Spread:
-    edges = np.cumsum([0, *X.counted(threads)])
-    own = np.cumsum([0, *(column.counted(threads) if isinstance(column, Source) else [len(column)])])
+def _cut_like(X: Source, column: Any, name: str, threads: int | None) -> PerPartition:
+    """The column, cut into partitions with the same rows as those of X."""
+    edges = np.cumsum([0, *X.count_rows(threads)])
+    own = np.cumsum([0, *(column.count_rows(threads) if isinstance(column, Source) else [len(column)])])
     if own[-1] != edges[-1]:
         raise ValueError(f"X and {name} have inconsistent numbers of samples: {edges[-1]} and {own[-1]}.")
     if not isinstance(column, Source):
-        return Spread([DataNode(None, part) for part in np.split(column, edges[1:-1])])
+        return PerPartition([DataNode(None, part) for part in np.split(column, edges[1:-1])])
     nodes = []
     for start, stop in pairwise(edges):
         near = range(own.searchsorted(start, "right") - 1, own.searchsorted(stop))
         overlaps = [k for k in near if own[k] < own[k + 1]]
         cuts = [slice(max(start - own[k], 0), stop - own[k]) for k in overlaps]
         nodes.append(Task(None, _stacked, List(*(column.partitions.nodes[k] for k in overlaps)), cuts))
-    return Spread(nodes, column.partitions.graph)
+    return PerPartition(nodes, column.partitions.graph)
 
 
-def side_by_side(X: Source, given: dict[str, Any], threads: int | None, use: Callable[..., Result]) -> Result:
-    """`use(*given.values())`, each in the partitions of X. It must raise `BadPartition` if heights differ."""
+def with_aligned_columns(
+    X: Source, given: dict[str, Any], threads: int | None, use: Callable[..., Result]
+) -> Result:
+    """Call `use(*given.values())` with each cut into the partitions of X.
+
+    `use` must raise `BadPartition` if a partition's numbers of rows differ. It is then tried again, with the
+    rows counted.
+    """
     columns = {
         name: Source(values, name) if on_dask(values) else np.asanyarray(values)
         for name, values in given.items()
@@ -116,9 +123,9 @@ def side_by_side(X: Source, given: dict[str, Any], threads: int | None, use: Cal
             )
 
     def seems_aligned(column: Any) -> bool:
-        if not isinstance(column, Source) or len(column.heights) != len(X.heights):
+        if not isinstance(column, Source) or len(column.row_counts) != len(X.row_counts):
             return False
-        return not (np.abs(column.heights - X.heights) > 0).any()
+        return not (np.abs(column.row_counts - X.row_counts) > 0).any()
 
     def attempt() -> Result:
         cut = {
@@ -128,12 +135,12 @@ def side_by_side(X: Source, given: dict[str, Any], threads: int | None, use: Cal
         return use(*(given | cut).values())
 
     if not all(map(seems_aligned, columns.values())):
-        X.counted(threads)
+        X.count_rows(threads)
     trusted = list(filter(seems_aligned, columns.values()))
     try:
         return attempt()
     except BadPartition:
         # Columns of one frame line up, and counting their rows first would be one more reading.
-        if all(np.array_equal(column.counted(threads), X.counted(threads)) for column in trusted):
+        if all(np.array_equal(column.count_rows(threads), X.count_rows(threads)) for column in trusted):
             raise
     return attempt()

@@ -20,7 +20,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 from thalweg._runtime.memory import allowance
 from thalweg._runtime.private_apis import dask_scheduler
 from thalweg._runtime.threads import Item, OutOfTime, Result, checkpoint, default_threads, each, using
-from thalweg.partitions.plans import BadPartition, Derived, Spread, fresh_name
+from thalweg.partitions.plans import BadPartition, Derived, PerPartition, fresh_name
 from thalweg.partitions.resources import ContextPool, SpillFile, is_disk_full
 
 _FAN_IN = 8  # sums that one task adds; fixed, so that results do not depend on the workers
@@ -84,27 +84,27 @@ class Workers:
         """Each partition's value."""
         return self._round(plan, _listed, 0)
 
-    def keep(self, plan: Derived) -> Spread:
+    def keep(self, plan: Derived) -> PerPartition:
         """Evaluate a plan once and hold its values, in memory or on disk. Dask recomputes any it loses."""
         name = fresh_name("kept")
         keys = [(name, k) for k in range(self.count)]
         if self.on_cluster:
-            return Spread(self._get(plan.tasks(dict(enumerate(keys))), keys, sync=False))
+            return PerPartition(self._get(plan.tasks(dict(enumerate(keys))), keys, sync=False))
         if self.has_room:
-            return Spread([DataNode(None, value) for value in self.collect(plan)])
+            return PerPartition([DataNode(None, value) for value in self.collect(plan)])
         folder = Path(tempfile.mkdtemp(prefix="thalweg-", dir=dask.config.get("temporary-directory", None)))
         files = [SpillFile(folder / str(k)) for k in range(self.count)]
-        kept = Spread([Task(None, SpillFile.load, file) for file in files])
+        kept = PerPartition([Task(None, SpillFile.load, file) for file in files])
         weakref.finalize(kept, shutil.rmtree, folder, ignore_errors=True)
-        self.total(Derived(SpillFile.write, Spread(files), plan))
+        self.total(Derived(SpillFile.write, PerPartition(files), plan))
         return kept
 
-    def share(self, value: Any) -> Spread:
+    def share(self, value: Any) -> PerPartition:
         """Send a large value to the workers once, for use in many rounds."""
-        shared = Spread.shared(value, self.count)
+        shared = PerPartition.shared(value, self.count)
         if not self.on_cluster:
             return shared
-        return Spread([self._get(shared.graph, shared.nodes[0].key, sync=False)] * self.count)
+        return PerPartition([self._get(shared.graph, shared.nodes[0].key, sync=False)] * self.count)
 
     def _round(self, plan: Derived, combine: Any, fan_in: int) -> Any:
         try:

@@ -12,13 +12,14 @@ from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
 from thalweg.estimators.base import Settings
 from thalweg.estimators.kernel.restricted import Lengths, check_room, choose_centres, fit_features, shortlist
-from thalweg.estimators.partitioned.pieces import Piece, outline
-from thalweg.estimators.partitioned.table import Table, read_table
+from thalweg.estimators.partitioned.data import PartitionedData, read_partitions
+from thalweg.estimators.partitioned.moments import two_rows_with
+from thalweg.estimators.partitioned.tasks import Partition, outline
 from thalweg.kernels import Kernel, Linear
 from thalweg.kernels.check import refute
 from thalweg.kernels.features.nystrom import Nystrom, NystromBasis
 from thalweg.matrices import Dense
-from thalweg.partitions import Derived, Outline, Spread
+from thalweg.partitions import Derived, Outline, PerPartition
 from thalweg.solvers.driver import Watch
 
 
@@ -49,63 +50,71 @@ class Candidates:
         return Candidates(self.count, self.classes, self.X[which], *(part[which] for part in self._columns))
 
 
-def _counts(piece: Piece) -> tuple[int, int]:
-    return len(piece.weights), int(np.count_nonzero(piece.weights))
+def _counts(partition: Partition) -> tuple[int, int]:
+    return len(partition.weights), int(np.count_nonzero(partition.weights))
 
 
-def _candidates(piece: Piece, start: tuple[int, np.random.RandomState], count: int) -> Candidates | None:
-    if not len(kept := np.flatnonzero(piece.weights)):
+def _candidates(
+    partition: Partition, start: tuple[int, np.random.RandomState], count: int
+) -> Candidates | None:
+    if not len(kept := np.flatnonzero(partition.weights)):
         return None
-    draws, weights = deepcopy(start[1]).exponential(size=len(kept)), piece.weights[kept]
-    codes, classes = (np.zeros_like(kept), 0) if piece.labels is None else (piece.y[kept], len(piece.labels))
+    draws, weights = deepcopy(start[1]).exponential(size=len(kept)), partition.weights[kept]
+    if partition.labels is None:
+        codes, classes = np.zeros_like(kept), 0
+    else:
+        codes, classes = partition.y[kept], len(partition.labels)
     which = shortlist(draws / weights, count, codes, classes)
     rows = kept[which]
     return Candidates(
-        count, classes, piece.X[rows], start[0] + rows, weights[which], draws[which], codes[which]
+        count, classes, partition.X[rows], start[0] + rows, weights[which], draws[which], codes[which]
     )
 
 
-def _gather_candidates(table: Table, weights: Array, count: int, random_state: Any) -> tuple[Candidates, Any]:
-    """With the generator as it stands after a draw for each row, which is what a fit in memory takes."""
-    random, weighted = (
-        check_random_state(0 if random_state is None else random_state),
-        table.weighted(weights),
-    )
+def _gather_candidates(
+    data: PartitionedData, weights: Array, count: int, random_state: Any
+) -> tuple[Candidates, Any]:
+    """The candidates for centres, and the generator after one draw for each row, as in a fit in memory."""
+    random = check_random_state(0 if random_state is None else random_state)
+    weighted = data.weighted(weights)
     starts, first = [], 0
-    for counts in table.workers.collect(Derived(_counts, weighted)):
-        height, kept = counts or (0, 0)
+    for counts in data.workers.collect(Derived(_counts, weighted)):
+        n_rows, kept = counts or (0, 0)
         starts.append((first, deepcopy(random)))
         random.exponential(size=kept)
-        first += height
-    return table.workers.total(Derived(_candidates, weighted, Spread(starts), count)), random
+        first += n_rows
+    return data.workers.total(Derived(_candidates, weighted, PerPartition(starts), count)), random
 
 
-def _with_features(piece: Piece, shared: tuple[NystromBasis, Kernel, Any], held: bool) -> Piece:
+def _with_features(partition: Partition, shared: tuple[NystromBasis, Kernel, Any], held: bool) -> Partition:
     basis, kernel, centres = shared
     basis = copy(basis)
     basis.centres = kernel.points(centres)
-    features = Nystrom(basis.centres.alike(piece.X), basis)
-    return replace(piece, X=Dense(features.dense()) if held else features)
+    features = Nystrom(basis.centres.alike(partition.X), basis)
+    return replace(partition, X=Dense(features.dense()) if held else features)
 
 
-def _features(table: Table, basis: NystromBasis, kernel: Kernel, centres: Any, memory: float) -> Table:
+def _features(
+    data: PartitionedData, basis: NystromBasis, kernel: Kernel, centres: Any, memory: float
+) -> PartitionedData:
     """The Nyström features: held if they fit in so many bytes, else recomputed in each round."""
-    workers, height, width = table.workers, table.shape[0], len(basis.kept)
-    held = workers.has_room and 8 * height * width <= memory
+    workers, n_rows, n_features = data.workers, data.shape[0], len(basis.kept)
+    held = workers.has_room and 8 * n_rows * n_features <= memory
     bare = copy(basis)
     del bare.centres  # points hold locks, so each worker prepares its own
-    plan = Derived(_with_features, table.pieces, workers.share((bare, kernel, centres[basis.kept])), held)
-    costs = outline(Dense(np.broadcast_to(0.0, (width, width))) if held else Nystrom(basis.centres, basis))
-    whole = Outline((height, width), costs.product * height / width, costs.gram * height / width)
-    return replace(table, pieces=workers.keep(plan) if held else plan, outline=whole, columns=None)
+    plan = Derived(_with_features, data.partitions, workers.share((bare, kernel, centres[basis.kept])), held)
+    square = Dense(np.broadcast_to(0.0, (n_features, n_features))) if held else Nystrom(basis.centres, basis)
+    costs, growth = outline(square), n_rows / n_features
+    whole = Outline((n_rows, n_features), costs.product * growth, costs.gram * growth)
+    return replace(data, partitions=workers.keep(plan) if held else plan, outline=whole, columns=None)
 
 
-def _longest(piece: Piece, kernel: Kernel) -> float:
-    return float(np.sqrt(np.abs(kernel.points(piece.X).diagonal()).max()))
+def _longest(partition: Partition, kernel: Kernel) -> float:
+    return float(np.sqrt(np.abs(kernel.points(partition.X).diagonal()).max()))
 
 
-def _lengths(table: Table, kernel: Kernel) -> Lengths:
-    found = table.workers.collect(Derived(_longest, table.pieces, kernel))
+def _lengths(data: PartitionedData, kernel: Kernel) -> Lengths:
+    found = data.workers.collect(Derived(_longest, data.partitions, kernel))
     longest = max(length or 0.0 for length in found)
     return Lengths(longest, longest)
 
@@ -119,21 +128,21 @@ def fit_partitions(
     if getattr(model, "centers", None) is None:
         remedy = "Use KernelClassifier or KernelRegressor with `centers`"
         raise inputs.needs_memory(f"{type(model).__name__} without centres", remedy)
-    table, targets = read_table(model, X, y, weights, settings, pack=False)
-    check_room(min(model.centers, table.shape[0]), model.memory)
-    assert table.columns is not None
-    model.kernel_ = kernel.fitted(table.columns.stand_ins(), np.ones(2))
+    data, targets = read_partitions(model, X, y, weights, settings, pack=False)
+    check_room(min(model.centers, data.shape[0]), model.memory)
+    assert data.columns is not None
+    model.kernel_ = kernel.fitted(two_rows_with(data.columns), np.ones(2))
     kept = np.flatnonzero(targets.weights)
-    table, targets = table.rows(kept), targets._replace(y=targets.y[kept], weights=targets.weights[kept])
+    data, targets = data.rows(kept), targets._replace(y=targets.y[kept], weights=targets.weights[kept])
     alpha, codes = model._alpha(targets), model._codes(targets)
 
-    pool, random = _gather_candidates(table, targets.weights, model.centers, model.random_state)
+    pool, random = _gather_candidates(data, targets.weights, model.centers, model.random_state)
     points, classes = model.kernel_.points(pool.X), None if codes is None else pool.codes
     chosen = choose_centres(points, pool.weights, model.centers, random, classes, pool.draws)
     basis = NystromBasis(points.take(chosen))
-    features = _features(table, basis, model.kernel_, pool.X[chosen], model.memory)
+    features = _features(data, basis, model.kernel_, pool.X[chosen], model.memory)
     pairs = codes if model._one_vs_one() else None
-    lengths, intercept = _lengths(table, model.kernel_), settings.fit_intercept
+    lengths, intercept = _lengths(data, model.kernel_), settings.fit_intercept
     w, solutions = fit_features(
         features, basis, lengths, len(chosen), targets, alpha, intercept, settings.tol, watch, pairs
     )

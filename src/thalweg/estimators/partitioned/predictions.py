@@ -5,22 +5,20 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
 from sklearn.metrics import accuracy_score
 
 from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
-from thalweg.estimators.partitioned.moments import Moments
-from thalweg.estimators.partitioned.pieces import template
+from thalweg.estimators.partitioned.moments import moments_of_columns
+from thalweg.estimators.partitioned.tasks import template
 from thalweg.matrices import Dense
-from thalweg.partitions import Derived, Source, Spread, side_by_side
-from thalweg.partitions.plans import fresh_name
+from thalweg.partitions import Derived, PerPartition, Source, with_aligned_columns
 
 
-def _answer(X: Any, model: Any, method: str, nothing: Array, offset: Any) -> Array:
+def _answer(X: Any, model: Any, method: str, empty: Array, offset: Any) -> Array:
     if not X.shape[0]:
-        return nothing
+        return empty
     if "n_threads" in vars(model):
         model = copy(model)
         model.n_threads = 1
@@ -35,19 +33,17 @@ def _answers(model: Any, method: str, source: Source) -> tuple[Callable[[Any], D
     model = copy(model)  # a later fit must not change the answers
     offset = vars(model).pop("_offset", None)
     with np.errstate(all="ignore"):  # a row of zeros may lie far from the data
-        nothing = getattr(model, method)(template(source.collection))[:0]
-    frozen = Spread.shared(model, len(source.heights))
-    return partial(Derived, _answer, source.partitions, frozen, method, nothing), nothing, offset
+        empty = getattr(model, method)(template(source.collection))[:0]
+    frozen = PerPartition.shared(model, len(source.row_counts))
+    return partial(Derived, _answer, source.partitions, frozen, method, empty), empty, offset
 
 
 def lazily(model: Any, method: str, X: Any) -> Any:
-    """A Dask array with a chunk for each partition."""
-    source, name = Source(X, "X"), fresh_name(method)
-    plan_for, nothing, offset = _answers(model, method, source)
-    plan = side_by_side(source, {"offset": offset}, getattr(model, "n_threads", None), plan_for)
-    keys = {k: (name, k, 0)[: nothing.ndim + 1] for k in range(len(source.heights))}
-    chunks = tuple(source.heights.tolist()), *((size,) for size in nothing.shape[1:])
-    return da.Array(plan.tasks(keys), name, chunks, meta=nothing)
+    """The result of `predict` or a like method, as a Dask array with a chunk for each partition."""
+    source = Source(X, "X")
+    plan_for, empty, offset = _answers(model, method, source)
+    plan = with_aligned_columns(source, {"offset": offset}, getattr(model, "n_threads", None), plan_for)
+    return plan.as_array(source.row_counts.tolist(), empty)
 
 
 def _sums(model: Any, X: Any, y: Any, weights: Any, measure: Callable[..., list[Any] | None]) -> list[Any]:
@@ -58,7 +54,7 @@ def _sums(model: Any, X: Any, y: Any, weights: Any, measure: Callable[..., list[
     def total(y: Any, weights: Any, offset: Any) -> list[Any] | None:
         return workers.total(Derived(measure, plan_for(offset), y, weights))
 
-    sums = side_by_side(source, {"y": y, "sample_weight": weights, "offset": offset}, threads, total)
+    sums = with_aligned_columns(source, {"y": y, "sample_weight": weights, "offset": offset}, threads, total)
     if sums is None:
         raise ValueError("X has no rows with any weight.")
     return sums
@@ -81,7 +77,7 @@ def _errors(predicted: Array, y: Any, weights: Any) -> list[Any] | None:
     y = inputs.numeric_target(None, y, len(predicted), several=True).reshape(len(predicted), -1)
     if not (weights := inputs.row_weights(weights, predicted, partial=True)).any():
         return None
-    return [weights @ np.square(y - predicted.reshape(y.shape)), Moments.of(Dense(y), weights)]
+    return [weights @ np.square(y - predicted.reshape(y.shape)), moments_of_columns(Dense(y), weights)]
 
 
 def accuracy(model: Any, X: Any, y: Any, weights: Any) -> float:
@@ -92,5 +88,5 @@ def accuracy(model: Any, X: Any, y: Any, weights: Any) -> float:
 def explained_share(model: Any, X: Any, y: Any, weights: Any) -> float:
     """R², averaged over the targets. As in scikit-learn, a constant one scores 1 if it is met, else 0."""
     errors, target = _sums(model, X, y, weights, _errors)
-    spread = target.total * target.variance
-    return float(1 - np.divide(errors, spread, out=np.sign(errors), where=spread > 0).mean())
+    variation = target.total * target.std**2
+    return float(1 - np.divide(errors, variation, out=np.sign(errors), where=variation > 0).mean())

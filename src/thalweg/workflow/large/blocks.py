@@ -10,7 +10,7 @@ from dask.task_spec import Task, TaskRef
 
 from thalweg._runtime.moments import Moments
 from thalweg.partitions.executors.base import Handle
-from thalweg.partitions.plans import fresh_name
+from thalweg.partitions.plans import Derived, PerPartition, fresh_name
 from thalweg.tables import TableModel
 from thalweg.tables.encoder import Features
 from thalweg.tables.model import Encoder, Units
@@ -39,9 +39,9 @@ class EncodedTable:
         features, _ = self.encoder.encode(sample.inputs)
         sample = replace(sample, encoding=Encoding(self.encoder, features))
         units = self._units(sample, choice.transform)
-        X, y, weights = self._arrays(features, units, weighted=bool(options.weight) or units.weighted)
+        X, y, weights = self._arrays(features, units)
         estimator = build_estimator(sample, choice).set_params(verbose=options.verbose)
-        estimator.fit(X, y, sample_weight=weights)
+        estimator.fit(X, y, sample_weight=weights if options.weight or units.weighted else None)
         return replace(as_model(sample, choice, estimator, units), rows=rows)
 
     def _units(self, sample: Dataset, transform: Transform) -> Units:
@@ -54,27 +54,19 @@ class EncodedTable:
         moments, weighted = self.moments[int(log)], transform is Transform.WEIGHTED_LOG
         return replace(units, offset=float(moments.mean), scale=float(moments.std) or 1.0, weighted=weighted)
 
-    def _arrays(
-        self, like: Features, units: Units, weighted: bool
-    ) -> tuple[da.Array, da.Array, da.Array | None]:
-        name, block_rows = fresh_name("block"), tuple(self.block_rows)
+    def _arrays(self, like: Features, units: Units) -> list[da.Array]:
+        """X, y and the weights as Dask arrays. One task loads a block for all three."""
         mean = None if self.moments is None else float(self.moments[0].mean)
-        futures = (
-            handle for handle in self.handles if isinstance(handle, TaskRef)
-        )  # if they are on a cluster
+        futures = (handle for handle in self.handles if isinstance(handle, TaskRef))  # on a cluster
         graph: dict[Any, Any] = {future.key: future for future in futures}
+        name = fresh_name("block")
         for k, handle in enumerate(self.handles):
             graph[name, k] = Task((name, k), _load, handle, units, mean)
-
-        def item(place: int, meta: Any) -> da.Array:
-            own = fresh_name("rows")
-            keys = [(own, k, 0)[: meta.ndim + 1] for k in range(len(block_rows))]
-            tasks = {key: Task(key, getitem, TaskRef((name, key[1])), place) for key in keys}
-            return da.Array(
-                graph | tasks, own, (block_rows, *((size,) for size in meta.shape[1:])), meta=meta
-            )
-
-        return item(0, like[:0]), item(1, np.empty(0)), item(2, np.empty(0)) if weighted else None
+        blocks = PerPartition([TaskRef((name, k)) for k in range(len(self.handles))], graph)
+        return [
+            Derived(getitem, blocks, place).as_array(self.block_rows, empty)
+            for place, empty in enumerate([like[:0], np.empty(0), np.empty(0)])
+        ]
 
 
 def _load(block: Handle, units: Units, mean: float | None) -> tuple[Any, ...]:
