@@ -10,8 +10,8 @@ from sklearn.base import clone
 
 import thalweg as tw
 from thalweg import LinearClassifier, LinearRegressor
-from thalweg.estimators.partitioned import starts
 from thalweg.partitions import workers
+from thalweg.solvers.reductions import from_partitions
 
 random = np.random.default_rng(0)
 HEIGHT = 600
@@ -118,7 +118,7 @@ def test_a_shuffled_frame_too_large_to_hold_is_read_once(table, monkeypatch):
 
 @pytest.mark.parametrize("case", ["two", "three", "sorted", "no intercept", "counts", "outlier"])
 def test_a_start_from_local_fits(case, monkeypatch):
-    monkeypatch.setattr(starts, "_sample_size", lambda *_: 50)
+    monkeypatch.setattr(from_partitions, "_sample_size", lambda *_: 50)
     order = np.argsort(TWO) if case == "sorted" else np.random.default_rng(0).permutation(HEIGHT)
     features, y = X[order], {"three": THREE, "counts": COUNTS, "outlier": COUNTS}.get(case, TWO)[order]
     model = LinearRegressor("poisson") if case in ("counts", "outlier") else LinearClassifier()
