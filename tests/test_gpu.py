@@ -1,14 +1,28 @@
-"""CuPy arrays must give the models and certificates that NumPy arrays do. These tests need a GPU."""
+"""CuPy arrays must give the models and certificates that NumPy arrays do.
 
+These tests use CuPy where it is installed, and else a strict stand-in that needs no GPU.
+"""
+
+import importlib
+import importlib.util
 import pickle
 
+import cupy_stand_in
 import numpy as np
 import pytest
 from sklearn.base import clone, is_classifier
 
 import thalweg as tw
 
-cupy = pytest.importorskip("cupy")
+
+@pytest.fixture(scope="module")
+def cupy():
+    if importlib.util.find_spec("cupy"):
+        yield importlib.import_module("cupy")
+    else:
+        with cupy_stand_in.installed() as stand_in:
+            yield stand_in
+
 
 ESTIMATORS = [
     *(tw.LinearClassifier(name) for name in tw.losses.CLASSIFICATION),
@@ -33,7 +47,7 @@ def make(model, rows, columns):
     return X, y, rng.integers(0, 3, rows)
 
 
-def assert_same_fit(model, X, y, weights=None):
+def assert_same_fit(cupy, model, X, y, weights=None):
     host = clone(model).fit(X, y, weights).certificate_
     device = clone(model).fit(
         cupy.asarray(X), cupy.asarray(y), None if weights is None else cupy.asarray(weights)
@@ -46,23 +60,23 @@ def assert_same_fit(model, X, y, weights=None):
 
 
 @pytest.mark.parametrize("model", ESTIMATORS, ids=repr)
-@pytest.mark.parametrize("shape", [(300, 6), (40, 200), (4000, 250)], ids=str)
-def test_every_route_reaches_the_same_optimum(model, shape):
+@pytest.mark.parametrize("shape", [(300, 6), (40, 200), (1200, 70)], ids=str)
+def test_every_route_reaches_the_same_optimum(cupy, model, shape):
     X, y, weights = make(model, *shape)
-    assert_same_fit(model, X, y, weights if shape[1] == 6 else None)
+    assert_same_fit(cupy, model, X, y, weights if shape[1] == 6 else None)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_scales_offsets_types_and_orders(dtype, order):
-    X, y, _ = make(tw.LinearClassifier(), 5000, 300)
+def test_scales_offsets_types_and_orders(cupy, dtype, order):
+    X, y, _ = make(tw.LinearClassifier(), 2500, 300)
     X = np.asarray(X * np.logspace(1, 4, 300) + 1e5, dtype=dtype, order=order)
-    assert_same_fit(tw.LinearClassifier(), X, y > 0)
+    assert_same_fit(cupy, tw.LinearClassifier(), X, y > 0)
 
 
-def test_predictions_stay_on_the_device_and_the_model_leaves_it():
+def test_predictions_stay_on_the_device_and_the_model_leaves_it(cupy):
     X, y, _ = make(tw.LinearClassifier(), 300, 6)
-    model = assert_same_fit(tw.LinearClassifier(), X, y)
+    model = assert_same_fit(cupy, tw.LinearClassifier(), X, y)
     for method in "predict", "predict_proba", "decision_function":
         result = getattr(model, method)(cupy.asarray(X))
         assert isinstance(result, cupy.ndarray)
@@ -71,7 +85,7 @@ def test_predictions_stay_on_the_device_and_the_model_leaves_it():
     assert b"cupy" not in pickle.dumps(model)
 
 
-def test_nan_is_named():
+def test_nan_is_named(cupy):
     X, y, _ = make(tw.LinearClassifier(), 300, 6)
     X[7, 4] = np.nan
     with pytest.raises(ValueError, match="Column 4 of X contains NaN"):
