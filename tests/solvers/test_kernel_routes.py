@@ -19,7 +19,7 @@ from thalweg.kernels.points import Tabulated
 from thalweg.losses.classification import SquaredMargin
 from thalweg.losses.softmax import Softmax
 from thalweg.matrices import Dense
-from thalweg.objectives import Origin, Problem, Rows
+from thalweg.objectives import LocalRows, Origin, Problem
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.proofs.kernel import certify_kernel
 from thalweg.regularizers import Regularizer
@@ -157,7 +157,7 @@ def test_float32_gets_there_without_float64(kind, monkeypatch):
 def test_a_linear_problem_is_solved_on_its_gram_matrix_alone(kind):
     X, y = reference.make_data(kind, 60, 5)
     own = problem_of(kind, X, y, 1e-2)
-    linear = Problem.of(Rows(Dense(X), own.y, own.weights), own.loss, Regularizer(1e-2), True, Origin())
+    linear = Problem.of(LocalRows(Dense(X), own.y, own.weights), own.loss, Regularizer(1e-2), True, Origin())
     solution = fit(linear, through_gram, 1e-6)
     assert solution.shortfall is None
     assert solution.objective == pytest.approx(reference.optimum(kind, X, y, 1e-2), rel=1e-6)

@@ -7,7 +7,7 @@ import numpy as np
 from thalweg._runtime.arrays import Array
 from thalweg.estimators.folds import Fold
 from thalweg.estimators.training import Training
-from thalweg.objectives import Rows
+from thalweg.objectives import LocalRows
 from thalweg.objectives.rows import whole_gram
 from thalweg.objectives.squares import Squares, Sums
 from thalweg.proofs.gram import Residuals
@@ -28,7 +28,7 @@ class SummedFolds:
     """Where the held-out rows split the table, their sums add up to all others, and nothing cancels."""
 
     def __init__(self, whole: Training, folds: Sequence[Fold], weights: Array) -> None:
-        self.whole, rows = whole, whole.problems[0].rows
+        self.whole, rows = whole, whole.problems[0].rows.local
         self.places = np.cumsum(weights > 0) - 1  # among the rows that `whole` kept
         self.held: dict[Fold, list[Sums]] = {}
         small = len(folds) <= min(_MOST_FOLDS, _MOST_ENTRIES / rows.n_features**2)
@@ -39,9 +39,9 @@ class SummedFolds:
 
     def _sums(self, which: Array) -> list[Sums]:
         """For each problem."""
-        first, *_ = all_rows = [problem.rows for problem in self.whole.problems]
+        first, *_ = all_rows = [problem.rows.local for problem in self.whole.problems]
         which = first.X.here(self.places[which])
-        part = Rows(first.X.rows(which), first.y[which], first.weights[which])
+        part = LocalRows(first.X.rows(which), first.y[which], first.weights[which])
         return [Sums.of(part.with_target(rows.y[which])) for rows in all_rows]
 
     def path(self, fold: Fold, regularizers: Sequence[Regularizer], tol: float | None) -> tuple[Array, Array]:

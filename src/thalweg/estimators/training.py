@@ -16,7 +16,7 @@ from thalweg._runtime.threads import Item, Result, each
 from thalweg.estimators.inputs import LARGEST, explain_bad_values
 from thalweg.losses import Loss
 from thalweg.matrices import Matrix, large_offsets
-from thalweg.objectives import Origin, Problem, Rows
+from thalweg.objectives import LocalRows, Origin, Problem, Rows
 from thalweg.objectives.hessians import iteration_cost
 from thalweg.objectives.problem import WarmStart
 from thalweg.objectives.rows import rows_of
@@ -126,8 +126,8 @@ class Training:
         def rows_for(part: slice, first: Rows | None) -> Rows:
             own_offset = None if offset is None else offset[:, part].copy(order=score_order(offset))
             if first is not None:
-                return first.with_target(targets.of_part(y, part), own_offset)
-            rows = Rows(shifted, targets.of_part(y, part), weights[:, None], offset=own_offset)
+                return first.local.with_target(targets.of_part(y, part), own_offset)
+            rows = LocalRows(shifted, targets.of_part(y, part), weights[:, None], offset=own_offset)
             if not rows.mean_square < LARGEST**2:
                 check_values(X, rows.moments[1], names)
             return rows

@@ -53,7 +53,7 @@ class Strips(Matrix):
 
     def _products(self, w: Array | None, respond: Response | None, outputs: int) -> tuple[Array, Array]:
         """X w and Xᵀ respond(X w), or either one, from a single reading of each strip."""
-        mixed = None if w is None else self.mix(w).astype(self.precision)
+        mixed: Array | None = None if w is None else self.mix(w).astype(self.precision)
         scores, cuts = np.zeros((self.shape[0], outputs), order="F"), self._cuts(self.strip_height())
 
         def run(some: slice) -> Array:

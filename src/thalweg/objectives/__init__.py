@@ -2,6 +2,6 @@
 
 from thalweg.objectives.origin import Origin
 from thalweg.objectives.problem import Problem
-from thalweg.objectives.rows import Rows
+from thalweg.objectives.rows import LocalRows, Rows
 
-__all__ = ["Origin", "Problem", "Rows"]
+__all__ = ["LocalRows", "Origin", "Problem", "Rows"]

@@ -48,7 +48,7 @@ def forming_cost(rows: Rows, loss: Loss) -> float:
         size = outputs * (rows.n_features + 1)
         return rows.n_samples * size * (1 + size / FLOPS_PER_NANOSECOND) + 5 * CALL_COST
     pairs = max(1, outputs * (outputs - 1) // 2)
-    return pairs * (rows.X.gram_cost() + CALL_COST + 2 * len(rows.cuts) * rows.n_features**2)
+    return pairs * (rows.X.gram_cost() + CALL_COST + 2 * rows.n_blocks * rows.n_features**2)
 
 
 def is_small(problem: Problem) -> bool:
@@ -111,7 +111,7 @@ def _updated_gram(objective: Smooth, point: Point) -> Array:
 
 def _updates_pay(rows: Rows, loss: Loss) -> bool:
     in_memory = rows.n_outputs == 1 and rows.in_memory and rows.X.on_host
-    return loss.has_flat_zones and in_memory and rows.X.gram_cost() > _WORTH_UPDATING * len(rows.cuts)
+    return loss.has_flat_zones and in_memory and rows.X.gram_cost() > _WORTH_UPDATING * rows.n_blocks
 
 
 def loss_hessian(objective: Smooth, point: Point) -> Array:
@@ -165,7 +165,7 @@ def hessian(objective: Smooth, point: Point) -> Array:
 
 
 def _sparse_gram(rows: Rows) -> Matrix | None:
-    return rows.X.sparse_gram(rows.weights[:, 0]) if rows.in_memory else None
+    return rows.local.X.sparse_gram(rows.local.weights[:, 0]) if rows.in_memory else None
 
 
 def hessian_product(objective: Smooth, point: Point) -> Callable[[Array], Array]:

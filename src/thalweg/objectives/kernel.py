@@ -16,7 +16,7 @@ from thalweg.losses import Loss
 from thalweg.matrices import Dense
 from thalweg.objectives.baseline import Baseline
 from thalweg.objectives.origin import Origin
-from thalweg.objectives.rows import Rows
+from thalweg.objectives.rows import LocalRows
 
 _WORTH_SYMMETRY = 500  # support points; with fewer, a second product costs more than it saves
 
@@ -42,9 +42,9 @@ class KernelProblem:
     peers: int = 1  # problems that may be solved side by side, this one among them
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> LocalRows:
         """The targets alone, in one block."""
-        return Rows(Dense(np.empty((len(self.y), 0))), self.y, self.weights, [slice(None)])
+        return LocalRows(Dense(np.empty((len(self.y), 0))), self.y, self.weights, [slice(None)])
 
     @cached_property
     def baseline(self) -> Baseline:

@@ -188,7 +188,7 @@ def sample_cost(rows: Rows, count: int) -> float:
 
 def sampled(objective: Smooth, point: Point, count: int, seed: int) -> Preconditioner:
     """One float32 block for each output, from `count` rows. It needs the rows in memory."""
-    rows = objective.rows
+    rows = objective.rows.local
     curvatures = gather(rows.run(_curvatures, point.state, loss=objective.loss)[0])
     outputs = coupled_outputs(rows, objective.loss)
     if outputs > 1 and outputs * rows.n_features**2 > _MOST_ENTRIES:

@@ -7,17 +7,18 @@ summing depends on the number of threads, so results do not either.
 
 import math
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from thalweg._runtime.arrays import Array, score_order, to_host
 from thalweg._runtime.threads import Result, checkpoint, each, fold, spans
-from thalweg.matrices import Matrix
+from thalweg.matrices import Matrix, MatrixInfo
 from thalweg.matrices.storage import spread_rows
 
-State = Any  # a list with a piece for each block; for distant rows, a way to compute one
+State = Any  # a list with a piece for each block; for partitioned rows, a way to compute one
 Task = Callable[..., tuple[Any, tuple[Any, ...]]]
 
 ROW_COST = 20.0  # nanoseconds for a loss and its derivatives on one score
@@ -101,91 +102,43 @@ class Cache:
         return (compute,) in self._results
 
 
-class Rows:
-    """Rows in memory, whose passes run on threads.
+class Rows(ABC):
+    """Weighted rows wherever they are stored, reached through passes.
 
-    A quadratic loss must have its offset taken out of `y`, since its routes read the targets directly.
+    A quadratic loss must have its offset taken out of the target, since its routes read that directly.
     """
 
-    # Nanoseconds that a pass costs beyond its arithmetic. Where it is not 0 the rows are distant: only passes
-    # can reach them, each a round trip to workers or a reading of files.
-    round_cost = 0.0
-    in_memory = True
+    in_memory: bool  # whether `local` is available. If not, each pass is a round trip to workers or to files
+    round_cost = 0.0  # nanoseconds that a pass costs beyond its arithmetic
+    n_partitions = 1
+    n_blocks: int  # whose sums a pass adds up; a partition counts as one
     summary: "Rows | None" = None  # a few rows at hand whose targets have the same distribution
-    has_offset = False
 
-    def __init__(
-        self,
-        X: Matrix,
-        y: Array,
-        weights: Array,
-        cuts: list[slice] | None = None,
-        offset: Array | None = None,
-    ) -> None:
-        self.X, self.y, self.weights = X, y, weights
-        self.offset, self.has_offset = offset, offset is not None
+    def __init__(self, X: MatrixInfo, n_outputs: int, has_offset: bool) -> None:
+        self.X, self.n_outputs, self.has_offset = X, n_outputs, has_offset
         self.n_samples, self.n_features = X.shape
-        self.n_outputs = y.shape[1]
-        self.cuts = cuts or spans(self.n_samples, self._block_count())
-        self.blocks = [Block(X.rows(cut), y[cut], weights[cut], rows_of(offset, cut)) for cut in self.cuts]
         self.cache = Cache()
 
-    def _block_count(self) -> int:
-        """A power of two that grows with the root of the work: blocks get both more and larger."""
-        if self.X.parallel:
-            return 1
-        cost = self.X.product_cost(self.n_outputs) + ROW_COST * self.y.size
-        wanted = min(math.sqrt(cost / _BLOCK_COST), cost / (10 * self.n_features * self.n_outputs))
-        return 2 ** int(math.log2(max(wanted, 1)))
+    @property
+    def local(self) -> "LocalRows":
+        """The rows with their arrays, for a route that needs them in memory."""
+        raise TypeError("These rows are not in this process's memory.")
 
-    def with_target(self, y: Array, offset: Array | None = None) -> "Rows":
-        rows = Rows(self.X, y, self.weights, self.cuts, offset)
-        rows.cache = self.cache
-        return rows
-
-    def sample(self, count: int) -> "Rows":
-        """Rows from all over, which share the weight of the others."""
-        which = np.sort(spread_rows(self.n_samples, count))
-        weights = self.weights[which]
-        weights *= self.weights.sum() / weights.sum()
-        return Rows(
-            self.X.rows(which), np.asfortranarray(self.y[which]), weights, offset=rows_of(self.offset, which)
-        )
-
-    def with_matrix(self, X: Matrix) -> "Rows":
-        """The same rows with other features, in the same blocks, so that states carry over."""
-        return Rows(X, self.y, self.weights, self.cuts, self.offset)
-
-    def with_columns(self, columns: Array) -> "Rows":
-        rows = self.narrowed(columns)
-        rows.cache.put(_moments, tuple(moment[columns] for moment in self.moments))
-        return rows
-
-    def narrowed(self, columns: Array) -> "Rows":
-        return self.with_matrix(self.X.columns(columns))
-
+    @abstractmethod
     def run_in_place(self, task: Task, *states: State | None, **message: Any) -> tuple[State, list[Any]]:
         """Run a pass. The sums stay on the device that holds the rows."""
-        if len(self.blocks) == 1:  # nothing to share out or to add up
-            checkpoint()
-            piece, sums = task(self.blocks[0], *[state and state[0] for state in states], **message)
-            return [piece], list(sums)
-        new_state: State = []
-        totals: list[Any] = []
 
-        def work(k: int) -> tuple[Any, tuple[Any, ...]]:
-            return task(self.blocks[k], *(state and state[k] for state in states), **message)
+    @abstractmethod
+    def field(self, state: State, name: str) -> State:
+        """One field of a state that has several."""
 
-        def take(result: tuple[Any, tuple[Any, ...]]) -> None:
-            if new_state:
-                for k, part in enumerate(result[1]):
-                    totals[k] += part
-            else:
-                totals.extend(result[1])
-            new_state.append(result[0])
+    @abstractmethod
+    def narrowed(self, columns: Array) -> "Rows":
+        """The same rows with only these columns, in the same blocks, and with an empty cache."""
 
-        fold(work, range(len(self.blocks)), take)
-        return new_state, totals
+    @abstractmethod
+    def sum_over_partitions(self, function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+        """The sums of `function(rows, *arguments)`, each from the `LocalRows` of one partition."""
 
     def run(self, task: Task, *states: State | None, **message: Any) -> tuple[State, list[Any]]:
         """Run a pass and bring its sums to the host."""
@@ -196,32 +149,25 @@ class Rows:
         return self.run(task, *states, **message)[1]
 
     def derive(self, task: Task, *states: State | None, **message: Any) -> State:
-        """The state of a pass without sums. Distant rows put it off until a sum needs it."""
+        """The state of a pass without sums. Partitioned rows put it off until a sum needs it."""
         return self.run(task, *states, **message)[0]
 
-    def field(self, state: State, name: str) -> State:
-        """One field of a state that has several."""
-        return [getattr(piece, name) for piece in state]
-
     def keep(self, state: State) -> State:
-        """Distant rows recompute a state whenever it is used, unless it is kept."""
+        """Partitioned rows recompute a state whenever it is used, unless it is kept."""
         return state
 
-    def schedule(self, task: Task, *states: State | None, **message: Any) -> None:
-        """Say that this pass will probably be asked for. Distant rows run it along with the next one."""
+    def schedule(self, task: Task, *states: State | None, **message: Any) -> None:  # noqa: B027
+        """Say that this pass will probably be asked for. Partitioned rows run it along with the next one."""
+
+    def with_columns(self, columns: Array) -> "Rows":
+        """`narrowed`, with the moments that are known already."""
+        rows = self.narrowed(columns)
+        rows.cache.put(_moments, tuple(moment[columns] for moment in self.moments))
+        return rows
 
     def gradient(self, slopes: State) -> Array:
         """The weighted sum of slope × row."""
-        if (columns := self.X.stored_transpose()) is None:
-            return self.total(_gradient, slopes)[0]
-        # Reading along columns is twice as fast as scattering into a long vector.
-        weighted = gather(slopes) * self.weights
-        return gather(
-            each(lambda cut: columns.rows(cut).times(weighted), spans(self.n_features, 2 * len(self.cuts)))
-        )
-
-    def scatter(self, values: Array) -> State:
-        return [values[cut] for cut in self.cuts]
+        return self.total(_gradient, slopes)[0]
 
     def cached(self, compute: Callable[..., Result], *options: Any) -> Result:
         """`compute(rows, *options)`, which must depend on X and the weights alone."""
@@ -252,19 +198,105 @@ class Rows:
         """`Block.gram` at unit curvature, over all rows; not to be written to."""
         return self.cached(whole_gram)
 
+
+class LocalRows(Rows):
+    """Rows in this process's memory, whose passes run on threads."""
+
+    X: Matrix
+    in_memory = True
+
+    def __init__(
+        self,
+        X: Matrix,
+        y: Array,
+        weights: Array,
+        cuts: list[slice] | None = None,
+        offset: Array | None = None,
+    ) -> None:
+        super().__init__(X, y.shape[1], offset is not None)
+        self.y, self.weights, self.offset = y, weights, offset
+        self.cuts = cuts or spans(self.n_samples, self._block_count())
+        self.n_blocks = len(self.cuts)
+        self.blocks = [Block(X.rows(cut), y[cut], weights[cut], rows_of(offset, cut)) for cut in self.cuts]
+
     @property
-    def float32(self) -> "Rows":
+    def local(self) -> Self:
+        return self
+
+    def _block_count(self) -> int:
+        """A power of two that grows with the root of the work: blocks get both more and larger."""
+        if self.X.parallel:
+            return 1
+        cost = self.X.product_cost(self.n_outputs) + ROW_COST * self.y.size
+        wanted = min(math.sqrt(cost / _BLOCK_COST), cost / (10 * self.n_features * self.n_outputs))
+        return 2 ** int(math.log2(max(wanted, 1)))
+
+    def with_target(self, y: Array, offset: Array | None = None) -> "LocalRows":
+        rows = LocalRows(self.X, y, self.weights, self.cuts, offset)
+        rows.cache = self.cache
+        return rows
+
+    def sample(self, count: int) -> "LocalRows":
+        """Rows from all over, which share the weight of the others."""
+        which = np.sort(spread_rows(self.n_samples, count))
+        weights = self.weights[which]
+        weights *= self.weights.sum() / weights.sum()
+        return LocalRows(
+            self.X.rows(which), np.asfortranarray(self.y[which]), weights, offset=rows_of(self.offset, which)
+        )
+
+    def with_matrix(self, X: Matrix) -> "LocalRows":
+        """The same rows with other features, in the same blocks, so that states carry over."""
+        return LocalRows(X, self.y, self.weights, self.cuts, self.offset)
+
+    def narrowed(self, columns: Array) -> "LocalRows":
+        return self.with_matrix(self.X.columns(columns))
+
+    def run_in_place(self, task: Task, *states: State | None, **message: Any) -> tuple[State, list[Any]]:
+        if len(self.blocks) == 1:  # nothing to share out or to add up
+            checkpoint()
+            piece, sums = task(self.blocks[0], *[state and state[0] for state in states], **message)
+            return [piece], list(sums)
+        new_state: State = []
+        totals: list[Any] = []
+
+        def work(k: int) -> tuple[Any, tuple[Any, ...]]:
+            return task(self.blocks[k], *(state and state[k] for state in states), **message)
+
+        def take(result: tuple[Any, tuple[Any, ...]]) -> None:
+            if new_state:
+                for k, part in enumerate(result[1]):
+                    totals[k] += part
+            else:
+                totals.extend(result[1])
+            new_state.append(result[0])
+
+        fold(work, range(len(self.blocks)), take)
+        return new_state, totals
+
+    def field(self, state: State, name: str) -> State:
+        return [getattr(piece, name) for piece in state]
+
+    def gradient(self, slopes: State) -> Array:
+        if (columns := self.X.stored_transpose()) is None:
+            return super().gradient(slopes)
+        # Reading along columns is twice as fast as scattering into a long vector.
+        weighted = gather(slopes) * self.weights
+        return gather(
+            each(lambda cut: columns.rows(cut).times(weighted), spans(self.n_features, 2 * len(self.cuts)))
+        )
+
+    def scatter(self, values: Array) -> State:
+        return [values[cut] for cut in self.cuts]
+
+    @property
+    def float32(self) -> "LocalRows":
         """The same rows, with faster and rougher products."""
         rows = self.with_matrix(self.cached(float32_matrix))
         rows.cache.put(_moments, self.moments)
         return rows
 
-    @property
-    def n_partitions(self) -> int:
-        return 1
-
     def sum_over_partitions(self, function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
-        """The sums of `function(rows, *arguments)`, each from the `Rows` of one partition."""
         return function(self, *arguments)
 
 
@@ -289,7 +321,7 @@ def whole_gram(rows: Rows) -> Array:
 
 
 def float32_matrix(rows: Rows) -> Matrix:
-    return rows.X.float32()
+    return rows.local.X.float32()
 
 
 def column_moments(block: Block) -> tuple[None, tuple[Array, Array]]:

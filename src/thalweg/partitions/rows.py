@@ -1,13 +1,13 @@
-"""Rows that stay in their partitions. Each partition is `Rows` in memory, and runs the same passes."""
+"""Rows that stay in their partitions. Each is a `LocalRows` on its worker, and runs the same passes."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from operator import getitem
-from typing import Any
+from typing import Any, Self
 
 from thalweg._runtime.arrays import Array
 from thalweg.matrices import MatrixInfo
-from thalweg.objectives.rows import Cache, Rows, State, Task, column_moments
+from thalweg.objectives.rows import LocalRows, Rows, State, Task, column_moments
 from thalweg.partitions.plans import Derived
 from thalweg.partitions.workers import Workers
 
@@ -17,7 +17,7 @@ _READING = 4  # products that reading a partition anew costs, at the least
 
 @dataclass(frozen=True)
 class Outline(MatrixInfo):
-    """All that the choice of routes needs to know of a matrix."""
+    """The shape of a partitioned matrix, and the costs of one product and of XᵀX over all partitions."""
 
     shape: tuple[int, int]
     product: float
@@ -41,18 +41,17 @@ def _together(*sums: list[Any]) -> list[list[Any]]:
 class PartitionedRows(Rows):
     """`plan` gives a partition's rows. A state is a plan too, so it takes no memory and can be replayed."""
 
-    X: Any
+    X: Outline
     in_memory = False
 
     def __init__(
         self, workers: Workers, plan: Derived, X: Outline, outputs: int, has_offset: bool = False
     ) -> None:
-        self.workers, self.plan, self.X, self.has_offset = workers, plan, X, has_offset
-        (self.n_samples, self.n_features), self.n_outputs = X.shape, outputs
-        self.cuts = [slice(None)] * workers.count
+        super().__init__(X, outputs, has_offset)
+        self.workers, self.plan = workers, plan
+        self.n_partitions = self.n_blocks = workers.count
         self.round_cost = _ROUND_COST + _PARTITION_COST * workers.count
         self.round_cost += 0.0 if workers.has_room else _READING * X.product
-        self.cache = Cache()
         self._waiting: list[Derived] = []
         self._answers: dict[Hashable, tuple[Derived, list[Any]]] = {}  # a plan keeps its identity in use
 
@@ -64,31 +63,26 @@ class PartitionedRows(Rows):
             self.cache = other.cache
         return self
 
-    def narrowed(self, columns: Array) -> "PartitionedRows":
+    def narrowed(self, columns: Array) -> Self:
         share = len(columns) / self.n_features
         outline = Outline((self.n_samples, len(columns)), self.X.product, self.X.gram * share**2)
-        return PartitionedRows(
-            self.workers, Derived(Rows.narrowed, self.plan, columns), outline, self.n_outputs, self.has_offset
-        )
+        plan = Derived(LocalRows.narrowed, self.plan, columns)
+        return type(self)(self.workers, plan, outline, self.n_outputs, self.has_offset)
 
     def _pass(self, item: int, task: Task, states: tuple[State, ...], message: dict[str, Any]) -> Derived:
-        return Derived(getitem, Derived(Rows.run_in_place, self.plan, task, *states, **message), item)
+        return Derived(getitem, Derived(LocalRows.run_in_place, self.plan, task, *states, **message), item)
 
     def derive(self, task: Task, *states: State | None, **message: Any) -> State:
         return self._pass(0, task, states, message)
 
     def field(self, state: State, name: str) -> State:
-        return Derived(Rows.field, self.plan, state, name)
+        return Derived(LocalRows.field, self.plan, state, name)
 
     def keep(self, state: State) -> State:
         return self.workers.keep(state)
 
     def schedule(self, task: Task, *states: State | None, **message: Any) -> None:
         self._waiting.append(self._pass(1, task, states, message))
-
-    @property
-    def n_partitions(self) -> int:
-        return self.workers.count
 
     def sum_over_partitions(self, function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
         return self._total_of(Derived(function, self.plan, *arguments))
@@ -97,17 +91,15 @@ class PartitionedRows(Rows):
         """One round, for sums that are at most as large as a Hessian."""
         return self.workers.total(plan, size=8 * (self.n_features * self.n_outputs) ** 2)
 
-    def run(self, task: Task, *states: State | None, **message: Any) -> tuple[State, list[Any]]:
+    def run_in_place(self, task: Task, *states: State | None, **message: Any) -> tuple[State, list[Any]]:
         wanted = self._pass(1, task, states, message)
         if wanted.identity not in self._answers:
             plans, self._waiting = {plan.identity: plan for plan in (wanted, *self._waiting)}, []
-            # What was foreseen about a point is of no use once the fit has moved on.
+            # Sums that were scheduled at a point are of no use once the fit has moved on.
             self._answers = {key: found for key, found in self._answers.items() if _is_stateless(found[0])}
             sums = self._total_of(Derived(_together, *plans.values()))
             self._answers.update(zip(plans, zip(plans.values(), sums, strict=True), strict=True))
         return self.derive(task, *states, **message), self._answers.pop(wanted.identity)[1]
-
-    run_in_place = run
 
 
 def _is_stateless(sums: Derived) -> bool:

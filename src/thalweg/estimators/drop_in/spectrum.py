@@ -7,7 +7,7 @@ import numpy as np
 from thalweg._runtime.arrays import EPSILON, Array, to_host
 from thalweg._runtime.threads import spans
 from thalweg.linalg.factors import factored
-from thalweg.objectives import Rows
+from thalweg.objectives import LocalRows, Rows
 
 _SVD_WORK = 1e7  # rows × columns × the lesser of them: a few milliseconds
 _MOST_VALUES = 1000  # beyond this, finding them takes longer than the fit
@@ -24,7 +24,7 @@ def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
     """The singular values of diag(√weights) X, with X centred if asked. None if they would be costly."""
     count, entries = min(rows.n_samples, rows.n_features), rows.n_samples * rows.n_features
     if count * entries <= _SVD_WORK and rows.in_memory:
-        values = np.linalg.svd(_strip(rows, slice(None), centred), compute_uv=False)
+        values = np.linalg.svd(_strip(rows.local, slice(None), centred), compute_uv=False)
         return Spectrum(values, EPSILON * max(rows.n_samples, rows.n_features))
     if count > _MOST_VALUES or rows.X.product_cost() < 0.01 * entries:  # nearly all zeros: fitted by products
         return None
@@ -37,14 +37,16 @@ def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
     elif count * entries > _WIDE_WORK or not rows.in_memory:
         return None
     else:
-        strips = (_strip(rows, span, centred) for span in spans(rows.n_features, entries // _STRIP_ENTRIES))
+        strips = (
+            _strip(rows.local, span, centred) for span in spans(rows.n_features, entries // _STRIP_ENTRIES)
+        )
         squares = sum(strip @ strip.T for strip in strips)
         largest = np.trace(squares)
     values = np.sqrt(np.maximum(factored(np.linalg.eigvalsh, squares)[::-1][:count], 0.0))
     return Spectrum(values, np.sqrt(8 * EPSILON * largest) / (values[0] or 1.0))
 
 
-def _strip(rows: Rows, columns: slice, centred: bool) -> Array:
+def _strip(rows: LocalRows, columns: slice, centred: bool) -> Array:
     """Some columns of the matrix whose singular values are wanted, on the host."""
     strip, weights = (
         to_host(rows.X.columns(np.arange(rows.n_features)[columns]).dense()),

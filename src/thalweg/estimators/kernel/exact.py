@@ -104,7 +104,7 @@ def fit_kernel(points: Points, parts: Sequence[Part], aim: Aim) -> list[Fit]:
 
     def work(part: Part) -> Fit:
         own, memory = (points, shared) if isinstance(part.rows, slice) else (points.take(part.rows), {})
-        loss, _, weights, _ = part.targets
+        loss, weights = part.targets.loss, part.targets.weights
         y, levels = part.targets.levelled(fit_intercept)
         shares, origin = (weights / weights.sum())[:, None], Origin(targets=levels)
         peers = 1 if own is points else len(parts)

@@ -20,7 +20,7 @@ from thalweg.estimators.partitioned.moments import two_rows_with
 from thalweg.estimators.training import Targets, Training
 from thalweg.matrices import Dense
 from thalweg.matrices.storage import OFFSET
-from thalweg.objectives import Rows
+from thalweg.objectives import LocalRows, Rows
 from thalweg.partitions import (
     Derived,
     Outline,
@@ -90,7 +90,7 @@ class _PartitionedTraining(Training):
             has_offset = data.fitted_offset is not None and not targets.loss.absorbs_offset
             rows = PartitionedRows(data.workers, plan, data.outline, own.shape[1], has_offset).like(first)
             if data.labels is not None and data.fitted_offset is None:
-                rows.summary = Rows(Dense(np.zeros((len(own), 1))), own, self.targets.weights[:, None])
+                rows.summary = LocalRows(Dense(np.zeros((len(own), 1))), own, self.targets.weights[:, None])
             return rows
 
         self._pose(rows_for, fit_intercept, shift, levels)

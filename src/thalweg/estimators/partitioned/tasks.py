@@ -18,7 +18,7 @@ from thalweg.estimators.partitioned.moments import moments_of_columns
 from thalweg.losses import Loss
 from thalweg.matrices import Dense, Matrix, as_matrix
 from thalweg.matrices.storage import spread_rows
-from thalweg.objectives import Rows
+from thalweg.objectives import LocalRows
 from thalweg.objectives.rows import rows_of
 from thalweg.partitions import Outline
 from thalweg.partitions.workers import add_up
@@ -213,7 +213,7 @@ def as_rows(
     levels: Array,
     loss: Loss,
     fitted_offset: Callable[[Array], Array] | None,
-) -> Rows:
+) -> LocalRows:
     """The partition as `Rows` for the outputs in `part`.
 
     `of_labels` holds each label's targets. `fitted_offset` gives the offset a column for each output.
@@ -229,4 +229,4 @@ def as_rows(
             y, offset = y - offset, None
     block_rows = max(_BLOCK_SCORES // y.shape[1], partition.X.shape[1] ** 2 // 4)  # a Hessian for each
     cuts = None if partition.X.parallel else spans(len(y), -(-len(y) // block_rows))
-    return Rows(partition.X, np.asfortranarray(y), partition.weights[:, None], cuts, offset)
+    return LocalRows(partition.X, np.asfortranarray(y), partition.weights[:, None], cuts, offset)

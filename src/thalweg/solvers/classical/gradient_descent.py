@@ -70,7 +70,7 @@ class _Plain:
         return self._at(w)[1] if w is self.output.last else textbook.objective_at(self.problem, w)
 
     def advance(self, count: int) -> Array:
-        output, problem, rows = self.output, self.problem, self.problem.rows
+        output, problem, rows = self.output, self.problem, self.problem.rows.local
         if output.taken < self.handover:
             return output.advance(count)
         if self.compiled is None:

@@ -58,7 +58,7 @@ def pays(problem: Problem) -> bool:
 
 
 def _terms(problem: Problem) -> _Terms | None:
-    rows, regularizer = problem.rows, problem.regularizer
+    rows, regularizer = problem.rows.local, problem.regularizer
     terms = conjugate_terms(problem.loss, rows.y[:, 0])
     if terms is None or terms[4].any() or not np.isfinite(terms).all():
         return None
@@ -115,7 +115,7 @@ def interior_point(problem: Problem, start: Array, goal: Goal) -> Iterator[Progr
     if (terms := _terms(problem)) is None:
         return
     A, kinks, low, span, ridge, copies = terms
-    rows, baseline = problem.rows, problem.baseline
+    rows, baseline = problem.rows.local, problem.baseline
     w, shares, reach = problem.start()[: A.shape[1], 0], span / span.sum(), baseline.inverse_curvature
 
     def progress(w: Array, slopes: Array, gap: float) -> Progress:

@@ -16,7 +16,7 @@ from thalweg._runtime.arrays import TINY, Array
 from thalweg._runtime.memory import aligned_zeros
 from thalweg._runtime.threads import checkpoint, spans
 from thalweg.matrices import Dense, Matrix
-from thalweg.objectives import Problem, Rows
+from thalweg.objectives import LocalRows, Problem
 from thalweg.objectives.rows import float32_matrix, gather
 from thalweg.solvers.driver import Goal, Progress, unit_goal
 from thalweg.solvers.dual.pace import too_slow
@@ -34,7 +34,7 @@ _CAUTION = 2.0  # on the expected gap, since a failed proof costs more than a ro
 _NANOSECONDS_BETWEEN_CHECKPOINTS = 5e7
 
 
-def _as_full_rows(rows: Rows, centred: bool) -> tuple[tuple[Array, ...], Array]:
+def _as_full_rows(rows: LocalRows, centred: bool) -> tuple[tuple[Array, ...], Array]:
     """Dense rows as the loop reads them, less a mean that would make them undo each other; and their ‖x‖²."""
     X, mean = rows.X.as_dense(), rows.moments[0] * centred
     values = np.ascontiguousarray(X.values, np.result_type(X.values, np.float32)).ravel()
@@ -56,7 +56,7 @@ class _DualState:
     def __init__(self, problem: Problem, start: Array, in_float32: bool) -> None:
         from thalweg.solvers.dual.dual_loops import epoch_for
 
-        rows = problem.rows
+        rows = problem.rows.local
         self.X: Matrix
         if rows.X.is_sparse:
             X = rows.cached(float32_matrix) if in_float32 else rows.X  # sweeps wait on memory
@@ -200,7 +200,7 @@ def _rounds(problem: Problem, state: _DualState, goal: Goal, budget: float) -> I
             state.parameters(),
             objective,
             expected,
-            partial(problem.rows.scatter, state.newest[:, None].copy()),
+            partial(problem.rows.local.scatter, state.newest[:, None].copy()),
         )
 
         if expected <= goal(objective) or count % _WINDOW == 0 or not len(active):

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from thalweg._runtime.arrays import TINY, Array, namespace, to_host
+from thalweg._runtime.arrays import TINY, Array, to_host
 from thalweg.linalg.factors import cholesky
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block, gather
@@ -34,7 +34,7 @@ def _products(block: Block, coefficients: Array) -> tuple[Array, tuple[()]]:
 
 def _rough_inverse(problem: Problem, ridge: float, factored: bool) -> Operator:
     """Of X Xᵀ s + ridge: from a factor of float32 products, which are twice as fast, or the diagonal."""
-    rows = problem.rows
+    rows = problem.rows.local
     if not ridge:  # scaled rows would then be another problem
         return np.copy
     if factored:
@@ -51,7 +51,7 @@ def _steps(
     times: Operator, inverse: Operator, problem: Problem, guess: Array | None
 ) -> Iterator[tuple[Array, Array, Array]]:
     """Ever better a, with the intercepts and what is left over. Each output takes its own steps."""
-    rows, xp = problem.rows, namespace(problem.rows.y)
+    rows, xp = problem.rows.local, problem.rows.local.X.xp
     shares, spread = rows.weights[:, 0], inverse(xp.ones((rows.n_samples, 1)))
     spread *= problem.fit_intercept / (shares @ spread)
 
@@ -86,7 +86,7 @@ def dual_residuals(
     problem: Problem, w: Array, goal: Goal, budget: float, factored: bool = False
 ) -> Iterator[Progress]:
     """Hands over once it seems to need over `budget` steps."""
-    rows, curvature = problem.rows, float(problem.loss.curvature(1.0, 0.0))
+    rows, curvature = problem.rows.local, float(problem.loss.curvature(1.0, 0.0))
     ridge, shares = problem.regularizer.l2 / curvature, rows.weights[:, 0]
 
     def lift(a: Array) -> Array:

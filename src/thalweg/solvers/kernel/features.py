@@ -15,7 +15,7 @@ from thalweg._runtime.threads import each
 from thalweg.kernels.features.low_rank import LowRank
 from thalweg.losses import Squared
 from thalweg.matrices import Dense, Matrix
-from thalweg.objectives import Origin, Problem, Rows
+from thalweg.objectives import LocalRows, Origin, Problem, Rows
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.rows import State, gather
 from thalweg.proofs.fenchel_young import Bound
@@ -79,7 +79,7 @@ def on_features(
     def wanted(objective: float) -> float:
         return max(goal(objective), enough * problem.baseline.scale(objective))
 
-    rows = Rows(X, problem.y, problem.weights)
+    rows = LocalRows(X, problem.y, problem.weights)
     for found in _solutions(problem, rows, wanted, lambda step: _from_dual(problem, step.w, step.dual())):
         if isinstance(found, Bound):
             w = _from_dual(problem, found.w, found.dual())
@@ -118,7 +118,7 @@ def on_factor(
         w[pivots], w[-1] = solve_triangular(triangle, u[:-1], "T", lower=True, check_finite=False), u[-1]
         return w
 
-    rows = Rows(Dense(factor), problem.y, problem.weights)
+    rows = LocalRows(Dense(factor), problem.y, problem.weights)
     for found in _solutions(problem, rows, goal, lambda step: on_pivots(step.w)):
         if not isinstance(found, Bound):
             yield found

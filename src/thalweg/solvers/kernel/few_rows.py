@@ -20,7 +20,7 @@ _MOST_ROUNDS = 20
 
 
 def through_gram(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
-    rows, alpha = problem.rows, problem.regularizer.l2
+    rows, alpha = problem.rows.local, problem.regularizer.l2
     few = rows.n_samples <= _MOST_ROWS and rows.n_samples * rows.n_features <= _MOST_ENTRIES
     if problem.loss.quadratic or not (few and 0 < rows.mean_square < _STIFFEST * alpha * rows.n_samples):
         return

@@ -7,7 +7,7 @@ import numpy as np
 from thalweg._runtime.arrays import Array
 from thalweg.losses import Loss
 from thalweg.matrices import Dense
-from thalweg.objectives.rows import Rows
+from thalweg.objectives.rows import LocalRows
 from thalweg.objectives.smooth import Local, Point, Smooth
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.kernel.gram import Cholesky, Gram
@@ -58,7 +58,7 @@ class OnFeatures:
 
     def __init__(self, factor: Array, stiffness: Stiffness, fit_intercept: bool) -> None:
         loss, C, curvature = self.stiffness = stiffness
-        self.rows = Rows(Dense(factor), curvature, C)
+        self.rows = LocalRows(Dense(factor), curvature, C)
         self.objective = Smooth(self.rows, loss, Regularizer(1.0), fit_intercept)
         state = [Local(part, part, part) for part in self.rows.scatter(curvature)]
         w = np.zeros((factor.shape[1] + 1, curvature.shape[1]))

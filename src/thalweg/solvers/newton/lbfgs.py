@@ -92,5 +92,5 @@ def quasi_newton(problem: Problem, w: Array, goal: Goal, budget: float) -> Itera
     model = partial(QuasiNewtonModel, most_steps=budget)
     in_float32 = unit_goal(problem, goal) >= _FLOAT32_GAP
     return smooth_descent(
-        replace(problem, rows=problem.rows.float32) if in_float32 else problem, w, goal, model
+        replace(problem, rows=problem.rows.local.float32) if in_float32 else problem, w, goal, model
     )

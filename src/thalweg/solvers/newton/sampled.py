@@ -9,7 +9,7 @@ from thalweg._runtime.arrays import Array
 from thalweg.linalg.factors import cholesky
 from thalweg.objectives import Problem
 from thalweg.objectives.preconditioners import Preconditioner, sample_cost, sampled
-from thalweg.objectives.rows import Rows, State, gather
+from thalweg.objectives.rows import LocalRows, State, gather
 from thalweg.objectives.smooth import Local, Point, Smooth
 from thalweg.solvers.driver import Goal, Progress
 from thalweg.solvers.newton.descent import smooth_descent
@@ -27,18 +27,18 @@ _MOST_STEPS = 300  # by then the exact Hessian is the better buy
 
 def _curved_rows(objective: Smooth, point: Point) -> tuple[Smooth, Point]:
     """An objective with the same Hessian at this point, and fewer rows."""
-    rows, curvature = objective.rows, gather([local.curvature for local in point.state])
+    rows, curvature = objective.rows.local, gather([local.curvature for local in point.state])
     which = np.flatnonzero(curvature)
     if not 0 < len(which) <= max(_WORTH_GATHERING * rows.n_samples, rows.n_features):
         return objective, point
-    few = Rows(rows.X.rows(which), rows.y[which], rows.weights[which])
+    few = LocalRows(rows.X.rows(which), rows.y[which], rows.weights[which])
     state = [Local(None, None, part) for part in few.scatter(curvature[which])]
     return replace(objective, rows=few), point._replace(state=state)
 
 
 def _through_rows(objective: Smooth, point: Point) -> Preconditioner:
     """The exact Hessian of fewer rows than columns, inverted by Woodbury's identity."""
-    rows, l2 = objective.rows, objective.regularizer.l2
+    rows, l2 = objective.rows.local, objective.regularizer.l2
     weights = gather([local.curvature for local in point.state]) * rows.weights
     X, total = rows.X.dense(), weights.sum() or 1.0
     means = X.T @ weights * (objective.fit_intercept / total)
@@ -94,7 +94,7 @@ def sampled_newton(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]
 def sampled_newton_in_float32(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
     """The same on the faster twin of the features, until its proofs fail."""
     tries = _TRIES if problem.has_kink or problem.loss.coupled else 1
-    for progress in sampled_newton(replace(problem, rows=problem.rows.float32), w, goal):
+    for progress in sampled_newton(replace(problem, rows=problem.rows.local.float32), w, goal):
         yield progress
         tries -= progress.gap <= goal(progress.objective)
         if not tries:

@@ -28,8 +28,8 @@ def coordinate_descent(
     """A direction that lowers the quadratic model, and whether conjugate gradients should go on from it."""
     from thalweg.solvers.proximal.coordinate_loops import sweep
 
-    rows, regularizer, X = objective.rows, objective.regularizer, objective.rows.X.as_sparse()
-    columns, weights = X.by_columns, rows.weights[:, 0]
+    rows, regularizer = objective.rows.local, objective.regularizer
+    columns, weights = rows.X.as_sparse().by_columns, rows.weights[:, 0]
     slopes = gather([local.slopes for local in point.state])[:, 0] * weights
     curvature = gather([local.curvature for local in point.state])[:, 0] * weights
     means, entries, total = (

@@ -13,7 +13,7 @@ import numpy as np
 from thalweg._runtime.arrays import Array, to_host
 from thalweg.linalg.factors import cholesky
 from thalweg.losses import Loss
-from thalweg.objectives import Problem, Rows
+from thalweg.objectives import LocalRows, Problem, Rows
 from thalweg.objectives.hessians import coupled_outputs, hessian
 from thalweg.objectives.smooth import Smooth
 from thalweg.regularizers import Regularizer
@@ -37,7 +37,7 @@ def pays(problem: Problem) -> bool:
 
 
 def _expansion(
-    rows: Rows, loss: Loss, regularizer: Regularizer, fit_intercept: bool, w: Array
+    rows: LocalRows, loss: Loss, regularizer: Regularizer, fit_intercept: bool, w: Array
 ) -> list[Array]:
     """H and H w − g, at a point near this partition's optimum."""
     share, few = float(rows.weights.sum()), rows.sample(_sample_size(rows, loss))

@@ -33,7 +33,7 @@ def from_sample(
     problem: Problem, w: Array, goal: Goal, routes_for: Callable[..., Sequence[Run]]
 ) -> Iterator[Progress]:
     """The problem's first route, from the optimum of a sample."""
-    rows, error = problem.rows.sample(problem.rows.n_samples // _STRIDE), _error(problem)
+    rows, error = problem.rows.local.sample(problem.rows.n_samples // _STRIDE), _error(problem)
     sample = Problem.of(rows, problem.loss, problem.regularizer, problem.fit_intercept, problem.origin)
     steps = approach(sample, routes_for(sample, cold=True), w, goal, 0.1 * error, lambda progress: progress)
     for found in deque(steps, maxlen=1):

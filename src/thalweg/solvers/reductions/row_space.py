@@ -10,11 +10,11 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.matrices.span import Span
-from thalweg.objectives import Problem, Rows
+from thalweg.objectives import LocalRows, Problem
 from thalweg.solvers.driver import Goal, Progress, Run
 
 
-def _span(rows: Rows, centred: bool, stable: bool) -> Span:
+def _span(rows: LocalRows, centred: bool, stable: bool) -> Span:
     """With the mean row taken out, the intercept is no part of the norm that least squares minimises."""
     return Span(rows.X, rows.moments[0] * centred, stable, max_rank=rows.n_samples - centred)
 
@@ -22,7 +22,7 @@ def _span(rows: Rows, centred: bool, stable: bool) -> Span:
 def in_row_space(
     problem: Problem, w: Array, goal: Goal, stable: bool, routes_for: Callable[[Problem], Sequence[Run]]
 ) -> Iterator[Progress]:
-    rows, known = problem.rows, problem.warm.row_spaces
+    rows, known = problem.rows.local, problem.warm.row_spaces
     span = rows.cached(_span, problem.fit_intercept, stable)
     if stable not in known:
         known[stable] = problem.on(rows.with_matrix(span.coordinates), problem.regularizer)

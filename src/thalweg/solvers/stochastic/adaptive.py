@@ -31,7 +31,7 @@ class Adaptive:
         self, problem: Problem, first: Array, random: np.random.Generator, batch: int, end: int
     ) -> None:
         """If `end` is not 0, the output after so many rows is an average."""
-        rows, self.problem, self.random = problem.rows, problem, random
+        rows, self.problem, self.random = problem.rows.local, problem, random
         self.mean = rows.moments[0] * problem.fit_intercept
         self.variances = np.append(problem.deviations**2, 1.0)[:, None]
         self.memory = np.zeros((rows.n_samples, TARGETS + 2 * rows.n_outputs))
@@ -127,7 +127,7 @@ class Adaptive:
         from thalweg.solvers.stochastic.adaptive_loops import sweep
         from thalweg.solvers.stochastic.loss_loops import with_loss
 
-        rows, goal = self.problem.rows, self.visited + count * self.batch
+        rows, goal = self.problem.rows.local, self.visited + count * self.batch
         loop = with_loss(sweep, self.problem.loss, "implicit")
         while self.visited < goal:
             if (place := self.visited % rows.n_samples) == 0:

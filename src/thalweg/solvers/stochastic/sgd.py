@@ -102,7 +102,7 @@ class SGD(Method):
     def _plain(
         self, problem: Problem, first: Array, step: Step, random: np.random.Generator
     ) -> Callable[[int], Array]:
-        rows, batch, iterates = problem.rows, int(self.batch_size), Iterates.at(first, self.average)
+        rows, batch, iterates = problem.rows.local, int(self.batch_size), Iterates.at(first, self.average)
         y, weights = to_host(rows.y), to_host(rows.weights[:, 0])
         edges = None if (weights == weights[0]).all() else weights.cumsum()[:-1]
         rule = problem.loss, problem.regularizer, problem.fit_intercept, step, batch
