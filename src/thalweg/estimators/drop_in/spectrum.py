@@ -37,9 +37,8 @@ def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
     elif count * entries > _WIDE_WORK or not rows.in_memory:
         return None
     else:
-        strips = (
-            _strip(rows.local, span, centred) for span in spans(rows.n_features, entries // _STRIP_ENTRIES)
-        )
+        cuts = spans(rows.n_features, entries // _STRIP_ENTRIES)
+        strips = (_strip(rows.local, cut, centred) for cut in cuts)
         squares = sum(strip @ strip.T for strip in strips)
         largest = np.trace(squares)
     values = np.sqrt(np.maximum(factored(np.linalg.eigvalsh, squares)[::-1][:count], 0.0))
