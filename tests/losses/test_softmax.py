@@ -29,7 +29,7 @@ def test_derivatives_match_finite_differences(sample):
     assert_allclose((slopes * change).sum(axis=1, keepdims=True), (above[0] - below[0]) / 2e-6, atol=1e-8)
     turn = (above[1] - below[1]) / 2e-6
     assert_allclose(LOSS.hessian_times(curvature, change), turn, atol=1e-8)
-    root = LOSS.root(curvature)
+    root = LOSS.hessian_root(curvature)
     assert_allclose(np.einsum("nki,nkj,nj->ni", root, root, change), turn, atol=1e-8)
 
 

@@ -279,21 +279,37 @@ class Classifier(ClassifierMixin, Model):
         classes = np.asarray(self.classes_)  # it may have been set by hand
         return look_up(classes, codes)
 
-    def _is_logistic(self) -> bool:
+    def _given_loss(self) -> Any:
+        """As `_loss`, but it checks nothing, since `hasattr` calls it."""
         loss = getattr(self, "loss", "logistic")
-        return type(loss) is losses.Logistic or (isinstance(loss, str) and loss == "logistic")
+        return (
+            losses.CLASSIFICATION[loss]() if isinstance(loss, str) and loss in losses.CLASSIFICATION else loss
+        )
 
-    @available_if(_is_logistic)
+    def _has_probabilities(self) -> bool:
+        loss = self._given_loss()
+        return type(loss) is losses.Logistic or (isinstance(loss, losses.Loss) and loss.has_log_probability)
+
+    def _logits(self, X: Any) -> Array:
+        """Scores whose softmax is the probabilities; for two classes, the log odds."""
+        loss, scores = self._given_loss(), self._scores(X)
+        if type(loss) is losses.Logistic:
+            return scores
+        ones = np.ones_like(scores)
+        logits = loss.log_probability(ones, scores)
+        return logits - loss.log_probability(-ones, scores) if scores.shape[1] == 1 else logits
+
+    @available_if(_has_probabilities)
     @by_partition
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, accurate also where that underflows."""
-        return self._by_rows(_log_probabilities, self._scores(X))
+        return self._by_rows(_log_probabilities, self._logits(X))
 
-    @available_if(_is_logistic)
+    @available_if(_has_probabilities)
     @by_partition
     def predict_proba(self, X: Any) -> Array:
-        """Each class's probability, in the order of `classes_`. Only the logistic loss has them."""
-        return self._by_rows(_probabilities, self._scores(X))
+        """Each class's probability, in the order of `classes_`. The loss must be a likelihood."""
+        return self._by_rows(_probabilities, self._logits(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""

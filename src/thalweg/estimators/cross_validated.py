@@ -266,7 +266,9 @@ class _CrossValidated(General, TakesOffset):
         """A function from parameters to their score on these rows, where higher is better."""
         X, y, wanted, weights = job.X[rows], job.y[rows], job.targets.y[rows], job.targets.weights[rows]
         # The default score reads the targets, which may have absorbed the offset; the others read y.
-        by_loss = self.scoring is None and not (isinstance(self, Classifier) and not self._is_logistic())
+        by_loss = self.scoring is None and not (
+            isinstance(self, Classifier) and not self._has_probabilities()
+        )
         offset = rows_of(job.targets.offset if by_loss else job.offset, rows)
         model = copy.copy(self)._with_offset(offset)
         model.__dict__.pop("feature_names_in_", None)

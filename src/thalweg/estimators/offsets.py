@@ -46,14 +46,14 @@ class OffsetClassifier(TakesOffset, Classifier):
         """The class with the highest score."""
         return Classifier.predict(self._with_offset(offset), X)
 
-    @available_if(Classifier._is_logistic)
+    @available_if(Classifier._has_probabilities)
     def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
         """The logarithm of `predict_proba`, accurate also where that underflows."""
         return Classifier.predict_log_proba(self._with_offset(offset), X)
 
-    @available_if(Classifier._is_logistic)
+    @available_if(Classifier._has_probabilities)
     def predict_proba(self, X: Any, offset: Any = None) -> Array:
-        """Each class's probability, in the order of `classes_`. Only the logistic loss has them."""
+        """Each class's probability, in the order of `classes_`. The loss must be a likelihood."""
         return Classifier.predict_proba(self._with_offset(offset), X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:

@@ -1,12 +1,14 @@
 """What every loss provides. Losses are formulas in the score `z`; they never see the features."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from thalweg._runtime.arrays import Array, to_host
+from thalweg._runtime.arrays import Array
 from thalweg._runtime.parameters import Parameters
 from thalweg.losses.links import IDENTITY_LINK, Link
+
+Interval: TypeAlias = tuple[Array | float, Array | float]  # its ends: for each row, or one for all
 
 
 class Loss(Parameters):
@@ -15,7 +17,7 @@ class Loss(Parameters):
     A new loss defines `value`, `slope` and `conjugate`; `curvature` unless it is piecewise linear;
     `slope_range` if its slopes are bounded; and `prox`, with `smooth = False`, if it has a kink. Write them
     with NumPy ufuncs and no branches: the same code then runs on arrays, on a GPU and, compiled, on scalars.
-    In classification `y` is −1 or +1.
+    A `link` says what a regressor predicts. In classification `y` is −1 or +1.
     """
 
     link: ClassVar[Link] = IDENTITY_LINK  # between the score and the mean, or a classifier's probability
@@ -39,19 +41,27 @@ class Loss(Parameters):
         return 0.0 * z
 
     def conjugate(self, y: Array, slope: Array) -> Array:
-        """sup over z of slope·z − value(y, z). Called only within `slope_range`, ends included."""
+        """The Fenchel conjugate, sup over z of slope·z − value(y, z); only on the closed `slope_range`."""
         raise NotImplementedError(f"{type(self).__name__} must define conjugate(y, slope).")
 
-    def slope_range(self, y: Array) -> tuple[Array, Array]:
+    def slope_range(self, y: Array) -> Interval:
+        """The lowest and highest slope, which bound the conjugate's domain."""
         return -np.inf, np.inf
 
-    def prox(self, y: Array, z: Array, step: Array) -> Array:
-        """argmin over u of step·value(y, u) + (u − z)²/2. It must return a kink exactly, as `clip` does."""
+    def prox(self, y: Array, z: Array, step: Array | float) -> Array:
+        """The proximal operator, argmin over u of step·value(y, u) + (u − z)²/2.
+
+        Where that is a kink, it must return the kink exactly, as `clip` does.
+        """
         raise NotImplementedError(f"{type(self).__name__} has a kink, so it must define prox(y, z, step).")
 
     def constant_score(self, mean: Array) -> Array:
         """A good score for all rows, given the mean of `y`. Fits start from it."""
         return self.link.score(mean)
+
+    def log_probability(self, y: Array, z: Array) -> Array:
+        """log P(y | z). It gives a classifier `predict_proba`; logistic loss has that from the softmax."""
+        raise NotImplementedError(f"{type(self).__name__} gives no probabilities.")
 
     def check(self, y: Array) -> None:
         """Raise ValueError if the parameters or the targets are out of range."""
@@ -63,17 +73,21 @@ class Loss(Parameters):
         return type(self).prox is not Loss.prox
 
     @property
+    def has_log_probability(self) -> bool:
+        return type(self).log_probability is not Loss.log_probability
+
+    @property
     def absorbs_offset(self) -> bool:
         """Whether to add an offset to the scores is the same as to take it from the targets."""
         return self.of_residual or self.quadratic
 
     @property
-    def has_flat_zones(self) -> bool:
+    def is_piecewise(self) -> bool:
         """Whether the curvature jumps, as in the piecewise losses, which are those with a prox."""
         return self.has_prox
 
     def expand(self, y: Array, z: Array) -> tuple[Array, Array, Array]:
-        """Value, slope and curvature together, for losses in which they share work."""
+        """The second-order Taylor expansion: value, slope and curvature, which may share work."""
         return self.value(y, z), self.slope(y, z), self.curvature(y, z)
 
     def along(
@@ -88,23 +102,23 @@ class Loss(Parameters):
         return (z, slopes, curvature), (weights[:, 0].dot(values).sum(), first, second)
 
     def hessian_times(self, curvature: Array, change: Array) -> Array:
-        """How the slopes change when the scores do, to first order."""
+        """Each row's Hessian in its scores, times a change in them."""
         return curvature * change
 
-    def diagonal(self, curvature: Array) -> Array:
-        """Each score's own second derivative."""
+    def hessian_diagonal(self, curvature: Array) -> Array:
+        """The diagonal of each row's Hessian."""
         return curvature
 
-    def total_curvature(self, curvature: Array, weights: Array) -> Array:
+    def intercept_hessian(self, curvature: Array, weights: Array) -> Array:
         """The Hessian in the intercepts."""
         return np.diag(weights[:, 0] @ curvature)
 
-    def root(self, curvature: Array) -> Array:
+    def hessian_root(self, curvature: Array) -> Array:
         """For each row a square matrix A whose AᵀA is its Hessian."""
         return np.sqrt(curvature)[:, :, None]
 
     def project_slopes(self, y: Array, slopes: Array) -> Array:
-        """Nearby slopes in the conjugate's domain."""
+        """The projection onto the conjugate's domain, or a point near it."""
         return clip(slopes, *self.slope_range(y))
 
     def imbalance(self, y: Array, slopes: Array, weights: Array) -> Array:
@@ -112,25 +126,29 @@ class Loss(Parameters):
         return np.vstack([weights.T @ np.maximum(slopes, 0.0), -(weights.T @ np.minimum(slopes, 0.0))])
 
     def balance(self, y: Array, slopes: Array, imbalance: Array) -> Array:
-        """Slopes whose weighted sum is 0. Shrinking the heavier sign cannot leave the domain."""
+        """Slopes whose weighted sum is 0, which is the dual constraint that a free intercept adds.
+
+        Those of the heavier sign shrink towards 0, so they stay in the conjugate's domain.
+        """
         keep = imbalance.min(axis=0) / (imbalance + (imbalance == 0))
         return np.maximum(slopes, 0.0) * keep[0] + np.minimum(slopes, 0.0) * keep[1]
 
     def recession(self, y: Array, change: Array) -> Array:
-        """Positive where moving the scores along `change` for ever ends up raising the loss."""
+        """Positive where the recession function is: moving the scores along `change` raises the loss."""
         lower, upper = self.slope_range(y)
         return np.maximum(change * (upper > 0), -change * (lower < 0))
 
 
-def clip(x: Array, lower: Array, upper: Array) -> Array:
+def clip(x: Array | float, lower: Array | float, upper: Array | float) -> Array:
     """`np.clip` for arrays and compiled scalars alike."""
     return np.minimum(np.maximum(x, lower), upper)
 
 
 def x_log_x(x: Array) -> Array:
+    """x log x, which is 0 at 0."""
     return x * np.log(np.maximum(x, 1e-300))
 
 
-def require(holds: Array, message: str) -> None:
-    if not to_host(np.all(holds)):
+def require(holds: Array | bool, message: str) -> None:
+    if not np.all(holds):
         raise ValueError(message)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from thalweg._runtime.arrays import Array
-from thalweg.losses.base import Loss, clip, require, x_log_x
+from thalweg.losses.base import Interval, Loss, clip, require, x_log_x
 from thalweg.losses.links import LOGIT_LINK, Link
 
 __all__ = ["Exponential", "Hinge", "Logistic", "SquaredHinge", "SquaredMargin"]
@@ -18,8 +18,8 @@ class _OfProbability(Loss):
         return self.link.score(clip((1.0 + mean) / 2, 1e-15, 1.0 - 1e-15))
 
 
-def _against(y: Array, size: float) -> tuple[Array, Array]:
-    """The slopes from 0 to −y·size."""
+def _margin_slopes(y: Array, size: float) -> Interval:
+    """The range of a loss that falls with the margin: slopes from 0 to −y·size."""
     return np.minimum(-y * size, 0.0), np.maximum(-y * size, 0.0)
 
 
@@ -28,12 +28,12 @@ def _logistic(y: Array, z: Array) -> tuple[Array, Array, Array]:
     margin = y * z
     decay = np.exp(-np.abs(margin))
     total = 1.0 + decay
-    share = 1.0 / total
-    log1p = np.log(total) + (decay - (total - 1.0)) * share  # as accurate as np.log1p, in half its time
+    inverse = 1.0 / total
+    log1p = np.log(total) + (decay - (total - 1.0)) * inverse  # as accurate as np.log1p, in half its time
     return (
         log1p - np.minimum(margin, 0.0),
-        -y * share * np.maximum(decay, margin < 0.0),
-        decay * share * share,
+        -y * inverse * np.maximum(decay, margin < 0.0),
+        decay * inverse * inverse,
     )
 
 
@@ -57,8 +57,8 @@ class Logistic(_OfProbability):
     def conjugate(self, y: Array, slope: Array) -> Array:
         return x_log_x(-y * slope) + x_log_x(1.0 + y * slope)
 
-    def slope_range(self, y: Array) -> tuple[Array, Array]:
-        return _against(y, 1.0)
+    def slope_range(self, y: Array) -> Interval:
+        return _margin_slopes(y, 1.0)
 
 
 class Exponential(_OfProbability):
@@ -77,8 +77,8 @@ class Exponential(_OfProbability):
     def conjugate(self, y: Array, slope: Array) -> Array:
         return x_log_x(-y * slope) + y * slope
 
-    def slope_range(self, y: Array) -> tuple[Array, Array]:
-        return _against(y, np.inf)
+    def slope_range(self, y: Array) -> Interval:
+        return _margin_slopes(y, np.inf)
 
 
 class SquaredMargin(Loss):
@@ -113,10 +113,10 @@ class SquaredHinge(Loss):
 
     conjugate = SquaredMargin.conjugate
 
-    def slope_range(self, y: Array) -> tuple[Array, Array]:
-        return _against(y, np.inf)
+    def slope_range(self, y: Array) -> Interval:
+        return _margin_slopes(y, np.inf)
 
-    def prox(self, y: Array, z: Array, step: Array) -> Array:
+    def prox(self, y: Array, z: Array, step: Array | float) -> Array:
         return z + y * np.maximum(1.0 - y * z, 0.0) * (step / (0.5 + step))
 
 
@@ -140,10 +140,10 @@ class Hinge(Loss):
     def conjugate(self, y: Array, slope: Array) -> Array:
         return self.margin * y * slope
 
-    def slope_range(self, y: Array) -> tuple[Array, Array]:
-        return _against(y, 1.0)
+    def slope_range(self, y: Array) -> Interval:
+        return _margin_slopes(y, 1.0)
 
-    def prox(self, y: Array, z: Array, step: Array) -> Array:
+    def prox(self, y: Array, z: Array, step: Array | float) -> Array:
         return y * clip(self.margin, y * z, y * z + step)
 
     def constant_score(self, mean: Array) -> Array:

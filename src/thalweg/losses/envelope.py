@@ -1,4 +1,4 @@
-"""A smooth stand-in for a loss with a kink."""
+"""The Moreau envelope: a smooth approximation of a loss with a kink."""
 
 from contextlib import suppress
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from thalweg._runtime.arrays import Array
 from thalweg.losses.base import Loss
 
-_NUDGE = 1e-6  # of the smoothing: far above rounding, far below the smoothed zone
+_PERTURBATION = 1e-6  # of the smoothing: far above rounding, far below the smoothed zone
 _WORTH_COMPILING = 10_000  # rows in a block
 
 
@@ -16,25 +16,27 @@ def smoothed(
     loss: Any, value: Any, curvature: Any, prox: Any, slope_range: Any, y: Array, z: Array, smoothing: float
 ) -> tuple[Array, Array, Array]:
     """The envelope's value, slope and curvature from the loss's own formulas, for arrays or scalars."""
-    nearest = prox(loss, y, z, smoothing)
+    proximal = prox(loss, y, z, smoothing)
     lower, upper = slope_range(loss, y)
-    slope = np.minimum(np.maximum((z - nearest) * (1.0 / smoothing), lower), upper)  # rounding strays outside
-    bend = curvature(loss, y, nearest)
-    bend = bend / (1.0 + smoothing * bend)
-    # Only a kink holds the prox still. Nudge away from slope 0, near which tiny multipliers crowd.
-    nudged = z + np.copysign(_NUDGE * smoothing, slope)
-    at_kink = (prox(loss, y, nudged, smoothing) == nearest) & (nudged != z)
+    slope = np.minimum(
+        np.maximum((z - proximal) * (1.0 / smoothing), lower), upper
+    )  # rounding strays outside
+    second = curvature(loss, y, proximal)
+    second = second / (1.0 + smoothing * second)
+    # Only a kink holds the prox still. Perturb away from slope 0, near which tiny multipliers crowd.
+    perturbed = z + np.copysign(_PERTURBATION * smoothing, slope)
+    at_kink = (prox(loss, y, perturbed, smoothing) == proximal) & (perturbed != z)
     return (
-        value(loss, y, nearest) + (0.5 * smoothing) * slope * slope,
+        value(loss, y, proximal) + (0.5 * smoothing) * slope * slope,
         slope,
-        bend + at_kink * (1.0 / smoothing - bend),
+        second + at_kink * (1.0 / smoothing - second),
     )
 
 
 class Envelope(Loss):
     """Moreau's envelope, min over u of loss(u) + (u − z)²/(2 smoothing)."""
 
-    has_flat_zones = True
+    is_piecewise = True
 
     def __init__(self, loss: Loss, smoothing: float) -> None:
         self.loss, self.smoothing = loss, smoothing

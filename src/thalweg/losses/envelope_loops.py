@@ -32,9 +32,11 @@ def _along(
     total = first = second = 0.0
     for i in range(len(z)):
         score, weighted = z[i] + step * change[i], weights[i] * change[i]
-        n_samples, slope, bend = _smoothed(loss, value, curvature, prox, slope_range, y[i], score, smoothing)
-        out[0, i], out[1, i], out[2, i] = score, slope, bend
-        total += weights[i] * n_samples
+        row_loss, slope, row_curvature = _smoothed(
+            loss, value, curvature, prox, slope_range, y[i], score, smoothing
+        )
+        out[0, i], out[1, i], out[2, i] = score, slope, row_curvature
+        total += weights[i] * row_loss
         first += weighted * slope
-        second += weighted * change[i] * bend
+        second += weighted * change[i] * row_curvature
     return out, (total, first, second)

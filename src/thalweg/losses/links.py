@@ -23,6 +23,12 @@ class Link:
     score: Callable[[Array], Array]
     mean: Callable[[Array], Array]
 
+    @property
+    def mean_range(self) -> tuple[float, float]:
+        """The bounds on what the model can predict."""
+        low, high = np.sort(self.mean(np.array([-np.inf, np.inf])))
+        return float(low), float(high)
+
 
 def _identity(values: Array) -> Array:
     return values

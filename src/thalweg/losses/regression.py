@@ -3,7 +3,7 @@
 import numpy as np
 
 from thalweg._runtime.arrays import Array
-from thalweg.losses.base import Loss, clip, require, x_log_x
+from thalweg.losses.base import Interval, Loss, clip, require, x_log_x
 from thalweg.losses.links import LOG_LINK
 
 __all__ = [
@@ -96,10 +96,10 @@ class Huber(Loss):
 
     conjugate = Squared.conjugate
 
-    def slope_range(self, y: Array) -> tuple[Array, Array]:
+    def slope_range(self, y: Array) -> Interval:
         return -self.delta, self.delta
 
-    def prox(self, y: Array, z: Array, step: Array) -> Array:
+    def prox(self, y: Array, z: Array, step: Array | float) -> Array:
         return z - step * clip((z - y) / (1.0 + step), -self.delta, self.delta)
 
 
@@ -125,7 +125,7 @@ class Poisson(Loss):
     def conjugate(self, y: Array, slope: Array) -> Array:
         return x_log_x(y + slope) - (y + slope)
 
-    def slope_range(self, y: Array) -> tuple[Array, Array]:
+    def slope_range(self, y: Array) -> Interval:
         return -y, np.inf
 
 
@@ -136,7 +136,7 @@ class _PiecewiseLinear(Loss):
     def conjugate(self, y: Array, slope: Array) -> Array:
         return slope * y
 
-    def slope_range(self, y: Array) -> tuple[Array, Array]:
+    def slope_range(self, y: Array) -> Interval:
         return -1.0, 1.0
 
 
@@ -149,7 +149,7 @@ class Absolute(_PiecewiseLinear):
     def slope(self, y: Array, z: Array) -> Array:
         return np.sign(z - y)
 
-    def prox(self, y: Array, z: Array, step: Array) -> Array:
+    def prox(self, y: Array, z: Array, step: Array | float) -> Array:
         return clip(y, z - step, z + step)
 
 
@@ -168,14 +168,16 @@ class Quantile(_PiecewiseLinear):
     def slope(self, y: Array, z: Array) -> Array:
         return (1.0 - self.tau) * (z > y) - self.tau * (z < y)
 
-    def slope_range(self, y: Array) -> tuple[Array, Array]:
+    def slope_range(self, y: Array) -> Interval:
         return -self.tau, 1.0 - self.tau
 
-    def prox(self, y: Array, z: Array, step: Array) -> Array:
+    def prox(self, y: Array, z: Array, step: Array | float) -> Array:
         return clip(y, z - step * (1.0 - self.tau), z + step * self.tau)
 
 
 class _Tube(Loss):
+    """A loss that is 0 within a tube of radius `epsilon` around the target."""
+
     of_residual = True
 
     def __init__(self, epsilon: float = 0.1) -> None:
@@ -185,7 +187,7 @@ class _Tube(Loss):
         require(0 <= self.epsilon < np.inf, f"epsilon must be 0 or more, not {self.epsilon}.")
 
 
-def _beyond(residual: Array, epsilon: float) -> Array:
+def _soft_threshold(residual: Array, epsilon: float) -> Array:
     return residual - clip(residual, -epsilon, epsilon)
 
 
@@ -193,15 +195,15 @@ class EpsilonInsensitive(_Tube, _PiecewiseLinear):
     """max(|r| − epsilon, 0), as in support vector regression."""
 
     def value(self, y: Array, z: Array) -> Array:
-        return np.abs(_beyond(z - y, self.epsilon))
+        return np.abs(_soft_threshold(z - y, self.epsilon))
 
     def slope(self, y: Array, z: Array) -> Array:
-        return np.sign(_beyond(z - y, self.epsilon))
+        return np.sign(_soft_threshold(z - y, self.epsilon))
 
     def conjugate(self, y: Array, slope: Array) -> Array:
         return slope * y + self.epsilon * np.abs(slope)
 
-    def prox(self, y: Array, z: Array, step: Array) -> Array:
+    def prox(self, y: Array, z: Array, step: Array | float) -> Array:
         return clip(clip(z, y - self.epsilon, y + self.epsilon), z - step, z + step)
 
 
@@ -209,10 +211,10 @@ class SquaredEpsilonInsensitive(_Tube):
     """max(|r| − epsilon, 0)²"""
 
     def value(self, y: Array, z: Array) -> Array:
-        return _beyond(z - y, self.epsilon) ** 2
+        return _soft_threshold(z - y, self.epsilon) ** 2
 
     def slope(self, y: Array, z: Array) -> Array:
-        return 2.0 * _beyond(z - y, self.epsilon)
+        return 2.0 * _soft_threshold(z - y, self.epsilon)
 
     def curvature(self, y: Array, z: Array) -> Array:
         return 2.0 * (np.abs(z - y) >= self.epsilon)
@@ -220,5 +222,5 @@ class SquaredEpsilonInsensitive(_Tube):
     def conjugate(self, y: Array, slope: Array) -> Array:
         return slope * (y + 0.25 * slope) + self.epsilon * np.abs(slope)
 
-    def prox(self, y: Array, z: Array, step: Array) -> Array:
-        return z - _beyond(z - y, self.epsilon) * (step / (0.5 + step))
+    def prox(self, y: Array, z: Array, step: Array | float) -> Array:
+        return z - _soft_threshold(z - y, self.epsilon) * (step / (0.5 + step))

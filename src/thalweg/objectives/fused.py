@@ -52,7 +52,7 @@ class _Fused(Smooth):
         start, direction, move = line.point, line.direction, line.direction[:-1]
         w, steps = start.w + step * direction, step * _LADDER
         ladder = {"loss": self.loss, "direction": direction, "steps": steps - step}
-        if self.loss.has_flat_zones:  # where most first trials fail
+        if self.loss.is_piecewise:  # where most first trials fail
             self.rows.schedule(_slopes_along, self._state(w), **ladder)
         point, (gradient, intercept_gradient) = self._evaluate(w)
         slope = self._with_penalty(np.vdot(gradient, move) + intercept_gradient @ direction[-1], line, step)

@@ -111,7 +111,7 @@ def _updated_gram(objective: Smooth, point: Point) -> Array:
 
 def _updates_pay(rows: Rows, loss: Loss) -> bool:
     in_memory = rows.n_outputs == 1 and rows.in_memory and rows.X.on_host
-    return loss.has_flat_zones and in_memory and rows.X.gram_cost() > _WORTH_UPDATING * rows.n_blocks
+    return loss.is_piecewise and in_memory and rows.X.gram_cost() > _WORTH_UPDATING * rows.n_blocks
 
 
 def loss_hessian(objective: Smooth, point: Point) -> Array:
@@ -194,7 +194,7 @@ def _triangle(block: Block, local: Local, loss: Loss, fit_intercept: bool) -> tu
         checkpoint()
         tile = block.X.rows(span).dense()
         rows = np.concatenate([tile, namespace(tile).full((len(tile), 1), float(fit_intercept))], axis=1)
-        roots = loss.root(curvature[span]) * np.sqrt(block.weights[span])[:, :, None]
+        roots = loss.hessian_root(curvature[span]) * np.sqrt(block.weights[span])[:, :, None]
         part = TSQR(
             (roots[:, :, :, None] * rows[:, None, None, :]).reshape(-1, roots.shape[2] * rows.shape[1])
         )

@@ -38,7 +38,7 @@ def _offset_moments(block: Block, log_link: bool) -> tuple[None, tuple[Array, Ar
 def _expansion(block: Block, loss: Loss, intercept: Array) -> tuple[None, tuple[Array, Array, Array]]:
     """The mean loss, and its gradient and Hessian in the intercepts."""
     values, slopes, curvature = loss.expand(block.y, block.null_scores(intercept))
-    hessian = loss.total_curvature(curvature, block.weights)
+    hessian = loss.intercept_hessian(curvature, block.weights)
     return None, (block.mean(values), block.weights[:, 0] @ slopes, hessian)
 
 

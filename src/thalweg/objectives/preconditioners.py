@@ -107,7 +107,9 @@ class Diagonal(NamedTuple):
 
 
 def _row_curvature(block: Block, local: Local, loss: Loss) -> Array:
-    return loss.diagonal(local.curvature[:, :1] if loss.quadratic else local.curvature) * block.weights
+    return (
+        loss.hessian_diagonal(local.curvature[:, :1] if loss.quadratic else local.curvature) * block.weights
+    )
 
 
 def _moments(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array, ...]]:

@@ -131,7 +131,7 @@ def _extrapolate(
 
 
 def _intercept_curvature(block: Block, local: Local, loss: Loss) -> tuple[None, tuple[Array]]:
-    return None, (loss.total_curvature(local.curvature, block.weights),)
+    return None, (loss.intercept_hessian(local.curvature, block.weights),)
 
 
 @dataclass(frozen=True)
@@ -192,7 +192,7 @@ class Smooth:
         return float(np.vdot(point.gradient, direction) + self.regularizer.rise(point.w[:-1], direction[:-1]))
 
     def line(self, point: Point, direction: Array) -> Line:
-        if self.dual_shift or self.loss.has_flat_zones or not self.rows.X.in_strips:
+        if self.dual_shift or self.loss.is_piecewise or not self.rows.X.in_strips:
             return Line(point, direction, self.rows.derive(_change, direction=direction))
         change, sums = self.rows.run(_change_and_gradient, point.state, loss=self.loss, direction=direction)
         return Line(point, direction, change, self._point(point.w + direction, 0.0, sums, []).gradient)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thalweg.kernels import Kernel
-from thalweg.losses import CLASSIFICATION, REGRESSION
+from thalweg.losses import CLASSIFICATION, REGRESSION, Link
 from thalweg.tables import SequenceEncoder, TableEncoder, TableModel
 from thalweg.tables.messages import counted
 
@@ -26,6 +26,7 @@ class Description(NamedTuple):
     kernel: str | None
     support: int | None  # rows that have a coefficient
     restricted: bool  # to some centres
+    link: Link
 
 
 def describe(model: TableModel) -> Description:
@@ -40,6 +41,7 @@ def describe(model: TableModel) -> Description:
         None if kernel is None else kernel_name(kernel),
         None if kernel is None else len(estimator.support_),
         bool(estimator.certificate_.restricted),
+        settings.loss.link,
     )
 
 
@@ -54,7 +56,7 @@ def settings(model: TableModel) -> list[tuple[str, str]]:
         facts.append(("target", "modelled by its logarithm, so effects multiply"))
     if model.rows is not None:
         facts.append(("rows", f"{model.rows:,}" + (f", weighted by {model.weight}" if model.weight else "")))
-    loss, alpha, l1_ratio, nonzero, kernel, support, restricted = describe(model)
+    loss, alpha, l1_ratio, nonzero, kernel, support, restricted, _ = describe(model)
     if isinstance(encoder, SequenceEncoder):
         facts.append(("sequences", f"column {encoder.column}"))
     else:

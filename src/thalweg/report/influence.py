@@ -10,6 +10,7 @@ from scipy import sparse
 from thalweg._runtime.arrays import Array
 from thalweg.kernels import Gapped, Mismatch, Spectrum
 from thalweg.kernels.rows import dense
+from thalweg.losses import LOG_LINK
 from thalweg.report.description import describe
 from thalweg.tables import SequenceEncoder, TableEncoder, TableModel
 from thalweg.tables.columns import Column
@@ -145,7 +146,7 @@ def _scores(model: TableModel, features: Array) -> Array:
     if model.classes_ is not None:
         return _contrasts(model.outputs(features))
     predictions = model.estimator.predict(features)[:, None]
-    return np.log(predictions) if describe(model).loss == "poisson" else predictions
+    return np.log(predictions) if describe(model).link == LOG_LINK else predictions
 
 
 def _contrasts(scores: Array) -> Array:

@@ -61,7 +61,12 @@ class Options:
             hint = suggestion(str(self.loss), names) or f" Choose from {listing(names, most=len(names))}."
             raise ValueError(f"there is no loss {quote(self.loss)}{scope}.{hint}")
 
-    # These two hold once the task and the loss are filled in.
+    # These hold once the task and the loss are filled in.
+
+    @property
+    def link(self) -> losses.Link:
+        """Unless it is the identity, the loss needs the target in its own units, and never logged."""
+        return LOSSES[str(self.task)][str(self.loss)].link
 
     @property
     def kinked(self) -> bool:

@@ -100,7 +100,7 @@ class Online(General):
         self.state_, self.totals_, self.ranges_, self.window_ = map(
             stream.writable, (self.state_, self.totals_, self.ranges_, self.window_)
         )
-        learner, (loss, y, weights, _) = self._learner(), targets
+        learner, loss, y, weights = self._learner(), targets.loss, targets.y, targets.weights
         if isinstance(learner, Normalised):
             learner.learn(X, y, order, loss, self.fit_intercept, weights)
         else:

@@ -125,7 +125,7 @@ def on_factor(
             continue
         bound, natural = found, proven(problem, _from_dual(problem, found.w, found.dual()), None)
         yield natural
-        if not problem.loss.has_flat_zones:  # no sparsity is to be gained
+        if not problem.loss.is_piecewise:  # no sparsity is to be gained
             break
     least = _NEAR_ROUNDING * problem.baseline.scale(bound.objective)
     if not natural.gap <= max(goal(bound.objective), least):

@@ -29,7 +29,7 @@ class Stiffness(NamedTuple):
     @property
     def typical(self) -> Array:
         """A number for each row."""
-        return self.C[:, 0] * self.loss.diagonal(self.curvature).mean(axis=1)
+        return self.C[:, 0] * self.loss.hessian_diagonal(self.curvature).mean(axis=1)
 
 
 class Direct:

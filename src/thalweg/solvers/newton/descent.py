@@ -92,7 +92,7 @@ def descend(objective: Smooth, point: Point, model: Model) -> Iterator[Step]:
     """Report each point before leaving it. Ends when rounding hides all progress."""
     longest = math.inf if objective.regularizer.smooth else 1.0  # further lie bounds and kinks
     flatness = _DISTANT_FLATNESS if model.exact and not objective.rows.in_memory else model.flatness
-    flatness = _PIECEWISE_FLATNESS if objective.loss.has_flat_zones else flatness
+    flatness = _PIECEWISE_FLATNESS if objective.loss.is_piecewise else flatness
     lowest_decrement, idle = math.inf, 0
     for _ in range(_MOST_STEPS):
         if not (math.isfinite(point.value) and math.isfinite(point.gradient.sum())):

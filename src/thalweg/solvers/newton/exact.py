@@ -74,7 +74,7 @@ class ExactModel:
     def _direction(self, objective: Smooth, point: Point) -> Array:
         previous = self.decrement
         at_hand = not (objective.rows.in_memory or objective.loss.quadratic)  # it came with the point
-        if self.basis is not None and not (objective.loss.has_flat_zones or at_hand):
+        if self.basis is not None and not (objective.loss.is_piecewise or at_hand):
             direction = self._solve(objective, point)
             self.decrement = -0.5 * objective.first_slope(point, direction)
             finishing = self.decrement <= self.goal(point.value) < previous

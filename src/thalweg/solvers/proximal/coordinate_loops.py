@@ -22,7 +22,7 @@ def sweep(
     l1: Array,
     ridge: Array,
     linear_term: Array,
-    total_curvature: float,
+    intercept_hessian: float,
     w: Array,
 ) -> tuple[float, int]:
     """The sparse arrays are the columns. Returns the gain, and how many coordinates reached or left a kink.
@@ -47,7 +47,7 @@ def sweep(
             gain += 0.5 * diagonal[j] * change * change
             switches += new * w[j] <= 0.0 or new == bounds[0, j] or new == bounds[1, j]
             w[j] = new
-            total_slope += change * means[j] * total_curvature
+            total_slope += change * means[j] * intercept_hessian
             for k in range(starts[j], stops[j]):
                 slopes[indices[k]] += change * values[k] * curvature[indices[k]]
     return gain, switches

@@ -69,7 +69,7 @@ class ExactProximalModel(ExactModel):
         return Submatrices(to_host(hessian(objective, point)))
 
     def _solve(self, objective: Smooth, point: Point) -> Array:
-        most_solves = _PIECEWISE_SOLVES if objective.loss.has_flat_zones else np.inf
+        most_solves = _PIECEWISE_SOLVES if objective.loss.is_piecewise else np.inf
         self.method = self.method or _inner_solver(objective, self.general, most_solves)
         return _direction(self.method, self.quadratic, objective, point)
 

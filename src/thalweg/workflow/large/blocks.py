@@ -9,6 +9,7 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 
 from thalweg._runtime.moments import Moments
+from thalweg.losses import IDENTITY_LINK
 from thalweg.partitions.executors.base import Handle
 from thalweg.partitions.plans import Derived, PerPartition, fresh_name
 from thalweg.tables import TableModel
@@ -49,7 +50,7 @@ class EncodedTable:
             return Units()
         log = transform is not Transform.PLAIN
         units = learn_units(np.array(self.target_range), None, log, standardise=False)
-        if sample.options.loss == "poisson":
+        if sample.options.link != IDENTITY_LINK:
             return units
         moments, weighted = self.moments[int(log)], transform is Transform.WEIGHTED_LOG
         return replace(units, offset=float(moments.mean), scale=float(moments.std) or 1.0, weighted=weighted)

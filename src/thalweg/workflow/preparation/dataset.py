@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from thalweg._runtime.caching import cached_property
+from thalweg.losses import IDENTITY_LINK
 from thalweg.tables import Table, TableError
 from thalweg.tables.columns.statistics import mean_and_scale
 from thalweg.tables.encoder import Features
@@ -67,7 +68,7 @@ class Dataset:
             return Target(Units(), self.y, self.weights)
         y, weights = self.winsorised_y, self.weights
         units = learn_units(
-            y, weights, transform is not Transform.PLAIN, standardise=self.options.loss != "poisson"
+            y, weights, transform is not Transform.PLAIN, standardise=self.options.link == IDENTITY_LINK
         )
         if transform is Transform.WEIGHTED_LOG:
             units = replace(units, weighted=True)
@@ -163,17 +164,20 @@ def _with_task(table: Table, options: Options) -> Options:
     if task is None:
         task = targets.infer_task(table, str(options.target))
     loss = options.loss or (_DEFAULT_KERNEL_LOSS if options.kernel else _DEFAULT_LOSS)[task]
-    if task == "regress" and loss != "poisson":
-        return replace(options, task=task, loss=loss)
+    options = replace(options, task=task, loss=loss)
+    if task == "regress" and options.link == IDENTITY_LINK:
+        return options
     if options.log_target:
-        why = "its values are classes" if task == "classify" else "Poisson loss has a logarithm of its own"
+        why = "its values are classes" if task == "classify" else f"{loss} loss has a logarithm of its own"
         raise TableError(f"--log cannot name the target {quote(options.target)}: {why}.")
-    return replace(options, task=task, loss=loss, log_target=False)
+    return replace(options, log_target=False)
 
 
 def check_signs(values: pl.Series, y: np.ndarray, options: Options) -> None:
-    if options.loss == "poisson":
-        targets.refuse(values, y < 0, "is negative, but Poisson loss is for counts")
+    low, high = options.link.mean_range
+    below = f"below {low:g}" if low else "negative"
+    targets.refuse(values, y < low, f"is {below}, which {options.loss} loss cannot predict")
+    targets.refuse(values, y > high, f"is above {high:g}, which {options.loss} loss cannot predict")
     if options.log_target:
         targets.refuse(values, y <= 0, "has no logarithm. Leave the target out of --log")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from thalweg.losses import IDENTITY_LINK
 from thalweg.tables import TableModel
 from thalweg.workflow.preparation.dataset import Dataset
 from thalweg.workflow.preparation.extremes import follow_trend
@@ -24,6 +25,6 @@ def train(dataset: Dataset, last_fit: Callable[[Dataset, Hyperparameters], Table
         model.validation, model.temperature = score_folds(dataset, results)
     elif dataset.classes is not None:
         model.temperature = 1.0
-    if not dataset.options.kernel and dataset.options.loss != "poisson":
+    if not dataset.options.kernel and dataset.options.link == IDENTITY_LINK:
         follow_trend(model)
     return model
