@@ -90,3 +90,24 @@ def test_nan_is_named(cupy):
     X[7, 4] = np.nan
     with pytest.raises(ValueError, match="Column 4 of X contains NaN"):
         tw.LinearClassifier().fit(cupy.asarray(X), y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        tw.LinearRegressor("poisson"),
+        tw.LinearRegressor(),
+        tw.LinearClassifier(),
+        tw.LinearRegressorCV("poisson", 3),
+    ],
+    ids=repr,
+)
+def test_an_offset(cupy, model):
+    X, y, weights = make(model, 300, 6)
+    offset = np.random.default_rng(1).normal(size=(300, 3) if is_classifier(model) else 300)
+    host = clone(model).fit(X, y, weights, offset=offset)
+    X_there, y_there, weights_there, offset_there = map(cupy.asarray, (X, y, weights, offset))
+    device = clone(model).fit(X_there, y_there, weights_there, offset=offset_there)
+    np.testing.assert_allclose(
+        device.predict(X_there, offset_there).get(), host.predict(X, offset), rtol=1e-6
+    )

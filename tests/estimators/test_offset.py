@@ -304,3 +304,12 @@ def test_what_cannot_use_an_offset_says_so():
         tw.LinearRegressor("poisson", fit_intercept=False).fit(X, y, offset=1e4 + offset)
     with pytest.raises(TypeError, match="offset"):
         tw.LogisticRegression().fit(X, y, offset=offset)
+
+
+@pytest.mark.parametrize("kind", ["logistic", "hinge", "squared_hinge"])
+def test_an_offset_that_explains_everything_leaves_nothing_to_fit(kind):
+    rng = np.random.default_rng(0)
+    X, offset = rng.normal(size=(400, 4)), 1e4 * rng.normal(size=400)
+    model = estimator(kind).fit(X, X[:, 0] + offset > 0, offset=offset)
+    assert model.certificate_.converged
+    assert np.abs(model.coef_).max() < 0.1

@@ -140,6 +140,6 @@ class Baseline:
     def scale(self, objective: float) -> float:
         """What a gap at this objective is measured against."""
         excess = self.excess_of(objective)
-        if self.excess <= 64 * EPSILON * abs(self.saturated):  # a constant target: all else is rounding
-            return max(excess, abs(self.saturated))
+        if self.excess <= 64 * EPSILON * abs(self.saturated):  # the baseline fits, up to rounding
+            return max(excess, abs(self.saturated), EPSILON * self.offset_size)
         return excess if excess >= _FLOOR * self.excess else max(excess, _FLOOR * self._null_excess)
