@@ -13,6 +13,7 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 import thalweg as tw
+from thalweg.solvers.planning.planner import forcing
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +38,18 @@ ESTIMATORS = [
     tw.LinearClassifier(alpha=0.01, l1_ratio=0.5),
     tw.LinearClassifier(constraint=tw.constraints.Ball(0.3), fit_intercept=False),
 ]
+PENALTIES = {
+    "weighted lasso": lambda columns: tw.penalties.L1(weights=np.linspace(0, 2, columns)),
+    "weighted ridge": lambda columns: tw.penalties.L2(weights=1 + np.arange(columns)),
+    "quadratic": lambda columns: tw.penalties.Quadratic(np.eye(columns) + 1 / columns),
+    "group lasso": lambda columns: tw.penalties.GroupLasso(np.arange(columns) // 3),
+}
+WITH_OFFSETS = [
+    *(tw.LinearRegressor(name) for name in ("squared", "poisson", "huber", "absolute")),
+    tw.LinearRegressor("poisson", alpha=0.01, l1_ratio=1),
+    tw.LinearRegressorCV(alphas=[0.1, 0.01], cv=2),
+    tw.LinearClassifier(),
+]
 
 
 def make(model, rows, columns):
@@ -47,11 +60,10 @@ def make(model, rows, columns):
     return X, y, rng.integers(0, 3, rows)
 
 
-def assert_same_fit(cupy, model, X, y, weights=None):
-    host = clone(model).fit(X, y, weights).certificate_
-    device = clone(model).fit(
-        cupy.asarray(X), cupy.asarray(y), None if weights is None else cupy.asarray(weights)
-    )
+def assert_same_fit(cupy, model, X, y, **columns):
+    host = clone(model).fit(X, y, **columns).certificate_
+    columns = {name: cupy.asarray(values) for name, values in columns.items()}
+    device = clone(model).fit(cupy.asarray(X), cupy.asarray(y), **columns)
     proof = device.certificate_
     assert proof.converged
     assert proof.proven
@@ -63,7 +75,59 @@ def assert_same_fit(cupy, model, X, y, weights=None):
 @pytest.mark.parametrize("shape", [(300, 6), (40, 200), (1200, 70)], ids=str)
 def test_every_route_reaches_the_same_optimum(cupy, model, shape):
     X, y, weights = make(model, *shape)
-    assert_same_fit(cupy, model, X, y, weights if shape[1] == 6 else None)
+    assert_same_fit(cupy, model, X, y, **({"sample_weight": weights} if shape[1] == 6 else {}))
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize(
+    "model", [tw.LinearRegressor(), tw.LinearRegressor("absolute"), tw.LinearClassifier()], ids=repr
+)
+@pytest.mark.parametrize("shape", [(200, 9), (40, 60)], ids=str)
+def test_penalties(cupy, penalty, model, shape):
+    X, y, _ = make(model, *shape)
+    assert_same_fit(cupy, clone(model).set_params(alpha=0.05, penalty=PENALTIES[penalty](shape[1])), X, y)
+
+
+@pytest.mark.parametrize("model", WITH_OFFSETS, ids=repr)
+@pytest.mark.parametrize("shape", [(300, 6), (40, 200)], ids=str)
+def test_offsets(cupy, model, shape):
+    X, y, weights = make(model, *shape)
+    y, offset = y > 0 if is_classifier(model) else y, np.cos(X[:, 0])
+    fitted = assert_same_fit(cupy, model, X, y, sample_weight=weights, offset=offset)
+    predicted = fitted.predict(cupy.asarray(X), offset=cupy.asarray(offset))
+    np.testing.assert_allclose(predicted.get(), fitted.predict(X, offset=offset), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("route", "model"),
+    [
+        ("newton_qr", tw.LinearClassifier()),
+        ("newton_cg", tw.LinearClassifier()),
+        ("newton_cg", tw.LinearClassifier("hinge", alpha=0.1)),
+        ("lbfgs", tw.LinearClassifier()),
+        ("least_squares_qr", tw.LinearRegressor(alpha=0)),
+        ("least_squares_cg", tw.LinearRegressor(alpha=0)),
+        ("dual_residuals", tw.LinearRegressor(alpha=0.1)),
+        ("row_space", tw.LinearRegressor("huber")),
+        ("proximal_newton_qr", tw.LinearClassifier(alpha=0.01, l1_ratio=1)),
+        ("proximal_newton_cg", tw.LinearClassifier(alpha=0.01, l1_ratio=1)),
+        ("working_set", tw.LinearRegressor(alpha=0.1, l1_ratio=1)),
+        ("admm_cg", tw.LinearRegressor(alpha=0.01, l1_ratio=1)),
+    ],
+    ids=str,
+)
+def test_routes_that_only_large_or_hard_problems_take(cupy, route, model):
+    X, y, _ = make(model, *((40, 3000) if route in ("working_set", "row_space") else (200, 12)))
+    with forcing(route):
+        assert route in assert_same_fit(cupy, model, X, y).certificate_.routes
+
+
+def test_host_and_device_arrays_do_not_mix(cupy):
+    """Otherwise the other tests would prove nothing."""
+    device, host = cupy.ones(3), np.ones(3)
+    for mistake in np.asarray, host.__add__, host.dot, lambda array: np.concatenate([array, host]):
+        with pytest.raises(TypeError):
+            mistake(device)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
