@@ -12,6 +12,7 @@ Array: TypeAlias = NDArray[Any]
 
 EPSILON = float(np.finfo(np.float64).eps)
 TINY = float(np.finfo(np.float64).tiny)
+_ON_HOST = np.ndarray, np.generic  # the usual cases, which need no search for CuPy
 _GIL_HELD = 500  # entries of a result, up to which NumPy's generalised ufuncs do not release it
 _LONG_PRODUCT = 2**16  # multiplications; fewer are over before another thread has woken
 
@@ -50,7 +51,7 @@ def on_dask(collection: object) -> bool:
 
 def namespace(array: object) -> ModuleType:
     """The module that creates arrays beside `array`."""
-    return np if type(array) is np.ndarray or not on_device(array) else sys.modules["cupy"]
+    return np if isinstance(array, _ON_HOST) or not on_device(array) else sys.modules["cupy"]
 
 
 def score_order(array: Array) -> Literal["C", "F"]:
@@ -60,7 +61,7 @@ def score_order(array: Array) -> Literal["C", "F"]:
 
 def to_host(array: Array) -> Array:
     """A copy of a CuPy array in NumPy. Anything else is returned as it is."""
-    if type(array) is np.ndarray or not on_device(array):
+    if isinstance(array, _ON_HOST) or not on_device(array):
         return array
     cupy_array: Any = array  # CuPy has no type annotations
     return cupy_array.get()

@@ -22,6 +22,7 @@ class Factor:
     def __init__(self, upper: Array, scale: Array) -> None:
         self.upper = upper
         self.scale = to_host(scale)
+        self.inverse: Array | None = None
         if on_device(upper):  # where a triangular solve is sequential, and so slower than a product
             from cupyx.scipy.linalg import solve_triangular
 
@@ -34,7 +35,7 @@ class Factor:
         g = g / self.scale[:, None]
         size = np.abs(g).max() or 1.0  # keeps a float32 factor within its range
         g = (g / size).astype(self.upper.dtype, copy=False)
-        if on_device(self.upper):
+        if self.inverse is not None:
             x = to_host(self.inverse @ (self.inverse.T @ beside(self.upper, g)))
         elif g.shape[1] == 1:
             trsv = blas.strsv if g.dtype == np.float32 else blas.dtrsv

@@ -70,7 +70,6 @@ class Matrix(MatrixInfo):
     Values for each row, and all results, live where the matrix does: in NumPy arrays, or on a GPU.
     """
 
-    xp: ModuleType = np  # the module that creates arrays beside this matrix
     tile_entries = 2**18  # the best size for a temporary array: 2 MB in float64 stay in cache
     landmarks: Array | slice = slice(0)  # rows that may be alone in their direction: no sample omits them
 
@@ -96,6 +95,11 @@ class Matrix(MatrixInfo):
 
     # Other forms of the same matrix
 
+    @property
+    def xp(self) -> ModuleType:
+        """The module that creates arrays beside this matrix."""
+        return np
+
     def here(self, array: Array) -> Array:
         """`array` on the device that holds this matrix."""
         return array if type(array) is np.ndarray else np.asarray(to_host(array))
@@ -107,6 +111,10 @@ class Matrix(MatrixInfo):
     def float32(self) -> "Matrix":
         """The same matrix, with products that are faster and may be only as accurate as float32."""
         return self
+
+    def row_selector(self) -> Callable[[Array], "Matrix"]:
+        """`rows`, for threads that each fit some of them. What those fits can share is prepared here."""
+        return self.rows
 
     def as_dense(self) -> "Dense":
         """The same matrix in dense storage, for a method that reads the stored array."""

@@ -17,7 +17,7 @@ class DeviceDense(Dense):
     tile_entries = 2**26  # a GPU pays for each launch, not for each cache miss
 
     @property
-    def xp(self) -> ModuleType:  # type: ignore[override]
+    def xp(self) -> ModuleType:
         return namespace(self.values)
 
     def here(self, array: Array) -> Array:

@@ -74,7 +74,7 @@ class Block(NamedTuple):
             return self.weights[:, 0].dot(values[:, 0])
         return (self.weights.T @ values).sum()
 
-    def gram(self, curvature: Array) -> Array:
+    def gram(self, curvature: Array | float) -> Array:
         """The weighted Gram matrix of the rows, with a last column of ones."""
         return self.X.gram((curvature * self.weights)[:, 0])
 

@@ -237,9 +237,7 @@ def fit_features(
     def solve_pair(k: int) -> tuple[Array, Solution]:
         assert pairs is not None
         rows = np.flatnonzero(np.isin(pairs, duels[k]))
-        own, share = X.rows(rows), weights[rows].sum() / weights.sum()
-        if isinstance(own, Nystrom):
-            own.make_float32 = lambda: X.float32().rows(rows)
+        own, share = select(rows), weights[rows].sum() / weights.sum()
         duel = Targets(loss, np.where(pairs[rows, None] == duels[k][0], 1.0, -1.0), weights[rows], together)
         bounds = Lengths(min(lengths.root_mean_square / np.sqrt(share), lengths.longest), lengths.longest)
         w, (solution,) = _solve(
@@ -248,8 +246,7 @@ def fit_features(
         return w, solution.scaled(share)
 
     if duels:
-        if isinstance(X, Nystrom):
-            X.float32()  # once, before the threads ask for it
+        select = X.row_selector()
         run: Any = each if side_by_side else map
         columns, found = zip(*run(solve_pair, range(len(duels))), strict=True)
         w, solutions = np.hstack(columns), list(found)

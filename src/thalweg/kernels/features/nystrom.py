@@ -163,6 +163,16 @@ class Nystrom(Strips):
             rows.values = self.values[which]
         return rows
 
+    def row_selector(self) -> Callable[[Array], Matrix]:
+        in_float32 = self.float32()
+
+        def select(which: Array) -> Matrix:
+            rows = self.rows(which)
+            rows.twin = lambda: in_float32.rows(which)
+            return rows
+
+        return select
+
     def product_cost(self, outputs: int = 1) -> float:
         height, width = self.shape
         reading = height * width * self.values.itemsize * (0.05 if outputs == 1 else 0.12 + 0.006 * outputs)
