@@ -21,10 +21,7 @@ undisturbed(importlib.import_module, "numba")
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
 from numba.core.errors import NumbaError
-from numba.extending import intrinsic
 from numba.extending import overload as overload
 
 # `fastmath=True` would also assume that there is no NaN, and so hide bad input.
@@ -37,7 +34,7 @@ class NotCompilable(Exception):
 
 def _compiled_sources(folder: Traversable) -> Iterator[bytes]:
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if entry.name.endswith(("loops.py", "jit.py", "envelope.py")):
+        if entry.name.endswith(("loops.py", "jit.py", "intrinsics.py", "envelope.py")):
             yield entry.read_bytes()
         elif "." not in entry.name and entry.name != "__pycache__" and entry.is_dir():
             yield from _compiled_sources(entry)
@@ -79,33 +76,6 @@ def compiled(function: Any, key: bytes = b"") -> Any:
 def inlined(function: Callable[..., Any], early: bool = False) -> Any:
     """A helper of compiled loops, cached with them. One that takes functions must be inlined `early`."""
     return _dispatcher(function, forceinline=True, inline="always" if early else "never")
-
-
-@intrinsic
-def trailing_zeros(typing_context: Any, bits: Any) -> Any:
-    """The place of an integer's lowest set bit."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))  # 0: it is defined for no set bit too
-
-    return bits(bits), generate
-
-
-@intrinsic
-def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Ask the processor to fetch `array[index]` into its cache, without waiting for it."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        options = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # to read, into every level, as data
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *(option.type for option in options)])
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *options]
-        )
-        return context.get_dummy_value()
-
-    return numba.void(array, index), generate
 
 
 def _rebound(function: Any, names: Mapping[str, Any]) -> Any:

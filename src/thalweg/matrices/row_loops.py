@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._runtime import jit
+from thalweg._runtime import intrinsics, jit
 from thalweg._runtime.arrays import Array, to_host
 from thalweg._runtime.threads import checkpoint
 from thalweg.matrices.base import Matrix
@@ -83,17 +83,17 @@ def _dense_entry(rows: Stored, start: Any, k: Any) -> tuple[Any, Any]:
 
 
 def _sparse_fetch(rows: Stored, k: Any) -> None:
-    jit.prefetch(rows[0], k)
-    jit.prefetch(rows[1], k)
+    intrinsics.prefetch(rows[0], k)
+    intrinsics.prefetch(rows[1], k)
 
 
 def _dense_fetch(rows: Stored, k: Any) -> None:
-    jit.prefetch(rows[0], k)
+    intrinsics.prefetch(rows[0], k)
 
 
 def _sparse_fetch_span(rows: Stored, i: Any) -> None:
-    jit.prefetch(rows[2], i)
-    jit.prefetch(rows[3], i)
+    intrinsics.prefetch(rows[2], i)
+    intrinsics.prefetch(rows[3], i)
 
 
 def _dense_fetch_span(rows: Stored, i: Any) -> None:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from thalweg._runtime.arrays import Array
-from thalweg._runtime.jit import compiled, inlined, trailing_zeros
+from thalweg._runtime.intrinsics import trailing_zeros
+from thalweg._runtime.jit import compiled, inlined
 
 ONE = np.uint64(1)
 WORD = np.uint64(64)

@@ -11,8 +11,8 @@ from thalweg._runtime.forks import Lock
 from thalweg.kernels import rows
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 
-# By bits of precision. Lower powers of 2 are taken as 0, so that no sum meets a denormal number.
-LOWEST_POWER = {32: -80.0, 64: -900.0}
+# Lower powers of 2 are taken as 0, so that no sum meets a denormal number.
+LOWEST_POWER: dict[type, float] = {np.float32: -80.0, np.float64: -900.0}
 _NARROW = 32  # columns up to which a compiled loop beats BLAS even on full rows
 _SPARSE_DENSITY = 0.3  # below this, it does so by skipping the zeros
 

@@ -75,13 +75,13 @@ class DistancePoints(VectorPoints):
         return halves.astype(self.dtype), noise.astype(self.dtype)
 
     def _finish(self, products: Array, other: Self) -> Array:
-        own, theirs, noise, _ = self._link(other)
+        own, theirs, noise, _, _ = self._formula(other)
         products -= own[self.index, None] + theirs[other.index]
         np.putmask(products, products > noise[self.index, None], 0)
         return self._powers(products)
 
     def _powers(self, exponents: Array) -> Array:
-        lowest = LOWEST_POWER[np.finfo(self.dtype).bits]
+        lowest = LOWEST_POWER[self.dtype]
         if exponents.min(initial=0) < lowest:
             np.putmask(exponents, exponents < lowest, -np.inf)
         return np.exp2(exponents, out=exponents).astype(self.dtype, copy=False)

@@ -10,7 +10,7 @@ import numpy as np
 from thalweg._runtime.arrays import Array
 from thalweg.kernels import rows
 from thalweg.kernels.points import Points
-from thalweg.kernels.vectors.coordinates import Coordinates
+from thalweg.kernels.vectors.coordinates import LOWEST_POWER, Coordinates
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 
 _WORTH_COMPILING = 3e7  # nanoseconds in NumPy for the whole Gram matrix; less is over before Numba loads
@@ -102,9 +102,10 @@ class VectorPoints(Points):
     def _offsets(self) -> tuple[Array, Array]:
         return self.coordinates.cached(type(self).__name__, self.dtype, self._make_offsets)
 
-    def _link(self, other: Self) -> tuple[Array, Array, Array, int]:
+    def _formula(self, other: Self) -> tuple[Array, Array, Array, int, float]:
+        """The kernel as a function of the products, in the form that `loops` describes."""
         own, noise = self._offsets()
-        return own, other._offsets()[0], noise, self.degree
+        return own, other._offsets()[0], noise, self.degree, LOWEST_POWER[self.dtype]
 
     def _compiled(self, other: Self) -> bool:
         """It depends on the whole tables, so that all tiles of a job are rounded alike."""
@@ -131,7 +132,7 @@ class VectorPoints(Points):
         sums: tuple[Array, Array] = np.zeros(len(self)), np.zeros(len(other), self.dtype)
         width = system.n_features * (1 + system.manhattan)
         _loops().sweep(
-            *self._sides(other), width, system.manhattan, self._link(other), flat, right, left, *sums
+            *self._sides(other), width, system.manhattan, self._formula(other), flat, right, left, *sums
         )
         return sums
 
@@ -150,7 +151,7 @@ class VectorPoints(Points):
             return tile
         if system.packed:
             _loops().inverted_products(*self._sides(other), system.manhattan, tile)
-        _loops().finish(tile.reshape(-1), self.index, other.index, self._link(other))
+        _loops().finish(tile.reshape(-1), self.index, other.index, self._formula(other))
         return tile
 
     def _tile_entries(self, other: Self, outputs: int) -> int:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from thalweg._runtime.arrays import Array
-from thalweg._runtime.jit import prefetch, specialised
+from thalweg._runtime.intrinsics import prefetch
+from thalweg._runtime.jit import specialised
 from thalweg.losses import Loss
 from thalweg.matrices.sparse_loops import add, dot
 

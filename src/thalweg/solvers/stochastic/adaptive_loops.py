@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from thalweg._runtime.arrays import Array
+from thalweg._runtime.intrinsics import prefetch as prefetch_entry
 from thalweg._runtime.jit import inlined
-from thalweg._runtime.jit import prefetch as prefetch_entry
 from thalweg.matrices.row_loops import Stored, dot, entry, span
 from thalweg.solvers.stochastic.adaptive import LENGTH, OVERLAP, TARGETS, WEIGHT
 from thalweg.solvers.stochastic.loss_loops import softmax_slopes

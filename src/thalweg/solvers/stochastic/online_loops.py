@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._runtime import jit
-from thalweg._runtime import quad_loops as quads
+from thalweg._runtime import intrinsics as simd
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.jit import inlined
 from thalweg.matrices.row_loops import Stored, entry, fetch, prefetch, span
@@ -71,17 +70,17 @@ def _read(rows: Stored, i: int, state: Array, base: Any) -> tuple[float, float, 
     score = lag = reach = length = 0.0
     beyond = 0
     if _is_scattered(state):
-        firsts = seconds = quads.of(0.0, 0.0, 0.0, 0.0)
+        firsts = seconds = simd.from_tuple((0.0, 0.0, 0.0, 0.0))
         own, peak, least = state[base:], 0.0, 1.0
         for k in range(start, stop):
-            jit.prefetch(own, _FIELDS * entry(rows, start, min(k + _AHEAD, stop - _ONE))[0])
+            simd.prefetch(own, _FIELDS * entry(rows, start, min(k + _AHEAD, stop - _ONE))[0])
             j, x = entry(rows, start, k)
-            fields = quads.load(own, j)
-            u = x * quads.field(own, j, INVERSE)
-            firsts, seconds = quads.plus(firsts, u, fields), quads.plus(seconds, u * u, fields)
-            length, peak, least = length + u * u, max(peak, u * u), min(least, quads.field(own, j, INVERSE))
+            fields = simd.load(own, _FIELDS * j, firsts)
+            u = x * simd.lane(fields, INVERSE)
+            firsts, seconds = firsts + fields * u, seconds + fields * (u * u)
+            length, peak, least = length + u * u, max(peak, u * u), min(least, simd.lane(fields, INVERSE))
         beyond = (peak > _WITHIN**2) | (least == 0)
-        return quads.part(firsts, COEF), quads.part(firsts, LAG), quads.part(seconds, RATE), length, beyond
+        return simd.lane(firsts, COEF), simd.lane(firsts, LAG), simd.lane(seconds, RATE), length, beyond
     for k in range(start, stop):
         j, x = entry(rows, start, k)
         u = x * state[base + j, INVERSE]
@@ -141,15 +140,17 @@ def _push_row(
     start, stop = span(rows, i)
     onward = span(rows, coming)[0] - start
     if _is_scattered(state):
-        own, moves, rates = state[base:], quads.of(move, lagging, 0.0, 0.0), quads.of(0.0, 0.0, -0.5, 0.0)
+        own = state[base:]
+        moves, rates = simd.from_tuple((move, lagging, 0.0, 0.0)), simd.from_tuple((0.0, 0.0, -0.5, 0.0))
         for k in range(start, stop):
             fetch(rows, k + onward)
             j, x = entry(rows, start, k)
-            push, slowing = _effects(quads.field(own, j, RATE), x * quads.field(own, j, INVERSE), energy)
-            quads.store(own, j, quads.plus(quads.plus(quads.load(own, j), push, moves), slowing, rates))
+            fields = simd.load(own, _FIELDS * j, moves)
+            push, slowing = _effects(simd.lane(fields, RATE), x * simd.lane(fields, INVERSE), energy)
+            simd.store(own, _FIELDS * j, fields + moves * push + rates * slowing)
         start, stop = span(rows, coming)
         for k in range(start, min(stop, start + _AHEAD)):
-            jit.prefetch(own, _FIELDS * entry(rows, start, k)[0])
+            simd.prefetch(own, _FIELDS * entry(rows, start, k)[0])
         return
     for first in range(start, stop, _RUN):
         for k in range(first, first + _RUN, np.uint64(8)):

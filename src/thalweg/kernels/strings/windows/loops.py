@@ -3,13 +3,17 @@
 None returns a tuple of arrays: Ctrl-C would then surface as a `SystemError`.
 """
 
+from typing import Any
+
 import numpy as np
 
+from thalweg._runtime import intrinsics as simd
 from thalweg._runtime.arrays import Array
-from thalweg._runtime.jit import compiled, inlined, trailing_zeros
-from thalweg.kernels.string_lane_loops import GROUP, STRIP, add_lanes, near_windows, pass_down
+from thalweg._runtime.jit import compiled, inlined
 
 U = np.uint64
+STRIP = 1024  # windows that are compared together; they stay in the first-level cache
+GROUP = 64  # of those, in one step
 GOLDEN = U(0x9E3779B97F4A7C15)  # odd, and spreads neighbouring keys over the high bits
 
 
@@ -23,6 +27,17 @@ def _foreign_value(window: Array, strip: Array, j: int, foreign: int, values: Ar
         second += a != foreign and b == foreign
         distance += a != foreign and b != foreign and a != b
     return values[distance, first, second, both]
+
+
+@inlined
+def _near_windows(strip: Array, at: int, window: Array, least: int, matches: Array) -> Any:
+    """Count the `matches` of `window` with a group of the strip's columns; set a bit where `least` is met."""
+    counts = simd.zeros(matches, GROUP)
+    for place in range(len(window)):
+        equal = simd.load(strip, place * STRIP + at, counts) == window[place]
+        counts = counts + simd.widen(equal, matches)
+    simd.store(matches, 0, counts)
+    return simd.bitmask(counts >= least)
 
 
 @compiled
@@ -49,11 +64,11 @@ def add_near_pairs(
             for place in range(length):
                 window[place] = codes[U(x_places[i] + place)]
             for at in range(0, count, GROUP):
-                near = near_windows(strip, at, window, least, matches)
+                near = _near_windows(strip, at, window, least, matches)
                 if count - at < GROUP:
                     near &= (U(1) << U(count - at)) - U(1)
                 while near:
-                    lane = trailing_zeros(near)
+                    lane = simd.trailing_zeros(near)
                     near &= near - U(1)
                     if foreign < 0:
                         value = values[U(length - matches[lane]), 0, 0, 0]
@@ -202,15 +217,25 @@ def sort_windows(
 
 
 @inlined
-def _place_wildcards(layers: Array, size: int, tail: int) -> None:
-    step, layer = layers.shape[2], layers.shape[1] * layers.shape[2]
+def _pass_down(layers: Array, target: int, source: int, step: int, size: int, zeros: Any) -> None:
+    """Add the sum of `size` entries, `step` apart from `source` on, to each of those from `target` on."""
+    total = zeros
+    for letter in range(size):
+        total = total + simd.load(layers, source + letter * step, zeros)
+    for letter in range(size):
+        at = target + letter * step
+        simd.store(layers, at, simd.load(layers, at, zeros) + total)
+
+
+@inlined
+def _place_wildcards(layers: Array, size: int, tail: int, zeros: Any) -> None:
+    """At each place of the tail, each layer spends a wildcard: its sums over that place go a layer down."""
+    step, layer = len(zeros), layers.shape[1] * len(zeros)
     for left in range(tail, 0, -1):
         for upper in range(layer, (min(left, len(layers) - 1) + 1) * layer, layer):
             for block in range(upper, upper + layer, step * size):
-                at = block
-                while at < block + step:
-                    pass_down(layers, at - layer, at, step, size)
-                    at += layers.shape[2]
+                for at in range(block, block + step, len(zeros)):
+                    _pass_down(layers, at - layer, at, step, size, zeros)
         step *= size
 
 
@@ -230,11 +255,15 @@ def add_by_tables(
     y_ends: Array,
     y_tails: Array,
     y_owners: Array,
+    zero_entry: tuple[float, ...],
     layers: Array,
     out: Array,
 ) -> None:
-    """Tabulate the windows x for some heads, and add what the windows y find to their owners' rows."""
-    width, entries = layers.shape[2], layers.reshape(-1)
+    """Tabulate the windows x for some heads, and add what the windows y find to their owners' rows.
+
+    `zero_entry` is an entry of the layers, as a tuple, which tells the compiler the number of lanes.
+    """
+    zeros, entries = simd.from_tuple(zero_entry), layers.reshape(-1)
     for head in range(start, stop):
         if y_ends[head] == y_ends[head + 1] or y_owners[y_ends[head]] >= len(out):
             continue
@@ -247,10 +276,12 @@ def add_by_tables(
                     for i in range(U(x_ends[other]), U(x_ends[other + 1])):
                         layers[left, x_tails[i], lanes[x_owners[i]]] += weight * amounts[x_owners[i]]
         if size == 4:  # a constant lets the compiler unroll the steps for DNA
-            _place_wildcards(layers, 4, tail)
+            _place_wildcards(layers, 4, tail, zeros)
         else:
-            _place_wildcards(layers, size, tail)
+            _place_wildcards(layers, size, tail, zeros)
         for i in range(U(y_ends[head]), U(y_ends[head + 1])):
             if y_owners[i] >= len(out):
                 break
-            add_lanes(out, y_owners[i] * width, layers, y_tails[i] * width)
+            found = simd.widen(simd.load(layers, y_tails[i] * len(zeros), zeros), out)
+            row = y_owners[i] * len(zeros)
+            simd.store(out, row, simd.load(out, row, zeros) + found)

@@ -78,12 +78,13 @@ class _LookupTables:
     ) -> None:
         """Each entered window adds its owner's amount in its owner's lane. Row i of `out` is for owner i."""
         layers = _aligned((self.layers, self.tails, out.shape[1]), self.weights.dtype)
+        zero_entry = tuple(layers[0, 0])
         rules = self.size, self.tail, self.distances, self.weights
         pieces = self.nanoseconds(len(entered.tails), len(asking.tails)) / BETWEEN_CHECKPOINTS
         for cut in spans(self.heads, 1 + int(pieces)):
             checkpoint()
             compiled_loops().add_by_tables(
-                *rules, cut.start, cut.stop, *entered, lanes, amounts, *asking, layers, out
+                *rules, cut.start, cut.stop, *entered, lanes, amounts, *asking, zero_entry, layers, out
             )
 
 
