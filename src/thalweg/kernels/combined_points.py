@@ -45,8 +45,8 @@ class _CombinedPoints(Points):
         return self
 
     def float32(self) -> Self:
-        rough = self._changed(lambda part: part.float32())
-        return self if all(a is b for a, b in zip(rough.parts, self.parts, strict=True)) else rough
+        in_float32 = self._changed(lambda part: part.float32())
+        return self if all(a is b for a, b in zip(in_float32.parts, self.parts, strict=True)) else in_float32
 
     def _cuts(self, other: Points, entries: int = 0) -> tuple[list[slice], list[slice]]:
         side = _LARGE_SIDE if self.slow_start else _SIDE

@@ -71,11 +71,11 @@ class _FunctionPoints(Points):
     def errors(self) -> Array:
         """A function that answers in float32 is taken to compute in it."""
         with self.lock:
-            single = (
+            in_float32 = (
                 len(self)
                 and np.asarray(rows.dense(self.function(self._first(), self._first()))).dtype == np.float32
             )
-        return super().errors() * (np.finfo(np.float32).eps / EPSILON if single else 1)
+        return super().errors() * (np.finfo(np.float32).eps / EPSILON if in_float32 else 1)
 
 
 class BatchedPoints(_FunctionPoints):

@@ -23,7 +23,7 @@ def integer_power(values: Array, exponent: int) -> Array:
 
 
 class Points(ABC):
-    """A kernel's value is defined between any two sets that stem from one call of `Kernel.points`."""
+    """Objects prepared for a kernel, defined between any two sets from one call of `Kernel.points`."""
 
     cost: float = 10.0  # nanoseconds on one core for one entry, roughly
     dtype: type = np.float64  # of a tile
@@ -52,7 +52,7 @@ class Points(ABC):
         return np.full(len(self), 8 * EPSILON)
 
     def float32(self) -> "Points":
-        """A twin with faster tiles and larger `errors`. It meets only points that are rough too."""
+        """These points with faster tiles and larger `errors`, if float32 suits. They meet only their like."""
         return self
 
     def features(self) -> Matrix | None:

@@ -26,9 +26,9 @@ class Precomputed(Kernel):
         return Tabulated.square(values)
 
     @staticmethod
-    def checked(objects: Any, width: int | None = None) -> Array:
+    def checked(objects: Any, n_features: int | None = None) -> Array:
         """The values as a dense, finite array in float32 or float64, with so many columns."""
-        values = rows.dense(rows.as_rows(objects, width))
+        values = rows.dense(rows.as_rows(objects, n_features))
         values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
         if not all(rows.by_blocks(lambda span: np.isfinite(values[span]).all(), values)):
             raise rows.bad_values(values, "The precomputed kernel")

@@ -1,7 +1,7 @@
 """Rows of numbers as users give them: checks, and the statistics that vector kernels need."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import scipy.sparse
@@ -12,6 +12,7 @@ from thalweg._runtime.threads import each, spans
 from thalweg.matrices.storage import spread_rows
 
 Result = TypeVar("Result")
+DenseOrSparse: TypeAlias = Array | scipy.sparse.csr_array
 
 _BLOCK_ENTRIES = 2**16  # a block and its temporaries stay in the second-level cache
 _SMALL = 2**15  # entries up to which a dense copy is cheaper than SciPy's overhead
@@ -19,7 +20,7 @@ _MOST_COLUMNS = 2**30  # twice as many still have 32-bit indices
 _SAMPLE_ROWS = 63  # their medians are central enough
 
 
-def as_rows(objects: Any, width: int | None = None) -> Array:
+def as_rows(objects: Any, n_features: int | None = None) -> DenseOrSparse:
     """A two-dimensional real array, or float64 CSR with sorted, distinct columns. Entries are not checked."""
     if np.ma.is_masked(objects):
         raise ValueError("X has masked entries. Drop those rows or fill in the missing values.")
@@ -28,8 +29,8 @@ def as_rows(objects: Any, width: int | None = None) -> Array:
         X = check_array(X, accept_sparse=True, ensure_all_finite=False, ensure_min_samples=0, input_name="X")
         if X.dtype.kind not in "fiubO":
             raise ValueError(f"This kernel takes rows of numbers, not of {X.dtype}.")
-    if width is not None and X.shape[1] != width:
-        raise ValueError(f"X has {X.shape[1]} features, but the kernel's other rows have {width}.")
+    if n_features is not None and X.shape[1] != n_features:
+        raise ValueError(f"X has {X.shape[1]} features, but the kernel's other rows have {n_features}.")
     if not scipy.sparse.issparse(X):
         return X.astype(np.float64) if X.dtype.kind == "O" or X.dtype.itemsize > 8 else X
     if X.shape[1] > _MOST_COLUMNS:
@@ -42,18 +43,19 @@ def as_rows(objects: Any, width: int | None = None) -> Array:
     return X
 
 
-def compact(X: Array) -> Array:
+def compact(X: DenseOrSparse) -> DenseOrSparse:
     """X, made dense if it is small."""
     return dense(X) if X.shape[0] * X.shape[1] <= _SMALL else X
 
 
-def dense(X: Array) -> Array:
+def dense(X: Any) -> Array:
+    """A sparse matrix as an array, and anything else as it is."""
     return X.toarray() if scipy.sparse.issparse(X) else X
 
 
-def bad_values(X: Array, where: str = "X") -> ValueError:
+def bad_values(X: DenseOrSparse, where: str = "X") -> ValueError:
     """Why a number computed from X is not finite."""
-    values = X.data if scipy.sparse.issparse(X) else X
+    values = X if isinstance(X, np.ndarray) else X.data
     return not_finite(values, where) or ValueError(
         f"The kernel overflows: {where} has values too large for it (up to {np.abs(values).max():.3g}). "
         "Rescale them."
@@ -77,19 +79,19 @@ def row_sums(X: scipy.sparse.csr_array, values: Array) -> Array:
     return sums
 
 
-def variance(X: Array, weights: Array) -> float:
+def variance(X: DenseOrSparse, weights: Array) -> float:
     """The variance of all entries, where a row of weight k counts k times. An offset cancels nothing."""
     if not weights.all():
         X, weights = X[np.flatnonzero(weights)], weights[weights != 0]
     if not len(weights):
         return 0.0
-    shares, width = weights / weights.sum() / X.shape[1], X.shape[1]
+    shares, n_features = weights / weights.sum() / X.shape[1], X.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        if scipy.sparse.issparse(X):
-            if X.nnz == X.shape[0] * width:
+        if not isinstance(X, np.ndarray):
+            if X.nnz == X.shape[0] * n_features:
                 return variance(X.toarray(), weights)
             mean = shares @ row_sums(X, X.data)
-            zeros = width - np.diff(X.indptr)
+            zeros = n_features - np.diff(X.indptr)
             return float(shares @ (row_sums(X, np.square(X.data - mean)) + zeros * mean**2))
 
         def moments(span: slice) -> tuple[Array, Array]:
@@ -98,24 +100,25 @@ def variance(X: Array, weights: Array) -> float:
             return np.einsum("ij->i", block), np.einsum("ij,ij->i", block, block)
 
         sums, squares = map(np.concatenate, zip(*by_blocks(moments, X), strict=True))
-        means = np.subtract(X[:, 0], X[0, 0], dtype=np.float64) + sums / width
-        means -= width * (shares @ means)
-        return float(shares @ (squares - sums**2 / width + width * means**2))
+        means = np.subtract(X[:, 0], X[0, 0], dtype=np.float64) + sums / n_features
+        means -= n_features * (shares @ means)
+        return float(shares @ (squares - sums**2 / n_features + n_features * means**2))
 
 
-def sample(X: Array) -> Array:
+def sample(X: DenseOrSparse) -> DenseOrSparse:
     return X if X.shape[0] <= _SAMPLE_ROWS else X[spread_rows(X.shape[0], _SAMPLE_ROWS)]
 
 
-def medians(X: Array) -> tuple[Array, Array]:
+def medians(X: DenseOrSparse) -> tuple[Array, Array]:
     """The columns whose median is not 0, and those medians, each of which is one of the column's values.
 
     Unlike a mean, such a centre ignores outliers, and subtracting it only adds to the zeros.
     """
     if not X.shape[0]:
         return np.empty(0, np.intp), np.empty(0)
-    columns = np.arange(X.shape[1]) if not scipy.sparse.issparse(X) else None
-    if columns is None:
+    if isinstance(X, np.ndarray):
+        columns = np.arange(X.shape[1])
+    else:
         used, places, counts = np.unique(X.indices, return_inverse=True, return_counts=True)
         X = scipy.sparse.csr_array((X.data, places, X.indptr), shape=(X.shape[0], len(used)))
         full = np.flatnonzero(2 * counts >= X.shape[0])

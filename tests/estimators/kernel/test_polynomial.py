@@ -46,7 +46,7 @@ def test_monomials_give_the_kernel(shape, coef0):
     X, new = np.random.default_rng(0).normal(size=(2, *shape))
     kernel = Polynomial(4, 0.7, coef0)
     monomials = Monomials.spanning(kernel, X)
-    assert monomials.width <= monomial_count(kernel, shape[1])
+    assert monomials.n_monomials <= monomial_count(kernel, shape[1])
     expected = (0.7 * new @ X.T + coef0) ** 4
     np.testing.assert_allclose(monomials.times(new, monomials.of(X).T), expected, atol=1e-10)
 

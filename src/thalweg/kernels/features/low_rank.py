@@ -1,14 +1,15 @@
 """K ≈ L Lᵀ by Cholesky's method with random pivots, a block at a time.
 
-A pivot is drawn in proportion to what is left of its diagonal entry, so no cluster or outlier is missed.
+A pivot is drawn in proportion to what is left of its diagonal entry, so no cluster or outlier is missed
+(Chen, Epperly, Tropp and Webber, 2022).
 """
 
 import numpy as np
-from scipy.linalg import lapack
 
 from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.threads import each, spans
 from thalweg.kernels.points import Points
+from thalweg.linalg.pivoted_cholesky import pivot_block
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 
 BLOCK = 128  # candidates at a time: enough for fast products, few enough to repeat each other little
@@ -18,7 +19,7 @@ _CHUNK = 1024  # rows for a thread
 
 
 class LowRank:
-    """It starts with no columns, and may `grow` to `max_rank`. Rows count as much as their `weights`."""
+    """A factor L that may `grow` from no columns to `max_rank`. Rows count as much as their `weights`."""
 
     def __init__(self, points: Points, weights: Array, max_rank: int) -> None:
         self.points, self.weights = points, weights
@@ -64,15 +65,11 @@ class LowRank:
         block = candidates.gram(candidates) - rows @ rows.T
         self.residual_diagonal[drawn[~(block.diagonal() > self.noise[drawn])]] = 0.0
         block *= np.outer(self.residual_diagonal[drawn] > 0, self.residual_diagonal[drawn] > 0)
-        lower, order, size, _ = lapack.dpstrf(block, _REDUNDANT * block.diagonal().max(), lower=1)
-        order = order[:size] - 1
-        sound = lower.diagonal()[:size] ** 2 > self.noise[drawn[order]]
-        size = size if sound.all() else int(sound.argmin())
-        new, order = self.columns[self.rank : self.rank + size], order[:size]
-        if not size:
+        order, inverse = pivot_block(block, _REDUNDANT * block.diagonal().max(), self.noise[drawn])
+        new = self.columns[self.rank : self.rank + len(order)]
+        if not len(order):
             self.residual_diagonal[drawn] = 0.0
             return new
-        inverse = np.tril(lapack.dtrtri(lower[:size, :size], lower=1)[0])
         chosen, rows = candidates.take(order), rows[order]
 
         def fill(chunk: tuple[slice, Points]) -> None:

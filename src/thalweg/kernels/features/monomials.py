@@ -17,6 +17,7 @@ from thalweg._runtime.threads import each, spans
 from thalweg.kernels import rows
 from thalweg.kernels.features.nystrom import TERM_ERROR
 from thalweg.kernels.vectors.kernels import Polynomial
+from thalweg.linalg.accurate_product import accurate_product
 
 _STRIP_ENTRIES = 2**17  # stays in the second-level cache
 
@@ -33,36 +34,9 @@ def _with_ones(X: Array) -> Array:
     return np.column_stack([rows.dense(X), np.ones(X.shape[0])])
 
 
-def _leading_bits(matrix: Array, bits: int, axis: int) -> list[Array]:
-    """Three matrices that add up to this one exactly.
-
-    Along `axis`, the entries of each of the first two are whole multiples of one power of 2, of so many bits.
-    """
-    exponents = np.frexp(np.abs(matrix).max(axis=axis, keepdims=True))[1]
-    first = np.ldexp(np.rint(np.ldexp(matrix, bits - exponents)), exponents - bits)
-    rest = matrix - first
-    second = np.ldexp(np.rint(np.ldexp(rest, 2 * bits - exponents)), exponents - 2 * bits)
-    return [first, second, rest - second]
-
-
-def _accurate_product(A: Array, B: Array) -> Array:
-    """A @ B as if computed in nearly twice the precision and then rounded, so that its sums may cancel.
-
-    The factors are cut into slices with so few bits that BLAS multiplies the leading ones without rounding
-    (Ozaki, Ogita, Oishi and Rump, 2012).
-    """
-    exponents = np.frexp(np.abs(B).max(axis=1))[1]
-    A, B = np.ldexp(A, exponents), np.ldexp(B, -exponents[:, None])
-    bits = (53 - len(B).bit_length()) // 2
-    A1, A2, A3 = _leading_bits(A, bits, axis=1)
-    B1, B2, B3 = _leading_bits(B, bits, axis=0)
-    leading = A1 @ B1 + (A1 @ B2 + A2 @ B1)
-    return leading + (A1 @ B3 + A2 @ (B2 + B3) + A3 @ B)
-
-
-def monomial_count(kernel: Polynomial, width: int) -> int:
-    """How many there are at most, for rows with so many columns."""
-    return math.comb(width + (kernel.coef0 > 0) + int(kernel.degree) - 1, int(kernel.degree))
+def monomial_count(kernel: Polynomial, n_features: int) -> int:
+    """How many monomials the kernel has at most: C(variables + degree − 1, degree)."""
+    return math.comb(n_features + (kernel.coef0 > 0) + int(kernel.degree) - 1, int(kernel.degree))
 
 
 class Monomials(NamedTuple):
@@ -73,7 +47,7 @@ class Monomials(NamedTuple):
 
     @classmethod
     def spanning(cls, kernel: Polynomial, X: Array) -> "Monomials":
-        """Those whose inner products are the kernel between any row and these. It must be definite.
+        """The monomials whose inner products are this definite kernel between any row and those of X.
 
         A rotation leaves the kernel as it is. On the principal axes, offsets and nearly equal columns turn
         into mere differences of scale, which the linear solvers do not mind.
@@ -84,21 +58,21 @@ class Monomials(NamedTuple):
         return cls(np.diag(scales)[:, :used] @ rotation, int(kernel.degree))
 
     @property
-    def width(self) -> int:
+    def n_monomials(self) -> int:
         return len(_terms(self.axes.shape[1], self.degree)[1])
 
     def _strips(self, X: Array) -> list[slice]:
-        return spans(X.shape[0], min(X.shape[0], -(-X.shape[0] * self.width // _STRIP_ENTRIES)))
+        return spans(X.shape[0], min(X.shape[0], -(-X.shape[0] * self.n_monomials // _STRIP_ENTRIES)))
 
     def _of_strip(self, X: Array) -> Array:
         factors, weights = _terms(self.axes.shape[1], self.degree)
         # On a minor axis the sum cancels. Times powers of the major ones, its rounding would be a feature.
-        variables = _accurate_product(_with_ones(X), self.axes)
+        variables = accurate_product(_with_ones(X), self.axes)
         return math.prod((variables.take(factor, axis=1) for factor in factors), start=weights)
 
     def of(self, X: Array) -> Array:
-        """(rows, monomials)"""
-        features = np.empty((X.shape[0], self.width))
+        """The monomials of each row, as (n_samples, n_monomials)."""
+        features = np.empty((X.shape[0], self.n_monomials))
         each(lambda strip: np.copyto(features[strip], self._of_strip(X[strip])), self._strips(X))
         return features
 

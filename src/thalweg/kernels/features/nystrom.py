@@ -1,18 +1,18 @@
 """Nyström features: coordinates in the span of some centres, which turn a kernel model into a linear one.
 
 With Bᵀ K(centres, centres) B = I, the function f = Σ a_j k(c_j, ·) for a = B w has the values
-K(X, centres) B w and the norm ‖w‖.
+K(X, centres) B w and the norm ‖w‖ (Williams and Seeger, 2001).
 """
 
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from scipy.linalg import lapack
 
 from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.caching import cached_property
 from thalweg._runtime.threads import each, spans
 from thalweg.kernels.points import Points
+from thalweg.linalg.pivoted_cholesky import pivot_block
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND, Matrix
 from thalweg.matrices.strips import Held, Strips
 
@@ -32,8 +32,8 @@ def _finite(values: Array) -> Array:
     return values
 
 
-def _by_rows(work: Callable[[slice], Array], height: int) -> Array:
-    return np.vstack(each(work, spans(height, -(-height // _PANEL))))
+def _by_rows(work: Callable[[slice], Array], n_samples: int) -> Array:
+    return np.vstack(each(work, spans(n_samples, -(-n_samples // _PANEL))))
 
 
 def _orthonormalise(centres: Points, squares: Array, cut: float) -> tuple[Array, Array]:
@@ -61,10 +61,10 @@ def _orthonormalise(centres: Points, squares: Array, cut: float) -> tuple[Array,
     while len(rest := np.flatnonzero(residuals > cut)):
         best = rest[np.argsort(-residuals[rest], kind="stable")[:_PANEL]]
         least = max(cut, _PIVOT_SHARE * residuals[best[0]])
-        factor, order, rank, _ = lapack.dpstrf(remainder(best, best), least, lower=1)
-        if rank:
-            new = best[order[:rank] - 1]
-            extend(new, np.tril(lapack.dtrtri(factor[:rank, :rank], lower=1)[0]).T)
+        order, inverse = pivot_block(remainder(best, best), least)
+        if len(order):
+            new = best[order]
+            extend(new, inverse.T)
             kept = np.concatenate([kept, new])
         else:  # rounding had made them seem independent
             residuals[best] = 0.0
@@ -74,8 +74,8 @@ def _orthonormalise(centres: Points, squares: Array, cut: float) -> tuple[Array,
 def _triangle_times(panels: Iterable[Array], w: Array) -> Array:
     total = np.zeros(w.shape)
     for panel in panels:
-        stop, width = panel.shape
-        total[:stop] += panel @ w[stop - width : stop]
+        stop, n_features = panel.shape
+        total[:stop] += panel @ w[stop - n_features : stop]
     return total
 
 
@@ -131,10 +131,10 @@ class Nystrom(Strips):
         self,
         points: Points,
         basis: NystromBasis,
-        twin: Callable[[], Matrix] | None = None,  # what `float32` gives
+        make_float32: Callable[[], Matrix] | None = None,  # what `float32` gives
         centres: Points | None = None,
     ) -> None:
-        self.points, self.basis, self.twin = points, basis, twin
+        self.points, self.basis, self.make_float32 = points, basis, make_float32
         self.centres = basis.centres if centres is None else centres
         self.shape, self.precision = (len(points), len(basis.kept)), points.dtype
         self.values = np.empty((0, self.shape[1]), self.precision)
@@ -174,28 +174,35 @@ class Nystrom(Strips):
         return select
 
     def product_cost(self, outputs: int = 1) -> float:
-        height, width = self.shape
-        reading = height * width * self.values.itemsize * (0.05 if outputs == 1 else 0.12 + 0.006 * outputs)
-        return reading + (height - len(self.values)) * width * self.points.cost
+        n_samples, n_features = self.shape
+        reading = (
+            n_samples * n_features * self.values.itemsize * (0.05 if outputs == 1 else 0.12 + 0.006 * outputs)
+        )
+        return reading + (n_samples - len(self.values)) * n_features * self.points.cost
 
     def gram_cost(self) -> float:
         return super().gram_cost() + self.product_cost() + self.shape[0] * self.finish_cost()
 
     def float32(self) -> Matrix:
-        return self.twin() if self.twin else self
+        return self.make_float32() if self.make_float32 else self
 
     def float32_within(self, memory: float, finished: bool) -> Strips:
-        """The fastest twin in so many bytes. `finished` features pay where rows are sampled many times."""
-        height, width = self.shape
-        rough = Nystrom(self.points.float32(), self.basis, centres=self.basis.centres.float32())
-        probes = np.linspace(0, height - 1, _PROBES).astype(int)
+        """The fastest matrix of about float32 accuracy that fits in so many bytes.
+
+        `finished` features pay where rows are sampled many times.
+        """
+        n_samples, n_features = self.shape
+        in_float32 = Nystrom(self.points.float32(), self.basis, centres=self.basis.centres.float32())
+        probes = np.linspace(0, n_samples - 1, _PROBES).astype(int)
         exact = self.rows(probes).dense()
         # B magnifies the kernel's rounding, the more so the closer the centres are to each other.
-        sound = np.linalg.norm(rough.rows(probes).dense() - exact) <= _FLOAT32_ERROR * np.linalg.norm(exact)
-        twin = rough if sound else Nystrom(self.points, self.basis)
-        if (finished or twin.precision != np.float32) and 4 * height * width <= memory:
-            return Held(twin.dense_float32())
-        held = int(min(height, memory / (twin.values.itemsize * width)))
+        accurate = np.linalg.norm(in_float32.rows(probes).dense() - exact) <= _FLOAT32_ERROR * np.linalg.norm(
+            exact
+        )
+        fastest = in_float32 if accurate else Nystrom(self.points, self.basis)
+        if (finished or fastest.precision != np.float32) and 4 * n_samples * n_features <= memory:
+            return Held(fastest.dense_float32())
+        held = int(min(n_samples, memory / (fastest.values.itemsize * n_features)))
         if held:
-            twin.values = twin.points.take(slice(0, held)).gram(twin.centres)
-        return twin
+            fastest.values = fastest.points.take(slice(0, held)).gram(fastest.centres)
+        return fastest

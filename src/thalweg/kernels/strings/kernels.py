@@ -52,7 +52,7 @@ class _StringKernel(Kernel):
 
 @named
 class Spectrum(_StringKernel):
-    """Counts how often each word of length `k` occurs.
+    """Counts how often each word of length `k` occurs (Leslie, Eskin and Noble, 2002).
 
     >>> Spectrum(2)(["banana"], ["ananas", "nab", ""])
     array([[8., 2., 0.]])
@@ -68,6 +68,8 @@ class Spectrum(_StringKernel):
 @named
 class Gapped(_StringKernel):
     """Counts the windows that match each pattern of `length` places, of which exactly `gaps` are wildcards.
+
+    These are the gapped k-mers of Ghandi, Lee, Mohammad-Noori and Beer (2014).
 
     >>> Gapped(3, 1)(["cat"], ["cat", "cut", "dog"])
     array([[3., 1., 0.]])
@@ -87,6 +89,7 @@ class Mismatch(_StringKernel):
 
     The alphabet is a string or a list of characters. By default it is that of the training strings,
     or of both arguments in a direct call. A character outside it differs from every letter.
+    The kernel is that of Leslie, Eskin, Cohen, Weston and Noble (2004).
 
     >>> Mismatch(3, 1, "ACGT")(["ACG"], ["ACG", "ACT", "ANG", "TTT"])
     array([[10.,  4.,  4.,  0.]])
@@ -124,6 +127,8 @@ class Mismatch(_StringKernel):
 @named
 class Subsequence(_StringKernel):
     """Adds up `decay ** span` over the occurrences of each word of length `k` as a subsequence.
+
+    The kernel is that of Lodhi, Saunders, Shawe-Taylor, Cristianini and Watkins (2002).
 
     >>> Subsequence(2, 0.5)(["cat"], ["car", "ct"])
     array([[0.0625 , 0.03125]])

@@ -11,6 +11,7 @@ from thalweg._runtime.caching import cached_property
 from thalweg._runtime.threads import each, spans
 from thalweg.kernels.points import Points
 
+NO_OUTPUT = np.empty((0, 0))  # for a strategy that is only priced, and never run
 BETWEEN_CHECKPOINTS = 1e8  # nanoseconds
 MOST_BYTES = 2**28  # of one temporary, so that a few of them fit in a gigabyte
 _MOST_NANOSECONDS = 3.6e12  # for the longest string against itself
@@ -68,7 +69,7 @@ class EncodedStrings(NamedTuple):
 
 
 class Strategy(NamedTuple):
-    """One way to a result."""
+    """One way to compute a result, with an estimate of its time."""
 
     nanoseconds: float
     run: Callable[[], Any]
@@ -96,7 +97,7 @@ def add_dense_products(left: Array, right: Array, out: Array, lower: bool) -> No
 
 
 class StringPoints(Points):
-    """Only the strings are kept: each product encodes its two sets together and takes its cheapest route."""
+    """Strings, kept as they are. Each product encodes its two sets together and takes its cheapest route."""
 
     slow_start = True
 
@@ -124,7 +125,7 @@ class StringPoints(Points):
         return self
 
     @abstractmethod
-    def _gram_strategy(self, other: Self, out: Array | None) -> Strategy:
+    def _gram_strategy(self, other: Self, out: Array) -> Strategy:
         """Adds the Gram matrix to `out`. If `other is self`, only its lower triangle need be right."""
 
     @cached_property
@@ -134,7 +135,7 @@ class StringPoints(Points):
         return _TABLE_NANOSECONDS + 2 * sample._gram_nanoseconds() / max(len(sample), 1) ** 2
 
     def _gram_nanoseconds(self) -> float:
-        return self._gram_strategy(self, None).nanoseconds
+        return self._gram_strategy(self, NO_OUTPUT).nanoseconds
 
     def _features_pay(self, product_nanoseconds: float) -> bool:
         tabulating = self._gram_nanoseconds() + len(self) ** 2 * _TABLE_NANOSECONDS

@@ -30,11 +30,13 @@ class CoordinateSystem(NamedTuple):
 
     @classmethod
     def around(cls, X: Array, factor: float, centred: bool, manhattan: bool = False) -> "CoordinateSystem":
-        sample, width = rows.sample(X), X.shape[1]
-        system = cls(width, factor, *rows.medians(sample if centred else sample[:0]), manhattan, True, 0.0)
+        sample, n_features = rows.sample(X), X.shape[1]
+        system = cls(
+            n_features, factor, *rows.medians(sample if centred else sample[:0]), manhattan, True, 0.0
+        )
         with np.errstate(over="ignore", invalid="ignore"):
             entries = (system.apply(sample) != 0).sum() / max(sample.shape[0], 1)
-        packed = manhattan or width <= _NARROW or entries <= _SPARSE_DENSITY * width
+        packed = manhattan or n_features <= _NARROW or entries <= _SPARSE_DENSITY * n_features
         return system._replace(packed=packed, row_nonzeros=float(entries))
 
     def origin(self) -> Array:
@@ -49,9 +51,9 @@ class CoordinateSystem(NamedTuple):
             moved *= self.factor
             return moved
         if len(self.moved):
-            height, ends = X.shape[0], np.arange(X.shape[0] + 1) * len(self.moved)
+            n_samples, ends = X.shape[0], np.arange(X.shape[0] + 1) * len(self.moved)
             X = X - scipy.sparse.csr_array(
-                (np.tile(self.centre, height), np.tile(self.moved, height), ends), shape=X.shape
+                (np.tile(self.centre, n_samples), np.tile(self.moved, n_samples), ends), shape=X.shape
             )
         return X * self.factor
 

@@ -55,13 +55,13 @@ class DistancePoints(VectorPoints):
         """
         coordinates = self.coordinates
         norms = np.minimum(coordinates.norms, _FAR[self.dtype]) * math.log(2) / 2
-        reach = 2 * norms + 0.4 if coordinates.system.manhattan else np.square(2 * np.sqrt(norms) + 0.61)
+        term_sizes = 2 * norms + 0.4 if coordinates.system.manhattan else np.square(2 * np.sqrt(norms) + 0.61)
         if self.dtype is np.float64:
-            return self._unit_roundoff * (2 * (coordinates.terms + _OTHER_ROUNDINGS) * reach + 8)
+            return self._unit_roundoff * (2 * (coordinates.terms + _OTHER_ROUNDINGS) * term_sizes + 8)
         roundings = np.maximum(
             1.5 * np.sqrt(coordinates.terms) + 4, coordinates.system.packed * coordinates.terms / 4
         )
-        return self._unit_roundoff * (roundings * reach + 8)
+        return self._unit_roundoff * (roundings * term_sizes + 8)
 
     def _fits_float32(self) -> bool:
         coordinates = self.coordinates

@@ -42,7 +42,7 @@ class VectorPoints(Points):
     ) -> None:
         self.coordinates, self.dtype = coordinates, dtype
         self.index = np.arange(coordinates.n_samples) if index is None else index
-        self._rows: Array = None
+        self._rows: Array | None = None
         system = coordinates.system
         work = 0.07 * system.row_nonzeros if system.packed else 2 * system.n_features / FLOPS_PER_NANOSECOND
         self.cost = (1.0 + work) * (1.0 if dtype is np.float64 else 0.45)

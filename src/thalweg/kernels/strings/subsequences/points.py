@@ -13,6 +13,7 @@ from thalweg._runtime.threads import checkpoint, each, spans
 from thalweg.kernels.strings.points import (
     BETWEEN_CHECKPOINTS,
     MOST_BYTES,
+    NO_OUTPUT,
     EncodedStrings,
     Strategy,
     StringPoints,
@@ -154,7 +155,7 @@ class SubsequencePoints(StringPoints):
         calls = len(self) * -(-len(other) // _LANES)
         return Strategy(share * (_aligning_nanoseconds(cells, len(other), k) + 1e4 * calls), run)
 
-    def _gram_strategy(self, other: Self, out: Array | None) -> Strategy:
+    def _gram_strategy(self, other: Self, out: Array) -> Strategy:
         if not len(self):
             return Strategy(0.0, lambda: None)
         text, same = self._text(other), other is self
@@ -190,7 +191,7 @@ class SubsequencePoints(StringPoints):
         for_word = words.n_strings * (1 + 2 * coefficients.shape[1] / FLOPS_PER_NANOSECOND)
         strategies = {
             "features": Strategy(words.nanoseconds(for_word), lambda: sum(map(product, words))),
-            "alignment": Strategy(self._by_alignment(text, other, None).nanoseconds, by_bands),
+            "alignment": Strategy(self._by_alignment(text, other, NO_OUTPUT).nanoseconds, by_bands),
         }
         return cheapest(strategies).run()
 

@@ -90,7 +90,7 @@ def add_own_pairs(
     strings: Array,
     out: Array,
 ) -> None:
-    """The same for each of `strings` against itself."""
+    """Add the value of each pair of windows within one of `strings` to that string's entry of `out`."""
     for s in strings:
         x, y = x_places[x_ends[s] : x_ends[s + 1]], y_places[y_ends[s] : y_ends[s + 1]]
         owners = np.zeros(max(len(x), len(y)), np.uint32)

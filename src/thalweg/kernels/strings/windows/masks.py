@@ -51,7 +51,7 @@ def _patterns(comparison: Comparison, gaps: int) -> int:
 
 
 def _groups(comparison: Comparison) -> Iterator[tuple[int, list[partial[Counts]]]]:
-    """A coefficient, and for a few of its masks a call that counts: rows first, then columns if others."""
+    """A coefficient, and for a few of its masks a call that counts: the rows, then any other columns."""
     profile, text, places, ends = (
         comparison.profile,
         comparison.text,
@@ -68,8 +68,12 @@ def _groups(comparison: Comparison) -> Iterator[tuple[int, list[partial[Counts]]
         most, exact = _patterns(comparison, profile.length - len(kept)), text.n_letters ** len(kept) < 2**64
         counts, columns = np.empty(len(places)), np.empty(len(places), np.int32)
         starts, rules = np.empty(len(ends), np.int32), (np.array(kept, np.int64), text.n_letters, most, exact)
-        width = compiled_loops().count_patterns(text.codes, places, ends, *rules, counts, columns, starts)
-        return Counts((counts[: starts[-1]], columns[: starts[-1]], starts), shape=(len(ends) - 1, width))
+        n_patterns = compiled_loops().count_patterns(
+            text.codes, places, ends, *rules, counts, columns, starts
+        )
+        return Counts(
+            (counts[: starts[-1]], columns[: starts[-1]], starts), shape=(len(ends) - 1, n_patterns)
+        )
 
     together = max(1, min(_MOST_GROUPED, MOST_BYTES // (_WINDOW_BYTES * len(places))))
     for gaps, coefficient in profile.coefficients.items():
@@ -86,11 +90,14 @@ def _sides(comparison: Comparison, counts: Counts) -> tuple[Counts, Counts]:
     )
 
 
-def _dense_nanoseconds(comparison: Comparison, width: int) -> float:
-    height, others = comparison.rows.n_strings, comparison.columns.n_strings
-    if 16 * (height + others) * width > MOST_BYTES:
+def _dense_nanoseconds(comparison: Comparison, n_patterns: int) -> float:
+    n_rows, n_columns = comparison.rows.n_strings, comparison.columns.n_strings
+    if 16 * (n_rows + n_columns) * n_patterns > MOST_BYTES:
         return math.inf
-    return height * others * (1 + 2 * width / FLOPS_PER_NANOSECOND) + 2.0 * (height + others) * width
+    return (
+        n_rows * n_columns * (1 + 2 * n_patterns / FLOPS_PER_NANOSECOND)
+        + 2.0 * (n_rows + n_columns) * n_patterns
+    )
 
 
 def _add_products(comparison: Comparison, coefficient: int, group: list[partial[Counts]], out: Array) -> None:
@@ -147,9 +154,12 @@ def times(comparison: Comparison, coefficients: Array, out: Array) -> Strategy:
             total[:, cut] = rows @ (columns.T @ coefficients[:, cut])
         return float(coefficient) * total
 
+    def add(term: Array) -> None:
+        np.add(out, term, out=out)
+
     def run() -> None:
         for coefficient, group in _groups(comparison):
-            fold(partial(product, coefficient), group, out.__iadd__)
+            fold(partial(product, coefficient), group, add)
 
     products = comparison.profile.masks * _windows(comparison) * (3.0 + coefficients.shape[1])
     return Strategy(_counting_nanoseconds(comparison) + products, run)

@@ -10,6 +10,7 @@ from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.threads import each, spans
 from thalweg.kernels.strings.points import (
     BETWEEN_CHECKPOINTS,
+    NO_OUTPUT,
     EncodedStrings,
     Strategy,
     StringPoints,
@@ -44,7 +45,7 @@ class WindowPoints(StringPoints):
         clean, rest = whole.split(text.n_letters, profile.most_foreign)
         return clean, [comparison._replace(foreign=True) for comparison in rest]
 
-    def _gram_strategy(self, other: Self, out: Array | None) -> Strategy:
+    def _gram_strategy(self, other: Self, out: Array) -> Strategy:
         clean, foreign = self._comparisons(other)
         return in_turn([_gram_strategy(clean, out), *(pairs.gram(comparison, out) for comparison in foreign)])
 
@@ -52,9 +53,8 @@ class WindowPoints(StringPoints):
         clean, foreign = self._comparisons(other)
         total = np.zeros((len(self), coefficients.shape[1]))
         if len(clean.rows) and len(clean.columns):
-            by_bands = 2 * _gram_strategy(clean, None).nanoseconds + _ENTRY_NANOSECONDS * len(self) * len(
-                other
-            )
+            tabulating = _gram_strategy(clean, NO_OUTPUT).nanoseconds
+            by_bands = 2 * tabulating + _ENTRY_NANOSECONDS * len(self) * len(other)
             strategies = {
                 **_strategies(clean, lambda route, comparison: route.times(comparison, coefficients, total)),
                 "bands": Strategy(by_bands, lambda: self._times_by_bands(other, coefficients)),
@@ -100,7 +100,7 @@ class WindowPoints(StringPoints):
         )
 
 
-def _gram_strategy(comparison: Comparison, out: Array | None) -> Strategy:
+def _gram_strategy(comparison: Comparison, out: Array) -> Strategy:
     if not (len(comparison.rows) and len(comparison.columns)):
         return Strategy(0.0, lambda: None)
     return cheapest(_strategies(comparison, lambda route, part: route.gram(part, out)))
