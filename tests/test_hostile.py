@@ -121,7 +121,7 @@ def test_medium_fits_converge_to_the_optimum(name, twist, seed):
     family, problem = FAMILIES[name], make_problem(name, twist, seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model = problem.fit()
-    reached = family.route in model.certificate_.routes or family.route.startswith("kernel.")
+    reached = family.route in model.certificate_.routes
     assert reached or twist != "plain", f"this size no longer reaches its route: {model.certificate_.routes}"
     proof, found = model.certificate_, compare(problem, model)
     assert found.error <= 1.01 * proof.gap + 1e-9 * abs(found.objective), f"gap understated: {proof}, {found}"

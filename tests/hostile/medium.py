@@ -73,15 +73,15 @@ FAMILIES = {
     "multipliers_svr": Family("newton", "epsilon_insensitive", 10_000, 10),
     "multipliers_hinge": Family("newton", "hinge", 10_000, 30, 0.2),
     "interior": Family("interior_point", "absolute", 400, 100),
-    "smo_hinge": Family("kernel.routes.smo", "hinge", 700, 2, 1.0, _GAUSSIAN),
-    "smo_svr": Family("kernel.routes.smo", "epsilon_insensitive", 700, 2, 1.0, _GAUSSIAN),
-    "kernel_newton": Family("kernel.routes.newton", "logistic", 700, 2, 1.0, _GAUSSIAN),
-    "kernel_ridge": Family("kernel.routes.ridge", "squared", 700, 2, 1.0, _GAUSSIAN),
+    "smo_hinge": Family("smo", "hinge", 700, 2, 1.0, _GAUSSIAN),
+    "smo_svr": Family("smo", "epsilon_insensitive", 700, 2, 1.0, _GAUSSIAN),
+    "kernel_newton": Family("kernel_newton", "logistic", 700, 2, 1.0, _GAUSSIAN),
+    "kernel_ridge": Family("kernel_ridge", "squared", 700, 2, 1.0, _GAUSSIAN),
     "nystrom_svr": Family("newton", "epsilon_insensitive", 4000, 5, 1.0, _GAUSSIAN | {"centers": 60}),
     "nystrom_logistic": Family("newton", "logistic", 10_000, 5, 1.0, _GAUSSIAN | {"centers": 100}),
-    "cubic_hinge": Family("kernel.routes.smo", "hinge", 700, 3, 1.0, _CUBIC),
-    "cubic_ridge": Family("kernel.routes.ridge", "squared", 500, 3, 1.0, _CUBIC),
-    "quintic_svr": Family("kernel.routes.smo", "epsilon_insensitive", 400, 3, 1.0, _QUINTIC),
+    "cubic_hinge": Family("smo", "hinge", 700, 3, 1.0, _CUBIC),
+    "cubic_ridge": Family("kernel_ridge", "squared", 500, 3, 1.0, _CUBIC),
+    "quintic_svr": Family("smo", "epsilon_insensitive", 400, 3, 1.0, _QUINTIC),
 }
 
 

@@ -5,36 +5,29 @@ A route runs alone, so that no fallback can do its work.
 
 import tracemalloc
 from functools import cache
-from unittest.mock import patch
 
 import numpy as np
 import pytest
 import reference
+from routes import route_named
 from scipy.spatial.distance import cdist
 
-from thalweg import kernels, losses
+from thalweg import KernelClassifier, kernels, losses
 from thalweg._runtime import threads
 from thalweg.kernels.features.low_rank import LowRank
 from thalweg.kernels.points import Tabulated
 from thalweg.losses.classification import SquaredMargin
 from thalweg.losses.softmax import Softmax
-from thalweg.matrices import Dense
-from thalweg.objectives import LocalRows, Origin, Problem
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.proofs.kernel import certify_kernel
-from thalweg.regularizers import Regularizer
-from thalweg.solvers.driver import Shortfall, Watch, solve
-from thalweg.solvers.kernel import routes
+from thalweg.solvers.automatic import solve_kernel
+from thalweg.solvers.driver import Shortfall, Watch
 from thalweg.solvers.kernel.equations import Equations
-from thalweg.solvers.kernel.features import on_factor, on_features
-from thalweg.solvers.kernel.few_rows import through_gram
-from thalweg.solvers.kernel.gram import Cholesky, Gram, triangle_bytes
-from thalweg.solvers.kernel.newton import multipliers, newton
-from thalweg.solvers.kernel.pieces import pieces_of
-from thalweg.solvers.kernel.ridge import ridge
-from thalweg.solvers.kernel.routes import solve_kernel
+from thalweg.solvers.kernel.gram import PanelGram, triangle_bytes
 from thalweg.solvers.kernel.small_pairs import solve_small_pairs
-from thalweg.solvers.kernel.smo import _Dual, smo
+from thalweg.solvers.kernel.smo import _Dual
+from thalweg.solvers.planning.planner import forcing
+from thalweg.solvers.planning.routes import routes_for
 
 GAMMA = 0.4
 
@@ -59,22 +52,18 @@ def problem_of(kind, X, y, alpha, intercept=True, weights=None, budget=1e9, poin
     return KernelProblem(points, y.reshape(len(y), -1), shares, loss_of(kind), alpha, intercept, budget)
 
 
-def decomposition(problem, w, goal):
-    return smo(problem, w, goal, pieces_of(problem))
-
-
 def own_route(problem):
-    return ridge if problem.loss.quadratic else newton if problem.loss.smooth else multipliers
+    loss = problem.loss
+    return "kernel_ridge" if loss.quadratic else "kernel_newton" if loss.smooth else "kernel_multipliers"
 
 
 def fit(problem, route=None, tol=None, n_threads=1, max_time=None):
     """By default with the first route that an estimator would take, and at its accuracy."""
-    choose = routes.routes_for
-    alone = patch.object(routes, "routes_for", lambda *arguments: choose(*arguments)[:1])
-    with threads.using(n_threads), np.errstate(all="ignore"), alone:
-        if route is None:
-            return solve_kernel(problem, tol, tol is None and len(problem.y) <= 300, Watch(max_time))
-        return solve(problem, [route], problem.start(), tol, False, Watch(max_time))
+    route = route or routes_for(problem)[0].name
+    with threads.using(n_threads), np.errstate(all="ignore"), forcing(route):
+        solution = solve_kernel(problem, tol, tol is None and len(problem.y) <= 300, Watch(max_time))
+    assert solution.routes[0] == route
+    return solution
 
 
 def forbidden(*arguments):
@@ -111,14 +100,14 @@ def test_every_route_reaches_the_optimum(kind, intercept, weighted):
     data, root, objective, optimum = small_case(kind, intercept, weighted)
     tol = 1e-9 if kind in reference.SMOOTH else 1e-6
     own = own_route(problem_of(kind, *data))
-    for route, budget in [
-        (decomposition if pieces_of(problem_of(kind, *data)) else own, 1e9),
-        (own, 1e9),
-        (own, 5e3),  # conjugate gradients
-        (on_factor, 1e9),
-        (lambda *arguments: on_features(*arguments, Dense(root)), 1e9),
+    for route, options in [
+        ("smo" if problem_of(kind, *data).quadratic_dual else own, {}),
+        (own, {}),
+        (own, {"budget": 5e3}),  # conjugate gradients
+        ("kernel_factor", {}),
+        ("kernel_features", {"points": kernels.Linear().points(root)}),
     ]:
-        solution = fit(problem_of(kind, *data, budget=budget), route, tol)
+        solution = fit(problem_of(kind, *data, **options), route, tol)
         assert solution.shortfall is None
         assert solution.objective == pytest.approx(objective(solution.w), abs=1e-11)
         assert solution.objective - optimum <= solution.gap + 1e-12
@@ -127,9 +116,9 @@ def test_every_route_reaches_the_optimum(kind, intercept, weighted):
 @pytest.mark.parametrize("kind", reference.KINDS)
 def test_the_gap_is_never_below_the_error(kind):
     data, _, objective, optimum = small_case(kind, True, True)
-    for route, budget in (own_route(problem_of(kind, *data)), 5e3), (on_factor, 1e9):
+    for route, budget in (own_route(problem_of(kind, *data)), 5e3), ("kernel_factor", 1e9):
         problem = problem_of(kind, *data, budget=budget)
-        for progress in route(problem, problem.start(), lambda value: 1e-8):
+        for progress in route_named(route)(problem, problem.start(), lambda value: 1e-8):
             bound = progress.bound or certify_kernel(problem, progress.w, progress.dual())
             assert objective(bound.w) - optimum <= bound.gap + 1e-12
 
@@ -139,13 +128,13 @@ def test_float32_gets_there_without_float64(kind, monkeypatch):
     X, y = reference.make_data(kind, 1500, 3)
     problem = problem_of(kind, X, y, 1e-3)
     use = _Dual.use
-    monkeypatch.setattr(Equations, "refine", forbidden)
+    monkeypatch.setattr(Equations, "to_float64", forbidden)
     monkeypatch.setattr(
         _Dual,
         "use",
         lambda dual, own, scores: (forbidden if own is problem.points else use)(dual, own, scores),
     )
-    route, tol = (own_route(problem), 1e-6) if problem.loss.smooth else (decomposition, 1e-3)
+    route, tol = (own_route(problem), 1e-6) if problem.loss.smooth else ("smo", 1e-3)
     solution = fit(problem, route, tol)
     gram, a = gram_of(X), solution.w[:-1]
     loss = reference.objective(kind, gram, y, a.T, solution.w[-1], 0.0)
@@ -153,14 +142,38 @@ def test_float32_gets_there_without_float64(kind, monkeypatch):
     assert solution.objective == pytest.approx(loss + 0.5e-3 * np.vdot(a, gram @ a), rel=1e-9)
 
 
-@pytest.mark.parametrize("kind", ["hinge", "absolute"])
-def test_a_linear_problem_is_solved_on_its_gram_matrix_alone(kind):
-    X, y = reference.make_data(kind, 60, 5)
-    own = problem_of(kind, X, y, 1e-2)
-    linear = Problem.of(LocalRows(Dense(X), own.y, own.weights), own.loss, Regularizer(1e-2), True, Origin())
-    solution = fit(linear, through_gram, 1e-6)
-    assert solution.shortfall is None
-    assert solution.objective == pytest.approx(reference.optimum(kind, X, y, 1e-2), rel=1e-6)
+@pytest.mark.parametrize(
+    ("route", "options", "taken"),
+    [
+        (None, {}, ("small_pairs",)),
+        (None, {"max_time": 100}, ("smo",)),
+        (None, {"loss": "logistic"}, ("kernel_newton",)),
+        (None, {"loss": "logistic", "centers": 10}, ("newton",)),
+        ("smo", {}, ("smo",)),
+        ("kernel_multipliers", {}, ("kernel_multipliers",)),
+        ("monomials", {"loss": "logistic", "kernel": kernels.Polynomial(2)}, ("monomials", "newton")),
+    ],
+)
+def test_a_fit_records_the_routes_that_were_planned_or_forced(route, options, taken):
+    X, y = reference.make_data("hinge", 60, 2)
+    usual = KernelClassifier(**options).fit(X, y).certificate_
+    with forcing(*[route] if route else []):
+        proof = KernelClassifier(**options).fit(X, y).certificate_
+    assert proof.routes == taken
+    assert proof.objective == pytest.approx(usual.objective, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("route", "message"),
+    [
+        ("kernel_ridge", "needs a quadratic loss"),
+        ("monomials", "needs a polynomial"),
+        ("admm", "no route admm"),
+    ],
+)
+def test_a_route_cannot_be_forced_beyond_its_needs(route, message):
+    with forcing(route), pytest.raises(ValueError, match=message):
+        KernelClassifier().fit(*reference.make_data("hinge", 20, 2))
 
 
 def test_small_pairs_are_solved_without_the_driver():
@@ -171,12 +184,12 @@ def test_small_pairs_are_solved_without_the_driver():
     assert objective - optimum - 1e-12 <= gap <= 1e-6 * objective
 
 
-@pytest.mark.parametrize(("kind", "route"), [("logistic", on_factor), ("squared", ridge)])
+@pytest.mark.parametrize(("kind", "route"), [("logistic", "kernel_factor"), ("squared", "kernel_ridge")])
 def test_a_route_that_goes_on_reports_its_gaps_as_they_are(kind, route):
     data, _, _, optimum = small_case(kind, True, True)
-    problem = problem_of(kind, *data, budget=5e3 if route is ridge else 1e9)
+    problem = problem_of(kind, *data, budget=5e3 if route == "kernel_ridge" else 1e9)
     for goal in np.geomspace(1e-8, 1e-2, 13):
-        for step in route(problem, problem.start(), lambda value, goal=goal: goal):
+        for step in route_named(route)(problem, problem.start(), lambda value, goal=goal: goal):
             assert step.ready or step.gap != 2 * goal
             assert step.gap >= 0.1 * (step.objective - optimum) - 1e-9
 
@@ -253,20 +266,21 @@ def test_a_polynomial_of_unscaled_data_gets_its_optimum(kind):
     X, y = reference.make_data(kind, 100, 1)
     points = kernels.Polynomial(3, 1, 1).points(50 * X)
     features = (50 * X) ** np.arange(4) * np.sqrt([1, 3, 3, 1])
-    solution = fit(problem_of(kind, X, y, 1e-2, points=points), on_factor, 1e-6)
+    solution = fit(problem_of(kind, X, y, 1e-2, points=points), "kernel_factor", 1e-6)
     assert solution.objective == pytest.approx(reference.optimum(kind, features, y, 1e-2), rel=1e-3)
 
 
-def test_a_kink_that_decomposition_cannot_take(monkeypatch):
-    monkeypatch.setattr(routes, "pieces_of", lambda problem: None)
+@pytest.mark.parametrize("budget", [1e9, 5e3])
+def test_a_kink_without_decomposition(budget):
     data, _, _, optimum = small_case("quantile", True, False)
-    for budget in 1e9, 5e3:
-        assert fit(problem_of("quantile", *data, budget=budget)).objective == pytest.approx(optimum, rel=1e-6)
+    with forcing("kernel_factor", "kernel_multipliers"):
+        solution = solve_kernel(problem_of("quantile", *data, budget=budget), None, True, Watch())
+    assert solution.objective == pytest.approx(optimum, rel=1e-6)
 
 
 def test_a_steep_loss_starts_where_it_does_not_overflow():
     X, _ = reference.make_data("cosh", 100, 2)
-    for route in newton, on_factor:
+    for route in "kernel_newton", "kernel_factor":
         assert fit(problem_of("cosh", X, 500 * X[:, 0], 1e-8), route, 1e-6).shortfall is None
 
 
@@ -296,7 +310,7 @@ def test_memory_stays_within_the_budget(kind, columns):
 @pytest.mark.parametrize("kind", ["squared", "logistic", "cosh", "hinge"])
 def test_the_time_limit_leaves_an_honest_result(kind):
     data, _, _, optimum = small_case(kind, True, False)
-    for route in own_route(problem_of(kind, *data)), on_factor:
+    for route in own_route(problem_of(kind, *data)), "kernel_factor":
         solution = fit(problem_of(kind, *data), route, 1e-6, max_time=0.0)
         assert solution.shortfall is Shortfall.TIME
         assert solution.objective - optimum <= solution.gap
@@ -306,10 +320,10 @@ def test_the_time_limit_leaves_an_honest_result(kind):
 @threads.using(2)
 def test_panels_multiply_and_factorise(held):
     X, y = reference.make_data("squared", 900, 3)
-    gram, expected, roots = Gram(kernels.Gaussian(GAMMA).points(X)), gram_of(X), np.abs(y)
+    gram, expected, roots = PanelGram(kernels.Gaussian(GAMMA).points(X)), gram_of(X), np.abs(y)
     gram.hold(triangle_bytes(held), always=True)
     np.testing.assert_allclose(gram.times(X), expected @ X, atol=1e-10)
-    solved = Cholesky(gram, roots, np.float64).solve(X)
+    solved = gram.factor(roots, np.float64).solve(X)
     np.testing.assert_allclose(solved + roots[:, None] * expected * roots @ solved, X, atol=1e-10)
 
 

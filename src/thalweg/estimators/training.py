@@ -24,7 +24,7 @@ from thalweg.objectives.smooth import Smooth
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.automatic import solve_automatically, solve_path
 from thalweg.solvers.certificate import Certificate
-from thalweg.solvers.driver import Run, Shortfall, Solution, Watch, certificate
+from thalweg.solvers.driver import Shortfall, Solution, Watch, certificate
 from thalweg.solvers.method import Method
 
 _WORTH_COPYING = 2**22  # entries: 32 MB
@@ -89,7 +89,6 @@ def check_values(X: Matrix, squares: Array, names: Array | None) -> None:
 class Training:
     repeats = False  # whether more fits will follow
     method: Method | None = None
-    first_routes: tuple[Run, ...] = ()  # tried before the usual ones
 
     def __init__(
         self,
@@ -180,7 +179,7 @@ class Training:
             if len(self.parts) > 1 and not self.repeats:  # or every output would keep its own Hessian
                 problem = replace(problem, warm=WarmStart())
             if self.method is None or automatic:
-                solution = solve_automatically(problem, start, tol, watch, self.first_routes)
+                solution = solve_automatically(problem, start, tol, watch)
             else:
                 solution = self.method.solve(problem, start, tol, self.seed, watch)
             if not np.isfinite(solution.objective):

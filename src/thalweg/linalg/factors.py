@@ -13,6 +13,7 @@ from thalweg._runtime.threads import undisturbed
 _LONG = 1e9  # products in a factorisation that takes some tenths of a second
 _BY_NUMPY = range(150, 1200)  # sizes at which its Cholesky, which releases the GIL, is as fast as SciPy's
 _RANK_CUT = 1e-13  # exact dependence leaves about 1e-15
+_TINY = 1e-300  # on the diagonal, for a column of zeros
 JITTER = 1e-13  # just above the rounding in a Gram matrix with a unit diagonal
 
 
@@ -63,6 +64,17 @@ def cholesky(matrix: Array, jitter: float = JITTER) -> Factor:
             return Factor(upper, scale)
         jitter *= 30
     raise FloatingPointError("The curvature overflowed.")
+
+
+def small_cholesky(matrix: Array, jitter: float = JITTER) -> Array | None:
+    """The upper factor for `dpotrs`, once the diagonal has grown by the share `jitter`, or else None.
+
+    It is `cholesky` in the fewest calls, for inner loops: on the host, in float64, and without a second try.
+    `matrix` is overwritten.
+    """
+    matrix.flat[:: len(matrix) + 1] = (1 + jitter) * matrix.diagonal() + _TINY
+    upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+    return None if failed else upper
 
 
 def _upper_factor(matrix: Array) -> Array | None:

@@ -66,7 +66,7 @@ class MinimumNorm:
     @classmethod
     def from_root(cls, root: TSQR) -> "MinimumNorm":
         columns, ones = root.upper[:, :-1], root.upper[:, -1]
-        total = ones @ ones
+        total = float(ones @ ones)
         means = ones @ columns / (total or 1.0)
         scale = _scale((columns**2).sum(axis=0))
         return cls(*revealing_rank((columns - np.outer(ones, means)) / scale), scale, means, total)

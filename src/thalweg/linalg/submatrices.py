@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from thalweg._runtime.arrays import Array
-from thalweg.linalg.factors import JITTER, Factor, PartialFactor, cholesky
+from thalweg.linalg.factors import JITTER, Factor, PartialFactor, cholesky, small_cholesky
 
 _WORTH_EXTENDING = 48  # smaller factors are quicker to make anew
 
@@ -56,15 +56,15 @@ class Submatrices:
         if not 0 < len(which) <= _WORTH_EXTENDING:
             return None
         block = self.matrix[which[:, None], which]
-        block.flat[:: len(which) + 1] = (1 + JITTER) * self.diagonal[which]
-        upper, failed = lapack.dpotrf(block.T, clean=False, overwrite_a=True)
+        block.flat[:: len(which) + 1] = self.diagonal[which]
+        upper = small_cholesky(block)
 
         def solve(b: Array) -> Array:
             x = np.zeros(b.shape)
             x[which] = lapack.dpotrs(upper, b[which])[0]
             return x
 
-        return None if failed else solve
+        return None if upper is None else solve
 
     def _extend(self, free: Array, firmness: Array) -> bool:
         staying = free[self.order]
@@ -84,9 +84,8 @@ class Submatrices:
                 upper[:kept, kept:] = side = blas.dtrsm(
                     1.0, self.factor.upper[:kept, :kept], columns[:kept], trans_a=1
                 )
-                upper[kept:, kept:], failed = lapack.dpotrf(
-                    columns[kept:] - side.T @ side + JITTER * np.eye(len(new))
-                )
+                schur_complement = columns[kept:] - side.T @ side + JITTER * np.eye(len(new))
+                upper[kept:, kept:], failed = lapack.dpotrf(schur_complement)
                 if failed:
                     return False
             self.order, self.factor = order, Factor(upper, scale)

@@ -71,6 +71,9 @@ class Problem:
         """The same targets with other features."""
         return replace(self, rows=rows, regularizer=regularizer, origin=Origin(), warm=WarmStart())
 
+    def with_loss(self, loss: Loss) -> "Problem":
+        return Problem.of(self.rows, loss, self.regularizer, self.fit_intercept, self.origin)
+
     def with_regularizer(self, regularizer: Regularizer) -> "Problem":
         return replace(self, regularizer=regularizer)
 

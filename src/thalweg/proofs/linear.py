@@ -36,8 +36,11 @@ class _Pair(NamedTuple):
 def _projected(
     block: Block, dual: Array | None, loss: Loss, w: Array, fit_intercept: bool
 ) -> tuple[tuple[Array | None, Array], tuple[Array]]:
-    scores = block.scores(w) if dual is None else None
-    dual = loss.project_slopes(block.y, loss.expand(block.y, scores)[1] if dual is None else dual)
+    scores = None
+    if dual is None:
+        scores = block.scores(w)
+        dual = loss.expand(block.y, scores)[1]
+    dual = loss.project_slopes(block.y, dual)
     return (scores, dual), (loss.imbalance(block.y, dual, block.weights) if fit_intercept else np.zeros(0),)
 
 
@@ -69,10 +72,12 @@ def penalty_gap(
         error, score_size = SUM_ERROR * dual_size * length, length * np.linalg.norm(coefficients)
         if max(error**2 / regularizer.l2, (EPSILON * score_size) ** 2) <= EPSILON * abs(objective):
             # Rounding is too small to matter, so one bound for all columns will do.
-            gap = (np.linalg.norm(regularizer.l2 * coefficients + xt_theta) + error) ** 2 / (
-                2 * regularizer.l2
+            gradient_norm = np.linalg.norm(regularizer.l2 * coefficients + xt_theta) + error
+            return (
+                gradient_norm**2 / (2 * regularizer.l2),
+                1.0,
+                EPSILON * (score_size + np.linalg.norm(w[-1])),
             )
-            return gap, 1.0, EPSILON * (score_size + np.linalg.norm(w[-1]))
 
     # u is known only to rounding, so take the value nearest to the optimality condition. That value is exact
     # for rows that differ from ours by rounding, and the proof pays for the change in their scores.

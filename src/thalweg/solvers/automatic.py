@@ -7,16 +7,18 @@ from dataclasses import replace
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import OutOfTime, until
-from thalweg.losses import Squared
+from thalweg.losses import Loss, Squared
 from thalweg.objectives import Problem
 from thalweg.objectives.hessians import is_small
+from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.squares import Squares
 from thalweg.regularizers import Regularizer
-from thalweg.solvers.driver import Run, Solution, Watch, ratio, solve
+from thalweg.solvers.driver import AnyProblem, Solution, Watch, ratio, solve
+from thalweg.solvers.planning.kernel_costs import KINK_TOL
 from thalweg.solvers.planning.planner import Route
 from thalweg.solvers.planning.routes import routes_for
 
-FIRST_GUESS = 1e-3  # the relative gap of the least squares from which a steep loss starts
+_FIRST_GUESS = 1e-3  # the relative gap of the least squares from which a steep loss starts
 
 
 def default_tolerance(problem: Problem) -> float:
@@ -25,20 +27,23 @@ def default_tolerance(problem: Problem) -> float:
     return 1e-10 if problem.loss.quadratic and problem.regularizer.smooth else 1e-6
 
 
+def kernel_tolerance(loss: Loss) -> float:
+    """The default for kernel machines."""
+    return 1e-6 if loss.smooth else KINK_TOL
+
+
 def worth_polishing(problem: Problem) -> bool:
     """Whether finishing to rounding accuracy goes unnoticed. On Dask a kink would take hundreds of rounds."""
     slow_finish = problem.regularizer.opaque or (problem.has_kink and not problem.rows.in_memory)
     return is_small(problem) and not slow_finish
 
 
-def _first_guess(problem: Problem, watch: Watch) -> Array | None:
-    """A steep loss may overflow at the intercept-only model, and is far from quadratic there."""
+def _first_guess(problem: AnyProblem, watch: Watch) -> Array | None:
+    """Least squares, for a steep loss. That may overflow at the intercept-only model."""
     if not problem.loss.steep:
         return None
-    squares = Problem.of(problem.rows, Squared(), problem.regularizer, problem.fit_intercept, problem.origin)
-    return solve(
-        squares, routes_for(squares), squares.start(), FIRST_GUESS, False, replace(watch, show=None)
-    ).w
+    squares, quietly = problem.with_loss(Squared()), replace(watch, show=None)
+    return solve(squares, routes_for(squares), squares.start(), _FIRST_GUESS, False, quietly).w
 
 
 def solve_automatically(
@@ -46,7 +51,6 @@ def solve_automatically(
     guess: Array | None,
     tol: float | None,
     watch: Watch,
-    first: tuple[Run, ...] = (),
     choose: Callable[[Problem], list[Route]] | None = None,
 ) -> Solution:
     """Solve to `tol` by the routes that `choose` gives; by default, by the planner's."""
@@ -55,7 +59,16 @@ def solve_automatically(
     if tol is None and not polish:
         problem = replace(problem, refine=True)
     routes = choose(problem) if choose else routes_for(problem, cold=not start[:-1].any(), forcible=True)
-    return solve(problem, [*first, *routes], start, tol or default_tolerance(problem), polish, watch)
+    return solve(problem, routes, start, tol or default_tolerance(problem), polish, watch)
+
+
+def solve_kernel(problem: KernelProblem, tol: float | None, polish: bool, watch: Watch) -> Solution:
+    """Solve to `tol`; with `polish`, to rounding. By default kernel ridge goes nearly as far."""
+    if tol is None and problem.loss.quadratic and not polish:
+        problem, polish = replace(problem, refine=True), True
+    guess, routes = _first_guess(problem, watch), routes_for(problem, forcible=True)
+    start = problem.start() if guess is None else guess
+    return solve(problem, routes, start, tol or kernel_tolerance(problem.loss), polish, watch)
 
 
 def path_route(problem: Problem, regularizers: Sequence[Regularizer]) -> Route | None:

@@ -111,6 +111,14 @@ class Solution(NamedTuple):
     def step_count(self) -> int:
         return self.steps[-1] if self.steps else len(self.history)
 
+    def with_rounding(self, rounding: float, tol: float) -> "Solution":
+        """With more rounding error in its gap, and judged again by `tol`."""
+        gap, shortfall = self.gap + rounding, self.shortfall
+        if shortfall in (None, Shortfall.ROUNDING):
+            shortfall = None if gap <= tol * self.scale else Shortfall.ROUNDING
+        history = [*self.history[:-1], (*self.history[-1][:2], gap)]
+        return self._replace(gap=gap, shortfall=shortfall, history=history)
+
     def scaled(self, factor: float) -> "Solution":
         """The solution of `factor` times the problem."""
         return self._replace(

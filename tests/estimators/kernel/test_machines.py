@@ -61,7 +61,7 @@ def test_every_loss_reaches_the_optimum(kind, fit_intercept):
 
 
 @pytest.mark.parametrize(
-    ("kind", "alpha", "fit_intercept", "parking"),
+    ("kind", "alpha", "fit_intercept", "shrinking"),
     [
         ("hinge", None, True, False),
         ("hinge", 1e-4, True, True),
@@ -72,9 +72,11 @@ def test_every_loss_reaches_the_optimum(kind, fit_intercept):
         ("squared_hinge", 1e-4, True, False),
     ],
 )
-def test_the_gap_of_a_large_fit_is_that_of_its_coefficients(kind, alpha, fit_intercept, parking, monkeypatch):
+def test_the_gap_of_a_large_fit_is_that_of_its_coefficients(
+    kind, alpha, fit_intercept, shrinking, monkeypatch
+):
     """Working sets, parked rows and float32 scores must leave no trace in the proof."""
-    if parking:
+    if shrinking:
         monkeypatch.setattr(smo, "_FEW_ROWS", 0)
     X, y = make_data(kind, 1100, 4)
     rough = machine(kind, alpha=alpha, fit_intercept=fit_intercept, tol=1e-2).fit(X, y)
@@ -113,7 +115,7 @@ def test_classes_from_float32_scores_are_those_from_float64(loss, classes, monke
         middle = (inside + outside) / 2
         stays = (model.predict(middle) == 0)[:, None]
         inside, outside = np.where(stays, middle, inside), np.where(stays, outside, middle)
-    monkeypatch.setattr(base, "_WORTH_ROUNDING", 0)
+    monkeypatch.setattr(base, "_WORTH_FLOAT32", 0)
     queries = np.vstack([inside, outside, X])
     scores = model.decision_function(queries)
     np.testing.assert_array_equal(
@@ -193,7 +195,7 @@ def test_several_targets_are_separate_fits():
     "kernel", [tw.kernels.Gaussian(), tw.kernels.Gaussian() ** 2], ids=["plain", "power"]
 )
 def test_the_gram_matrix_is_not_held_beyond_the_budget(kernel, monkeypatch):
-    monkeypatch.setattr(exact, "_DEAR", 0.0)
+    monkeypatch.setattr(exact, "_COSTLY_KERNEL", 0.0)
     X, y = make_data("hinge", 4000, 4)
     model = machine("hinge", kernel=kernel, memory=2e7, n_threads=2).fit(X, y)
     tracemalloc.start()

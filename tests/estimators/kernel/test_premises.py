@@ -10,8 +10,8 @@ from thalweg.kernels import Gaussian
 from thalweg.kernels.check import refute
 from thalweg.kernels.points import Tabulated
 from thalweg.objectives.kernel import KernelProblem
+from thalweg.proofs.hinge_loops import certify_hinge
 from thalweg.proofs.kernel import certify_kernel
-from thalweg.solvers.kernel.pair_loops import prove
 
 
 def test_a_conjugate_that_is_too_low_gives_no_gap():
@@ -39,7 +39,7 @@ def test_a_conjugate_that_is_too_low_gives_no_gap():
 def test_a_pair_is_proven_only_from_feasible_coefficients(a, gap):
     """Two orthonormal points with C = 1.5: the optimum is a = (1, −1), with the objective 1."""
     a, out, columns = np.array(a, float), np.empty(2), np.array([[1.5] * 2, [1.0] * 2, [1e-15] * 2])
-    prove(a.copy(), columns, np.array([1.0, -1.0]), a, 0.0, out)
+    certify_hinge(a.copy(), columns, np.array([1.0, -1.0]), a, 0.0, out)
     assert out[0] == pytest.approx(1.5 * np.maximum(1 - a * [1, -1], 0).sum() + a @ a / 2)
     assert out[1] == pytest.approx(gap, abs=1e-12)
 

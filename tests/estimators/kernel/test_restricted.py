@@ -11,6 +11,7 @@ import thalweg as tw
 from thalweg._runtime import threads
 from thalweg.estimators.kernel import restricted
 from thalweg.estimators.kernel.restricted import choose_centres, fit_restricted
+from thalweg.estimators.kernel.task import FitOptions, KernelTask
 from thalweg.estimators.training import Targets
 from thalweg.kernels import Gaussian
 from thalweg.kernels.points import Tabulated
@@ -54,7 +55,12 @@ def fit(kind, points, chosen, y, alpha, memory=1e9, weights=None, **options):
     weights = np.ones(len(y)) if weights is None else weights
     targets = Targets(LOSSES[kind], columns, weights, kind == "softmax")
     with threads.using(options.pop("threads")), np.errstate(all="ignore"):
-        return fit_restricted(points, chosen, targets, alpha, memory=memory, **options)
+        codes = options.pop("pairs", None)
+        found = fit_restricted(
+            KernelTask(points, targets, alpha, codes, chosen, FitOptions(budget=memory, **options))
+        )
+    intercepts = np.concatenate([solution.w[-1] for solution in found.solutions])
+    return np.vstack([found.coefficients.T, intercepts]), found.solutions
 
 
 def gaussian(X, gamma):

@@ -82,7 +82,7 @@ class KernelRidge(KernelModel, Regressor):
         self.X_fit_ = X if hasattr(self, "coef_") or self.kernel_.domain == "gram" else X.copy()
 
     @property
-    def support_(self) -> Array:
+    def support_(self) -> Array:  # type: ignore[override]
         """The indices of the rows that have a coefficient."""
         return np.flatnonzero(self.dual_coef_.reshape(len(self.dual_coef_), -1).any(axis=1))
 

@@ -109,12 +109,9 @@ class SVC(SupportVectorMachine, KernelClassifierBase):
         codes, margins = self._codes(targets), []
         folds = make_folds(_FOLDS, codes, targets, groups=None, stratify=True, seed=0)
         for fold in folds:
-            twin, own = (
-                copy(self),
-                targets._replace(y=targets.y[fold.train], weights=targets.weights[fold.train]),
-            )
-            SupportVectorMachine._solve(twin, X, kept[fold.train], own, settings, watch)
-            margins.append(self._margins(twin._outputs(X[kept[fold.test]])))
+            model, own = copy(self), targets.rows(fold.train)
+            SupportVectorMachine._solve(model, X, kept[fold.train], own, settings, watch)
+            margins.append(self._margins(model._outputs(X[kept[fold.test]])))
         scored = np.concatenate([fold.test for fold in folds])
         return fit_temperature(np.concatenate(margins), codes[scored], targets.weights[scored])
 

@@ -38,7 +38,7 @@ class SupportVectorMachine(KernelModel):
     cache_size: float
     verbose: bool
     n_iter_: Any  # a number, or one for each pair of classes
-    _tol_is_a_wish = True
+    _tol_only_tightens = True
 
     @property
     def memory(self) -> float:

@@ -19,8 +19,9 @@ from thalweg.estimators.base import Classifier, Model, Regressor, Settings, by_p
 from thalweg.estimators.kernel import exact, pairs
 from thalweg.estimators.kernel.expansion import Expansion
 from thalweg.estimators.kernel.objects import read_objects, support_points, tag_input
-from thalweg.estimators.kernel.polynomial import Fit, Task, fit_monomials, has_monomials, needs_monomials
+from thalweg.estimators.kernel.polynomial import count_monomials, fit_monomials
 from thalweg.estimators.kernel.restricted import choose_centres, fit_restricted
+from thalweg.estimators.kernel.task import FitOptions, KernelTask, Machines
 from thalweg.estimators.linear_model import linear_scores
 from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets, conclude
@@ -33,29 +34,27 @@ from thalweg.solvers.driver import Solution, Watch
 MEMORY = 1e9
 _SYMMETRY_SAMPLE = 12
 _SCORES_AT_ONCE = 2**22  # one-vs-one has many outputs, so rows take turns
-_WORTH_ROUNDING = 2e6  # nanoseconds of kernel values
+_WORTH_FLOAT32 = 2e6  # nanoseconds of kernel values
 
 
-def _fit(kernel: kernels.Kernel, X: Any, kept: Array, task: Task) -> Fit:
-    """On the kernel's values; or on its features, if it is linear or rounding defeats a polynomial."""
-    points, targets, alpha, codes, centres, aim = task
+def _fit(kernel: kernels.Kernel, X: Any, kept: Array, task: KernelTask) -> Machines:
+    """On the kernel's values, or on its features if it is linear; and by the planner's shortcuts."""
+    shortcuts = task.shortcuts(count_monomials(kernel, X))
+    small_pairs = "small_pairs" in shortcuts
 
     def rows() -> Any:
         return X if len(kept) == X.shape[0] else X[kept]
 
-    polynomial = has_monomials(kernel, X, task)
-    if polynomial and needs_monomials(kernel, X, task):
-        return fit_monomials(kernel, rows(), task)
-    if centres is None:
-        features = rows() if type(kernel) is kernels.Linear else None
-        fit = Fit(*exact.fit(points, features, targets, alpha, codes, aim))
+    if "monomials" in shortcuts:
+        return fit_monomials(kernel, rows(), task, "monomials", small_pairs)
+    if task.centres is None:
+        found = exact.fit_exact(task, rows() if type(kernel) is kernels.Linear else None, small_pairs)
     else:
-        options = aim.fit_intercept, aim.tol, aim.budget, aim.watch, codes
-        w, solutions = fit_restricted(points, centres, targets, alpha, *options)
-        fit = Fit(w[:-1].T, solutions)
-    if polynomial and fit.met_rounding:
-        return min(fit_monomials(kernel, rows(), task), fit, key=lambda found: found.gap)
-    return fit
+        found = fit_restricted(task)
+    if "monomials_if_rounded" in shortcuts and found.met_rounding:
+        remedy = fit_monomials(kernel, rows(), task, "monomials_if_rounded", small_pairs)
+        return min(remedy, found, key=lambda machines: machines.gap)
+    return found
 
 
 class KernelModel(Model):
@@ -64,7 +63,8 @@ class KernelModel(Model):
     kernel_: kernels.Kernel
     support_vectors_: Any
     monomial_coef_: Any
-    _tol_is_a_wish = False  # see `exact.Aim`
+    alpha_: Any
+    _tol_only_tightens = False  # see `FitOptions`
 
     def _kernel(self) -> Any:
         """What `as_kernel` takes."""
@@ -103,7 +103,7 @@ class KernelModel(Model):
     def _forget_function(self) -> None:
         """A fit sets only those of these attributes that its kernel needs."""
         for stale in "coef_", "monomial_axes_", "monomial_coef_", "_expansion":
-            self.__dict__.pop(stale, None)
+            vars(self).pop(stale, None)
 
     def _fit_objects(
         self, kernel: kernels.Kernel, X: Any, y: Any, sample_weight: Any, settings: Settings, watch: Watch
@@ -151,8 +151,8 @@ class KernelModel(Model):
         if not linear and (centers is not None or not np.all(alpha)):
             count, seed = len(kept) if centers is None else centers, getattr(self, "random_state", None)
             centres = choose_centres(points, targets.weights, count, seed, codes)
-        aim = exact.Aim(intercept, tol, self._tol_is_a_wish, budget, watch)
-        fit = _fit(self.kernel_, X, kept, Task(points, targets, alpha, paired, centres, aim))
+        options = FitOptions(intercept, tol, budget, watch, self._tol_only_tightens)
+        fit = _fit(self.kernel_, X, kept, KernelTask(points, targets, alpha, paired, centres, options))
         coefficients, solutions = fit.coefficients, fit.solutions
         if linear:
             self.coef_ = fit.feature_coefficients
@@ -285,10 +285,12 @@ class KernelClassifierBase(KernelModel, Classifier):
         if expansion is None or self.kernel_.domain != "vectors":
             return self._winners(self._outputs(X))
         queries = expansion.support.alike(X)
-        large = len(queries) * len(expansion.support) * queries.cost > _WORTH_ROUNDING
-        if not large or (rough := queries.float32()).dtype != expansion.rough.support.dtype:
+        large = len(queries) * len(expansion.support) * queries.cost > _WORTH_FLOAT32
+        if not large or (single_precision := queries.float32()).dtype != expansion.float32.support.dtype:
             return self._winners(expansion.scores(queries))
-        codes, doubts = self._contest(expansion.rough.scores(rough), expansion.errors(rough))
+        codes, doubts = self._contest(
+            expansion.float32.scores(single_precision), expansion.errors(single_precision)
+        )
         if doubts.any():
             codes[doubts] = self._winners(expansion.scores(queries.take(np.flatnonzero(doubts))))
         return codes

@@ -118,10 +118,10 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         points = everything if len(rows) == len(weights) else everything.take(rows)
         starts = self._starts(points, shares[rows], shuffled[:_SAMPLE], random)
         if self.centers is None or self.centers >= len(rows):
-            self.support_, gram = rows, k_means.Gram(points, points, self.memory)
+            self.support_, gram = rows, k_means.KernelSums(points, points, self.memory)
         else:
             self.support_ = np.sort(rows[shuffled[: self.centers]])
-            gram = k_means.ProjectedGram(points, everything.take(self.support_), self.memory)
+            gram = k_means.ProjectedSums(points, everything.take(self.support_), self.memory)
         best = k_means.best_clustering(
             gram, shares[rows], starts, self.n_clusters, self.max_iter, self.memory
         )

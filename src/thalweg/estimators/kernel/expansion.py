@@ -20,7 +20,7 @@ class Expansion:
     def __init__(self, support: Points, coefficients: Array, intercept: Array, counts: Array | None) -> None:
         if coefficients.shape[1:] != (len(support),):  # compiled loops check no bounds
             raise ValueError("The model is damaged: dual_coef_ does not match its support vectors.")
-        self.support, self.intercept = support, intercept
+        self.support, self.intercept, self.counts = support, intercept, counts
         self.groups: list[tuple[slice, Array | slice]] = [(slice(0, len(support)), slice(None))]
         if len(coefficients) != len(intercept):
             assert counts is not None
@@ -47,11 +47,9 @@ class Expansion:
         return scores
 
     @cached_property
-    def rough(self) -> "Expansion":
-        twin = object.__new__(Expansion)
-        twin.support, twin.intercept = self.support.float32(), self.intercept
-        twin.groups, twin.coefficients = self.groups, self.coefficients
-        return twin
+    def float32(self) -> "Expansion":
+        """The same functions, with their kernel values in float32."""
+        return Expansion(self.support.float32(), self.coefficients.T, self.intercept, self.counts)
 
     @cached_property
     def _sizes(self) -> Array:

@@ -22,7 +22,7 @@ def _without_outliers(targets: Targets) -> Targets:
     return targets._replace(y=np.column_stack(columns))
 
 
-class _General(General, KernelModel):
+class _GeneralKernelModel(General, KernelModel):
     kernel: Any
     alpha: Any
     centers: Any
@@ -47,7 +47,7 @@ class _General(General, KernelModel):
         return (_without_outliers(targets) if targets.loss.grows_linearly else targets).default_alpha(total)
 
 
-class KernelClassifier(_General, KernelClassifierBase):
+class KernelClassifier(_GeneralKernelModel, KernelClassifierBase):
     """A kernel classifier, fitted to a proven accuracy. By default it is a support vector machine.
 
     With sample weights s, S = Σs and scores z = f(x) + b, where f = Σ a k(x, ·), it minimises
@@ -116,7 +116,7 @@ class KernelClassifier(_General, KernelClassifierBase):
         remember(self, locals())
 
 
-class KernelRegressor(_General, Regressor):
+class KernelRegressor(_GeneralKernelModel, Regressor):
     """A kernel regressor, fitted to a proven accuracy. By default it is kernel ridge with an intercept.
 
     The losses and the default `alpha` are those of `LinearRegressor`, but outliers do not count in the

@@ -1,116 +1,58 @@
 """Polynomial kernels whose values are too large to sum in float64 are fitted on their monomials."""
 
-from collections.abc import Iterable
-from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from thalweg._runtime.arrays import EPSILON, Array
-from thalweg.estimators.kernel import exact
-from thalweg.estimators.kernel.restricted import Lengths, fit_features
-from thalweg.estimators.training import Targets
+from thalweg._runtime.arrays import Array
+from thalweg.estimators.kernel.exact import fit_exact
+from thalweg.estimators.kernel.restricted import CentreSpan, fit_span
+from thalweg.estimators.kernel.task import KernelTask, Machines, OneVsOne
 from thalweg.kernels import Kernel, Polynomial
 from thalweg.kernels.features.monomials import MonomialBasis, Monomials, monomial_count
-from thalweg.kernels.points import Points
 from thalweg.matrices import Dense
-from thalweg.solvers.driver import Shortfall, Solution
-from thalweg.solvers.kernel.routes import KINK_TOL, default_tolerance
-
-_COPIES = 3  # of the monomials, which the linear routes centre and factor
+from thalweg.proofs.features import Lengths, monomial_rounding
+from thalweg.solvers.automatic import kernel_tolerance
 
 
-class Task(NamedTuple):
-    """A kernel fit to the rows that have weight."""
-
-    points: Points
-    targets: Targets
-    alpha: Array
-    codes: Array | None  # each row's class, for one-vs-one
-    centres: Array | None  # the rows that may have a coefficient, if not all
-    aim: exact.Aim
+def count_monomials(kernel: Kernel, X: Any) -> int:
+    """0 unless the kernel is an inner product of monomials."""
+    if type(kernel) is Polynomial and kernel.definite and kernel.degree:
+        return monomial_count(kernel, X.shape[1])
+    return 0
 
 
-class Fit(NamedTuple):
-    coefficients: Array  # (outputs, rows or centres)
-    solutions: list[Solution]
-    monomial_axes: Array | None = None
-    monomial_coefficients: Array | None = None  # (outputs, monomials)
-
-    @property
-    def gap(self) -> float:
-        return sum(solution.gap for solution in self.solutions)
-
-    @property
-    def met_rounding(self) -> bool:
-        return any(solution.shortfall is Shortfall.ROUNDING for solution in self.solutions)
-
-    @property
-    def feature_coefficients(self) -> Array:
-        """(outputs, features), if the solutions are those of linear models."""
-        return np.hstack([solution.w[:-1] for solution in self.solutions]).T
+def _on_all_rows(features: Array, degree: int, task: KernelTask, small_pairs: bool) -> Machines:
+    """The solutions are held to the kernel model's tolerance, though the linear routes aim higher."""
+    points, targets, alpha, codes, _, options = task
+    found = fit_exact(task, features, small_pairs)
+    coefficients = found.feature_coefficients
+    duals = (
+        found.coefficients if codes is None else OneVsOne(targets, alpha, codes).unpacked(found.coefficients)
+    )
+    roundings = monomial_rounding(features, degree, coefficients, duals, alpha)
+    ends = np.cumsum([solution.w.shape[1] for solution in found.solutions])
+    tol = options.tolerance(len(points), kernel_tolerance(targets.loss))
+    solutions = [
+        solution.with_rounding(float(own.sum()), tol)
+        for solution, own in zip(found.solutions, np.split(roundings, ends[:-1]), strict=True)
+    ]
+    return Machines(found.coefficients, solutions, monomial_coefficients=coefficients)
 
 
-def has_monomials(kernel: Kernel, X: Any, task: Task) -> bool:
-    """Whether the fit can be made on the kernel's monomials, within its budget."""
-    if not (type(kernel) is Polynomial and kernel.definite and kernel.degree and np.all(task.alpha)):
-        return False
-    return 8 * _COPIES * len(task.points) * monomial_count(kernel, X.shape[1]) <= task.aim.budget
+def _on_centres(features: Array, centres: Array, task: KernelTask) -> Machines:
+    basis, lengths = MonomialBasis(features, centres), Lengths.of(task.points, task.targets.weights)
+    span = CentreSpan(Dense(features @ basis.directions), basis, lengths, len(centres))
+    found = fit_span(span, task.targets, task.alpha, task.codes, task.options)
+    return found._replace(monomial_coefficients=found.feature_coefficients @ basis.directions.T)
 
 
-def needs_monomials(kernel: Any, X: Any, task: Task) -> bool:
-    """Whether an exact fit on the kernel's values is not worth trying.
-
-    With fewer monomials than rows, most rows keep a slope, and so a coefficient of about C.
-    """
-    if task.centres is not None or monomial_count(kernel, X.shape[1]) >= len(task.points):
-        return False
-    mean_square = np.average(task.points.diagonal(), weights=task.targets.weights)
-    return bool(EPSILON * mean_square / np.min(task.alpha) > KINK_TOL)  # the error in a score
-
-
-def _multipliers(coefficients: Array, codes: Array | None) -> Iterable[Array]:
-    """For each output, every row's coefficient. One-vs-one packs them as `Expansion` describes."""
-    if codes is None:
-        return coefficients
-    pairs = combinations(range(len(coefficients) + 1), 2)
-    return (coefficients[j - 1] * (codes == i) + coefficients[i] * (codes == j) for i, j in pairs)
-
-
-def _rounding_bounds(fit: Fit, features: Array, degree: int, task: Task) -> list[float]:
-    """For each solution, how far the rounding of the monomials moves its objective, to first order.
-
-    That is Σ |slope| × weight × the error of the score, and slope × weight is −alpha × the row's coefficient.
-    """
-    sizes, relative_error = np.abs(features), (degree + 1) * EPSILON
-    outputs = zip(_multipliers(fit.coefficients, task.codes), fit.feature_coefficients, strict=True)
-    bounds = relative_error * task.alpha * np.array([np.abs(a) @ (sizes @ np.abs(w)) for a, w in outputs])
-    ends = np.cumsum([solution.w.shape[1] for solution in fit.solutions])
-    return [float(own.sum()) for own in np.split(bounds, ends[:-1])]
-
-
-def _judged(solution: Solution, rounding: float, tol: float) -> Solution:
-    """With the rounding in its gap, and held to the kernel model's `tol`. The linear routes aim higher."""
-    gap, shortfall = solution.gap + rounding, solution.shortfall
-    if shortfall in (None, Shortfall.ROUNDING):
-        shortfall = None if gap <= tol * solution.scale else Shortfall.ROUNDING
-    history = [*solution.history[:-1], (*solution.history[-1][:2], gap)]
-    return solution._replace(gap=gap, shortfall=shortfall, history=history)
-
-
-def fit_monomials(kernel: Any, X: Any, task: Task) -> Fit:
-    """`X` holds the rows of the task's points."""
-    points, targets, alpha, codes, centres, aim = task
+def fit_monomials(kernel: Any, X: Any, task: KernelTask, route: str, small_pairs: bool) -> Machines:
+    """`X` holds the rows of the task's points. `route` is the name that the certificate records."""
     monomials = Monomials.spanning(kernel, X)
-    features = monomials.of(X)
-    if centres is None:
-        fit = Fit(*exact.fit(points, features, targets, alpha, codes, aim))
-        tol = aim.tolerance(len(points), default_tolerance(targets.loss))
-        roundings = _rounding_bounds(fit, features, monomials.degree, task)
-        solutions = [_judged(*pair, tol) for pair in zip(fit.solutions, roundings, strict=True)]
-        return Fit(fit.coefficients, solutions, monomials.axes, fit.feature_coefficients)
-    basis, lengths = MonomialBasis(features, centres), Lengths.of(points, targets.weights)
-    spanned, options = Dense(features @ basis.directions), (aim.fit_intercept, aim.tol, aim.watch, codes)
-    w, solutions = fit_features(spanned, basis, lengths, len(centres), targets, alpha, *options)
-    fit = Fit(w[:-1].T, solutions, monomials.axes)
-    return fit._replace(monomial_coefficients=fit.feature_coefficients @ basis.directions.T)
+    if task.centres is None:
+        found = _on_all_rows(monomials.of(X), monomials.degree, task, small_pairs)
+    else:
+        found = _on_centres(monomials.of(X), task.centres, task)
+    solutions = [solution._replace(routes=(route, *solution.routes)) for solution in found.solutions]
+    return found._replace(solutions=solutions, monomial_axes=monomials.axes)

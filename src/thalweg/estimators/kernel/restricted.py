@@ -1,8 +1,7 @@
 """Kernel models restricted to the span of some centres, fitted as linear models on Nyström features."""
 
 import math
-from functools import cache, partial
-from itertools import combinations
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +9,17 @@ from sklearn.utils import check_random_state
 
 from thalweg._runtime.arrays import EPSILON, TINY, Array
 from thalweg._runtime.threads import each
+from thalweg.estimators.kernel.task import FitOptions, KernelTask, Machines, OneVsOne
 from thalweg.estimators.training import Targets, training_on
-from thalweg.kernels.features.monomials import MonomialBasis
 from thalweg.kernels.features.nystrom import Nystrom, NystromBasis
 from thalweg.kernels.points import Points
-from thalweg.losses import Loss
 from thalweg.matrices import Dense, Matrix
 from thalweg.matrices.strips import Held, Strips
 from thalweg.objectives import Problem
-from thalweg.objectives.rows import Block
+from thalweg.proofs.features import Basis, Lengths, expansion_rounding
 from thalweg.regularizers import Regularizer
-from thalweg.solvers.automatic import worth_polishing
-from thalweg.solvers.driver import Shortfall, Solution, Watch
-from thalweg.solvers.kernel.routes import default_tolerance
+from thalweg.solvers.automatic import kernel_tolerance, worth_polishing
+from thalweg.solvers.driver import Solution
 
 _EVEN_SHARE = 0.25  # of the centres, dealt out equally among the classes
 _ROUNDS = 4  # of drawing centres; within one, they may crowd into the same gap
@@ -30,7 +27,7 @@ _LEAST_POOL, _MOST_POOL = 4, 16  # candidates for each centre
 _POOL_OPERATIONS = 5e10  # candidates × centres²: half a second
 _FEW_OPERATIONS = 1e9  # rows × centres², up to which exact Hessians are as fast as sampled ones
 _SLOW_KERNEL = 30.0  # nanoseconds for an entry, above which none is evaluated twice if memory allows
-_HELD_BYTES = 12  # for a feature in float64 and its twin in float32
+_HELD_BYTES = 12  # for a feature in float64 and its copy in float32
 _SQUARE_BYTES = 20  # for each pair of centres, in the basis and the sampled Hessian
 _SMALL_PAIR = 2**23  # features; pairs that copy more take turns, each on all threads
 _SOLVER_SHARE = 0.9  # of tol; the rest is left for rounding in the expansion
@@ -55,7 +52,12 @@ def shortlist(clocks: Array, count: int, labels: Array, classes: int) -> Array:
 
 
 def choose_centres(
-    points: Points, weights: Array, count: int, random_state: Any, classes: Array | None, draws: Array = None
+    points: Points,
+    weights: Array,
+    count: int,
+    random_state: Any,
+    classes: Array | None,
+    draws: Array | None = None,
 ) -> Array:
     """Sorted indices of `count` rows, with some from every class.
 
@@ -80,11 +82,8 @@ def choose_centres(
     while drawn < count:
         rest = points.take(pool[drawn:])
         squares = np.abs(rest.diagonal())
-        spanned = (
-            Nystrom(rest, NystromBasis(points.take(pool[:drawn])))
-            .float32_within(0, finished=False)
-            .squared_lengths()
-        )
+        features = Nystrom(rest, NystromBasis(points.take(pool[:drawn])))
+        spanned = features.float32_within(0, finished=False).squared_lengths()
         needs = stakes[drawn:] * (np.maximum(squares - spanned, 0.0) + EPSILON * squares) + TINY
         order = np.argsort(np.log(random.exponential(size=len(needs))) - np.log(needs), kind="stable")
         pool[drawn:], stakes[drawn:] = pool[drawn:][order], stakes[drawn:][order]
@@ -95,90 +94,56 @@ def choose_centres(
 def _features(
     points: Points, basis: NystromBasis, centres: Array, memory: float, exactly: bool, often_sampled: bool
 ) -> Matrix:
+    """The Nyström features: held if that pays and fits in `memory`, and else recomputed in each pass."""
     X = Nystrom(points, basis)
-    height, width = X.shape
+    n_samples, n_features = X.shape
 
     def marked(rows: Strips) -> Strips:
         rows.landmarks = centres
         return rows
 
-    if _HELD_BYTES * height * width <= memory:
-        if height * width**2 <= _FEW_OPERATIONS or exactly:
+    if _HELD_BYTES * n_samples * n_features <= memory:
+        if n_samples * n_features**2 <= _FEW_OPERATIONS or exactly:
             return Dense(X.dense())
         if points.cost > _SLOW_KERNEL:
             return marked(Held(X.dense()))
     return marked(Nystrom(points, basis, cache(lambda: marked(X.float32_within(memory, often_sampled)))))
 
 
-class Lengths(NamedTuple):
-    """Upper bounds on the rows' √k(x, x), with which the rounding in their scores grows."""
+class CentreSpan(NamedTuple):
+    """The functions that some centres span, as linear models."""
 
-    root_mean_square: float  # by weight
-    longest: float
-
-    @classmethod
-    def of(cls, points: Points, weights: Array) -> "Lengths":
-        squares = np.abs(points.diagonal())
-        return cls(np.sqrt(np.average(squares, weights=weights)), np.sqrt(squares.max()))
-
-
-def _steepest(block: Block, loss: Loss, w: Array, errors: Array) -> tuple[None, tuple[Array]]:
-    """The mean square of the largest slope within `errors` of each score. Slopes rise with the scores."""
-    scores, errors = block.scores(w), block.X.here(errors)
-    slopes = np.maximum(*(np.abs(loss.slope(block.y, scores + side * errors)) for side in (-1, 1)))
-    return None, (block.mean(slopes**2),)
-
-
-def _rounding(
-    basis: NystromBasis | MonomialBasis, lengths: Lengths, problem: Problem, solution: Solution, alpha: float
-) -> float:
-    """A bound on how far the objective of the expansion is from that of its features."""
-    loss, (errors, norm_error) = problem.loss, basis.rounding(solution.w[:-1])
-    score_error = lengths.root_mean_square * np.linalg.norm(errors)
-    if loss.quadratic:  # the objective bounds the slopes, which saves a pass
-        curvature = np.max(loss.expand(np.ones((1, 1)), np.zeros((1, 1)))[2])
-        excess = abs(solution.objective - problem.baseline.saturated)
-        slope = np.sqrt(2 * curvature * excess) + curvature * score_error
-    else:
-        w = problem.origin.inward(solution.w)
-        slope = np.sqrt(problem.rows.total(_steepest, loss=loss, w=w, errors=lengths.longest * errors)[0])
-    return float(slope * score_error + 0.5 * alpha * norm_error)
+    features: Any  # as `training_on` takes them
+    basis: Basis
+    lengths: Lengths
+    n_centres: int
 
 
 def _solve(
-    X: Any,
-    targets: Targets,
-    alphas: Array,
-    basis: NystromBasis | MonomialBasis,
-    lengths: Lengths,
-    intercept: bool,
-    tol: float | None,
-    watch: Watch,
+    span: CentreSpan, targets: Targets, alphas: Array, options: FitOptions
 ) -> tuple[Array, list[Solution]]:
-    training = training_on(X, targets, intercept)
-    polish = tol is None and worth_polishing(training.problems[0])
-    tol = tol or default_tolerance(targets.loss)
+    """The coefficients of the features. The gaps allow for rounding in their expansion over the centres."""
+    training = training_on(span.features, targets, options.fit_intercept)
+    polish = options.tol is None and worth_polishing(training.problems[0])
+    tol = options.tol or kernel_tolerance(targets.loss)
     penalties = [Regularizer(float(alpha)) for alpha in alphas]
 
+    def rounding(problem: Problem, solution: Solution, alpha: float) -> float:
+        return expansion_rounding(span.basis, span.lengths, problem, solution.w, solution.objective, alpha)
+
     def attempt(guess: Array | None, share: float) -> tuple[Array, list[Solution], list[float]]:
-        w, solutions = training.solve(penalties, guess, None if polish else share * tol, watch)
-        rounding = partial(_rounding, basis, lengths)
+        w, solutions = training.solve(penalties, guess, None if polish else share * tol, options.watch)
         return w, solutions, list(map(rounding, training.problems, solutions, alphas))
 
     w, solutions, roundings = attempt(None, _SOLVER_SHARE)
     taken = np.nan_to_num(np.divide(roundings, [tol * solution.scale for solution in solutions])).max()
     if 1 - _SOLVER_SHARE < taken < 1:
         w, solutions, roundings = attempt(w, _SOLVER_SHARE * (1 - taken))
-    for k, solution in enumerate(solutions):
-        gap = solution.gap + roundings[k]
-        swamped = solution.gap <= tol * solution.scale < gap
-        shortfall = solution.shortfall or (Shortfall.ROUNDING if swamped else None)
-        history = [*solution.history[:-1], (*solution.history[-1][:2], gap)]
-        solutions[k] = solution._replace(gap=gap, shortfall=shortfall, history=history)
-    return w, solutions
+    return w, [solution.with_rounding(own, tol) for solution, own in zip(solutions, roundings, strict=True)]
 
 
 def check_room(count: int, memory: float) -> None:
+    """Refuse more centres than their own Gram matrix has room for."""
     if count > (most := math.isqrt(int(max(memory, _ALWAYS_ALLOWED) / 8))):
         raise ValueError(
             f"The Gram matrix of {count:,} centres does not fit in memory={memory:,.0f} bytes. "
@@ -186,72 +151,52 @@ def check_room(count: int, memory: float) -> None:
         )
 
 
-def fit_restricted(
-    points: Points,
-    centres: Array,
-    targets: Targets,
-    alpha: Array,
-    fit_intercept: bool,
-    tol: float | None,
-    memory: float,
-    watch: Watch,
-    pairs: Array | None = None,
-) -> tuple[Array, list[Solution]]:
-    """The coefficients of the rows in `centres`, then the intercepts. With classes in `pairs`, one-vs-one.
+def fit_restricted(task: KernelTask) -> Machines:
+    """A Nyström model (Williams and Seeger, 2001): only the task's centres have coefficients.
 
     A centre within rounding of the others' span gets 0, and the proof concerns the span of the rest.
     """
-    check_room(len(centres), memory)
-    basis, outputs = NystromBasis(points.take(centres)), targets.y.shape[1]
-    largest = 0 if pairs is None else int(np.sort(np.bincount(pairs))[-2:].sum())  # rows that a pair copies
-    memory = max(memory - _SQUARE_BYTES * len(basis.kept) ** 2, 0.0) / (1 + largest / len(points))
+    points, targets, alpha, codes, centres, options = task
+    assert centres is not None
+    check_room(len(centres), options.budget)
+    basis = NystromBasis(points.take(centres))
+    largest = 0 if codes is None else int(np.sort(np.bincount(codes))[-2:].sum())  # rows that a pair copies
+    memory = max(options.budget - _SQUARE_BYTES * len(basis.kept) ** 2, 0.0) / (1 + largest / len(points))
     exactly = not np.all(alpha)  # only exact Hessians give a proof there
-    X = _features(
-        points, basis, centres[basis.kept], memory, exactly, outputs > 1 and not targets.loss.quadratic
-    )
-    side_by_side = largest * X.shape[1] <= _SMALL_PAIR
-    lengths = Lengths.of(points, targets.weights)
-    return fit_features(
-        X, basis, lengths, len(centres), targets, alpha, fit_intercept, tol, watch, pairs, side_by_side
-    )
+    often_sampled = targets.y.shape[1] > 1 and not targets.loss.quadratic
+    X = _features(points, basis, centres[basis.kept], memory, exactly, often_sampled)
+    span = CentreSpan(X, basis, Lengths.of(points, targets.weights), len(centres))
+    return fit_span(span, targets, alpha, codes, options, side_by_side=largest * X.shape[1] <= _SMALL_PAIR)
 
 
-def fit_features(
-    X: Any,
-    basis: NystromBasis | MonomialBasis,
-    lengths: Lengths,
-    count: int,
-    targets: Targets,
-    alpha: Array,
-    fit_intercept: bool,
-    tol: float | None,
-    watch: Watch,
-    pairs: Array | None,
-    side_by_side: bool = False,
+def _solve_pairs(
+    span: CentreSpan, split: OneVsOne, options: FitOptions, side_by_side: bool
 ) -> tuple[Array, list[Solution]]:
-    """As `fit_restricted`, on the features (as `training_on` takes them) of a basis from `count` centres."""
-    loss, y, weights, together = targets.loss, targets.y, targets.weights, targets.together
-    duels = [] if pairs is None else list(combinations(range(int(pairs.max()) + 1), 2))
-    alphas = np.broadcast_to(alpha, len(duels) or y.shape[1])
+    select = span.features.row_selector()
 
-    def solve_pair(k: int) -> tuple[Array, Solution]:
-        assert pairs is not None
-        rows = np.flatnonzero(np.isin(pairs, duels[k]))
-        own, share = select(rows), weights[rows].sum() / weights.sum()
-        duel = Targets(loss, np.where(pairs[rows, None] == duels[k][0], 1.0, -1.0), weights[rows], together)
-        bounds = Lengths(min(lengths.root_mean_square / np.sqrt(share), lengths.longest), lengths.longest)
-        w, (solution,) = _solve(
-            own, duel, alphas[k : k + 1] / share, basis, bounds, fit_intercept, tol, watch
-        )
+    def solve(pair: tuple[int, int]) -> tuple[Array, Solution]:
+        rows, targets, alpha, share = split.subproblem(pair)
+        own_span = span._replace(features=select(rows), lengths=span.lengths.of_share(share))
+        w, (solution,) = _solve(own_span, targets, np.array([alpha]), options)
         return w, solution.scaled(share)
 
-    if duels:
-        select = X.row_selector()
-        run: Any = each if side_by_side else map
-        columns, found = zip(*run(solve_pair, range(len(duels))), strict=True)
-        w, solutions = np.hstack(columns), list(found)
+    solved = each(solve, split.pairs) if side_by_side else list(map(solve, split.pairs))
+    return np.hstack([w for w, _ in solved]), [solution for _, solution in solved]
+
+
+def fit_span(
+    span: CentreSpan,
+    targets: Targets,
+    alpha: Array,
+    codes: Array | None,
+    options: FitOptions,
+    side_by_side: bool = False,
+) -> Machines:
+    """The centres' coefficients. With `codes`, each row's class, the fit is one-vs-one."""
+    if codes is None:
+        w, solutions = _solve(span, targets, np.broadcast_to(alpha, targets.y.shape[1]), options)
     else:
-        w, solutions = _solve(X, targets, alphas, basis, lengths, fit_intercept, tol, watch)
-    expansion = np.zeros((count + 1, w.shape[1]))
-    expansion[basis.kept], expansion[-1] = basis.expand(w[:-1]), w[-1]
-    return expansion, solutions
+        w, solutions = _solve_pairs(span, OneVsOne(targets, alpha, codes), options, side_by_side)
+    expansion = np.zeros((span.n_centres, w.shape[1]))
+    expansion[span.basis.kept] = span.basis.expand(w[:-1])
+    return Machines(expansion.T, solutions)

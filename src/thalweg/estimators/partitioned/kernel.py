@@ -11,7 +11,8 @@ from sklearn.utils import check_random_state
 from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
 from thalweg.estimators.base import Settings
-from thalweg.estimators.kernel.restricted import Lengths, check_room, choose_centres, fit_features, shortlist
+from thalweg.estimators.kernel.restricted import CentreSpan, check_room, choose_centres, fit_span, shortlist
+from thalweg.estimators.kernel.task import FitOptions
 from thalweg.estimators.partitioned.data import PartitionedData, read_partitions
 from thalweg.estimators.partitioned.moments import two_rows_with
 from thalweg.estimators.partitioned.tasks import Partition, outline
@@ -20,6 +21,7 @@ from thalweg.kernels.check import refute
 from thalweg.kernels.features.nystrom import Nystrom, NystromBasis
 from thalweg.matrices import Dense
 from thalweg.partitions import Derived, Outline, PerPartition
+from thalweg.proofs.features import Lengths
 from thalweg.solvers.driver import Watch
 
 
@@ -142,10 +144,10 @@ def fit_partitions(
     basis = NystromBasis(points.take(chosen))
     features = _features(data, basis, model.kernel_, pool.X[chosen], model.memory)
     pairs = codes if model._one_vs_one() else None
-    lengths, intercept = _lengths(data, model.kernel_), settings.fit_intercept
-    w, solutions = fit_features(
-        features, basis, lengths, len(chosen), targets, alpha, intercept, settings.tol, watch, pairs
-    )
-    model._keep(pool.X, chosen, None if classes is None else classes[chosen], w[:-1].T, w[-1])
+    span = CentreSpan(features, basis, _lengths(data, model.kernel_), len(chosen))
+    options = FitOptions(settings.fit_intercept, settings.tol, model.memory, watch)
+    coefficients, solutions, *_ = fit_span(span, targets, alpha, pairs, options)
+    intercepts = np.concatenate([solution.w[-1] for solution in solutions])
+    model._keep(pool.X, chosen, None if classes is None else classes[chosen], coefficients, intercepts)
     model.support_ = pool.places[model.support_]
     model._conclude(alpha, solutions, model.kernel_.definite or refute(points) is None, restricted=True)

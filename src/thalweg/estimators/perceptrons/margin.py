@@ -18,6 +18,7 @@ from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
 from thalweg.estimators.kernel import exact
 from thalweg.estimators.kernel.base import MEMORY
+from thalweg.estimators.kernel.task import FitOptions, split_outputs
 from thalweg.estimators.online import stream
 from thalweg.estimators.training import Targets, Training
 from thalweg.kernels.check import refute
@@ -123,8 +124,8 @@ class FeatureSpace:
         """Decomposition is fastest on a wide margin, and very slow on a thin one."""
         count = len(contrasts)
         for alpha in _alphas(self.squared_radius, count, _EASY if count <= FEW else _KERNEL_REACH)[1:]:
-            parts = exact.split(_ones(losses.Hinge(), count), alpha)
-            yield exact.fit_kernel(contrasts, parts, exact.Aim(False, _KINK_TOL, False, budget, Watch()))[0].a
+            parts = split_outputs(_ones(losses.Hinge(), count), alpha)
+            yield exact.solve_on_kernel(contrasts, parts, FitOptions(False, _KINK_TOL, budget, Watch()))[0].a
         if count <= FEW:
             yield from self._least_distance(contrasts)
 

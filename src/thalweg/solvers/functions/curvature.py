@@ -8,12 +8,12 @@ from scipy.linalg import lapack
 
 from thalweg._runtime.arrays import TINY, Array
 from thalweg._runtime.caching import cached_property
+from thalweg.linalg.conjugate_gradients import conjugate_gradients
 from thalweg.linalg.submatrices import Submatrices
 from thalweg.objectives.function import Function
 from thalweg.objectives.smooth import Point
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.newton.lbfgs import two_loops
-from thalweg.solvers.newton.truncated import conjugate_gradients
 from thalweg.solvers.proximal.active_set import ActiveSet
 from thalweg.solvers.proximal.models import EXACT_ROUNDS
 

@@ -8,7 +8,8 @@ from scipy.linalg import lapack
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import checkpoint
-from thalweg.solvers.kernel.pieces import Pieces
+from thalweg.linalg.factors import small_cholesky
+from thalweg.objectives.kernel import QuadraticDual
 
 _STEPS_PER_ROW = 15  # pairwise steps before a Newton step; a well conditioned block needs fewer
 _FLOPS_PER_ENTRY = 25  # of a factorisation, in the time that a pairwise step spends on one row
@@ -26,10 +27,9 @@ def loops() -> ModuleType:
 def _face_step(gram: Array, values: Array, a: Array, lower: Array, upper: Array, balanced: bool) -> Array:
     """The free coefficients, moved by a d that lowers ½ dᵀ·gram·d − values·d."""
     damping, gram = _DAMPING[gram.dtype], gram.astype(np.float64)
-    factor, failed = lapack.dpotrf(gram + np.diag(damping * gram.diagonal()), lower=True)
-    if failed:
+    if (upper_factor := small_cholesky(gram.copy(), damping)) is None:
         return a
-    inverse = lapack.dpotri(factor, lower=True)[0]
+    inverse = lapack.dpotri(upper_factor)[0]
     inverse = inverse + inverse.T
     inverse.flat[:: len(a) + 1] *= 0.5
     if balanced:
@@ -46,15 +46,17 @@ def _face_step(gram: Array, values: Array, a: Array, lower: Array, upper: Array,
     return new if move @ gram @ move < 2 * move @ values else a
 
 
-def solve_block(gram: Array, a: Array, f: Array, pieces: Pieces, balanced: bool, tolerance: float) -> Array:
+def solve_block(
+    gram: Array, a: Array, f: Array, qp: QuadraticDual, balanced: bool, tolerance: float
+) -> Array:
     """New coefficients whose violation is within `tolerance`, or at least better ones.
 
     `f` holds the scores with their intercept. If `balanced`, the coefficients keep their sum.
     """
     count, gram = len(a), np.ascontiguousarray(gram)
-    if pieces.bend.any():
-        gram = gram + np.diag(pieces.bend.astype(gram.dtype))
-    state = np.array([a, f + pieces.bend * a, *pieces[:4], 0.0 * a])
+    if qp.ridge.any():
+        gram = gram + np.diag(qp.ridge.astype(gram.dtype))
+    state = np.array([a, f + qp.ridge * a, *qp[:4], 0.0 * a])
     if not balanced:  # a partner for any row, which costs nothing and moves no score
         gram, state = np.pad(gram, (0, 1)), np.c_[state, [0, 0, -np.inf, np.inf, 0, 0, 0]]
     a, f, lower, upper, positive, negative, _ = state
@@ -62,7 +64,7 @@ def solve_block(gram: Array, a: Array, f: Array, pieces: Pieces, balanced: bool,
     for _ in range(_MOST_ROUNDS):
         before = a.copy()
         limits = np.empty((2, len(a)))
-        highest, lowest, intercept = loops().survey(np.arange(len(a)), *state, True, *limits)
+        highest, lowest, intercept = loops().kkt_thresholds(np.arange(len(a)), *state, True, *limits)
         if not (violation := highest - lowest) > tolerance:
             break
         up, down = ((limits - intercept) / violation).astype(gram.dtype)

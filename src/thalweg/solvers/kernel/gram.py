@@ -1,13 +1,11 @@
-"""A Gram matrix as panels of its lower triangle: products with it, and Cholesky's method on threads."""
-
-from functools import partial
+"""A Gram matrix as panels of its lower triangle, and products with it."""
 
 import numpy as np
-from scipy.linalg import lapack
 
 from thalweg._runtime.arrays import Array, matmul
 from thalweg._runtime.threads import checkpoint, each, fold, spans
 from thalweg.kernels.points import Points
+from thalweg.linalg.panel_cholesky import PanelCholesky
 from thalweg.matrices.base import FLOPS_PER_NANOSECOND
 
 _PANEL = 256  # rows: products run at full speed, and a tile stays in cache
@@ -15,10 +13,6 @@ _FEW_PANELS = 6  # up to so many, they are half as high: the diagonal blocks are
 _TILE = 512  # columns
 _NANOSECONDS_PER_BYTE = 0.12  # reading from memory
 _WORTH_HOLDING = 1.5  # computing an entry over reading it
-
-
-class Indefinite(Exception):
-    """The kernel has a negative eigenvalue that outweighs the penalty, or rounding has given it one."""
 
 
 def _cuts(size: int) -> list[slice]:
@@ -29,8 +23,8 @@ def triangle_bytes(size: int, itemsize: int = 8) -> float:
     return size * (size + min(size, _PANEL)) / 2 * itemsize
 
 
-class Gram:
-    """It computes its panels anew each time, but for those that it is told to `hold`."""
+class PanelGram:
+    """A Gram matrix that computes its panels anew each time, but for those that it is told to `hold`."""
 
     def __init__(self, points: Points) -> None:
         self.points, self.size, self.cuts = points, len(points), _cuts(len(points))
@@ -65,6 +59,22 @@ class Gram:
                 self.held[cut.stop] = panel
         return panel
 
+    def factor(self, roots: Array, dtype: type) -> PanelCholesky:
+        """The Cholesky factor of I + diag(roots) K diag(roots)."""
+        roots = roots.astype(dtype)
+
+        def scaled(cut: slice) -> Array:
+            panel = np.multiply(self.panel(cut), roots[: cut.stop], dtype=dtype)
+            panel *= roots[cut, None]
+            panel[:, cut].flat[:: len(panel) + 1] += 1.0
+            return panel
+
+        return PanelCholesky(each(scaled, self.cuts[::-1])[::-1], self.cuts)
+
+    def factor_cost(self, itemsize: int) -> float:
+        """Nanoseconds on one core for `factor`."""
+        return self.size**2 * itemsize * (0.3 + self.size / (24 * FLOPS_PER_NANOSECOND))
+
     def times(self, a: Array) -> Array:
         if not self.end:
             return self.points.times(self.points, a)
@@ -93,57 +103,3 @@ class Gram:
 
         fold(product, self.cuts[::-1], add)
         return total * size
-
-
-class Cholesky:
-    """The factor of I + diag(roots) K diag(roots). Its diagonal blocks are kept inverted."""
-
-    def __init__(self, gram: Gram, roots: Array, dtype: type) -> None:
-        roots = roots.astype(dtype)
-        self.tiny = np.sqrt(np.finfo(dtype).tiny) / np.finfo(dtype).eps ** 0.5
-
-        def scaled(cut: slice) -> Array:
-            panel = np.multiply(gram.panel(cut), roots[: cut.stop], dtype=dtype)
-            panel *= roots[cut, None]
-            panel[:, cut].flat[:: len(panel) + 1] += 1.0
-            return panel
-
-        self.cuts, self.panels = gram.cuts, each(scaled, gram.cuts[::-1])[::-1]
-        self._invert(0)
-        for k in range(len(self.cuts) - 1):
-            each(partial(self._eliminate, k), range(k + 1, len(self.cuts)))
-
-    @staticmethod
-    def cost(size: int, itemsize: int) -> float:
-        return size**2 * itemsize * (0.3 + size / (24 * FLOPS_PER_NANOSECOND))
-
-    def _flushed(self, block: Array) -> Array:
-        """Products of tiny entries would be denormal, which is many times slower."""
-        block *= np.abs(block) > self.tiny
-        return block
-
-    def _invert(self, k: int) -> None:
-        cut, panel = self.cuts[k], self.panels[k]
-        done = panel[:, : cut.start]
-        factorise, invert = lapack.get_lapack_funcs(("potrf", "trtri"), (panel,))
-        upper, failed = factorise((panel[:, cut] - done @ done.T if k else panel).T, overwrite_a=True)
-        if failed or not np.isfinite(upper[-1, -1]):
-            raise Indefinite
-        panel[:, cut] = self._flushed(invert(upper, overwrite_c=True)[0].T)
-
-    def _eliminate(self, k: int, row: int) -> None:
-        cut, panel, pivot = self.cuts[k], self.panels[row], self.panels[k]
-        rest = panel[:, cut] - panel[:, : cut.start] @ pivot[:, : cut.start].T
-        panel[:, cut] = self._flushed(self._flushed(rest) @ pivot[:, cut].T)
-        if row == k + 1:  # while the other threads go on with this column
-            self._invert(row)
-
-    def solve(self, b: Array) -> Array:
-        size = np.abs(b).max() or 1.0
-        x = (b / size).astype(self.panels[0].dtype, order="C")
-        for cut, panel in zip(self.cuts, self.panels, strict=True):
-            x[cut] = panel[:, cut] @ (x[cut] - panel[:, : cut.start] @ x[: cut.start])
-        for cut, panel in zip(self.cuts[::-1], self.panels[::-1], strict=True):
-            x[cut] = panel[:, cut].T @ x[cut]
-            x[: cut.start] -= panel[:, : cut.start].T @ x[cut]
-        return x.astype(np.float64) * size

@@ -29,7 +29,7 @@ class Clustering(NamedTuple):
     converged: bool
 
 
-class Gram:
+class KernelSums:
     """Products with a Gram matrix. It is held if it fits in `memory`, and computed in tiles if not."""
 
     def __init__(self, points: Points, basis: Points, memory: float) -> None:
@@ -54,7 +54,7 @@ class Gram:
         return np.concatenate(each(lambda cut: held[rows, cut].T @ coefficients, cuts))
 
 
-class ProjectedGram(Gram):
+class ProjectedSums(KernelSums):
     """The same, with every sum projected on the span of a few centres (Nyström's approximation)."""
 
     def __init__(self, points: Points, basis: Points, memory: float) -> None:
@@ -94,7 +94,7 @@ def members(labels: Array, clusters: int) -> Array:
 
 
 def best_clustering(
-    gram: Gram, weights: Array, starts: list[Array], clusters: int, max_iter: int, memory: float
+    gram: KernelSums, weights: Array, starts: list[Array], clusters: int, max_iter: int, memory: float
 ) -> Clustering:
     """The lowest inertia that Lloyd's algorithm reaches from any of the starting labels."""
     needed = 8 * _ARRAYS_FOR_A_START * len(weights) * clusters * len(starts)
@@ -106,12 +106,14 @@ def best_clustering(
     return min(runs, key=lambda run: run.inertia)
 
 
-def _lloyd(gram: Gram, weights: Array, labels: Array, clusters: int, max_iter: int) -> Iterator[Clustering]:
+def _lloyd(
+    gram: KernelSums, weights: Array, labels: Array, clusters: int, max_iter: int
+) -> Iterator[Clustering]:
     """Iterate on all columns of `labels` together, and yield each when it has settled."""
-    diagonal, height = gram.points.diagonal(), len(weights)
+    diagonal, n_samples = gram.points.diagonal(), len(weights)
     for column in labels.T:
         _fill_empty(column, diagonal, clusters)
-    moved, change = np.arange(height), members(labels, clusters)
+    moved, change = np.arange(n_samples), members(labels, clusters)
     sums = np.zeros(change.shape)  # (points, starts, clusters)
     for iteration in range(1, max_iter + 1):
         checkpoint()

@@ -4,10 +4,10 @@ import numpy as np
 
 from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.jit import compiled, inlined
-from thalweg.solvers.kernel.smo_loops import minimise_block, survey
+from thalweg.proofs.hinge_loops import certify_hinge
+from thalweg.solvers.kernel.smo_loops import kkt_thresholds, minimise_block
 
 _ROUNDS = 16  # each longer than the last; a pair that needs more is better served by Newton steps
-_DRIFT = 1e-11  # of Σ|a|: what rounding in the steps may leave of Σa
 _OVERHEAD = 100  # of a step, in rows
 _FIRST_SHARE = 0.2  # of tol: the violation, in margins, that usually brings the gap within it
 
@@ -30,33 +30,6 @@ def _gather(gram: Array, rows: Array) -> Array:
 
 
 @compiled
-def prove(f: Array, columns: Array, target: Array, a: Array, intercept: float, out: Array) -> None:
-    """Set `out` to the objective and the gap, from the scores `f`, which are one product Ka.
-
-    The gap is infinite unless `a` is feasible for the dual: within its bounds, and with a sum of 0.
-    """
-    size, margin, C, lengths, errors = len(a), abs(target[0]), columns[0], columns[1], columns[2]
-    norm = total = mass = farthest = objective = gap = 0.0
-    feasible = True
-    for i in range(size):
-        side, own = np.sign(target[i]), abs(a[i])
-        feasible &= 0 <= side * a[i] <= C[i]
-        norm, total, mass = norm + lengths[i] * own, total + a[i], mass + own
-        farthest = max(farthest, abs(f[i]))
-        shortfall = margin - side * (f[i] + intercept)
-        objective += C[i] * max(shortfall, 0.0) + 0.5 * a[i] * f[i]
-        gap += (C[i] - own) * shortfall if shortfall > 0 else -own * shortfall
-    # Allow for the error in each score that can matter, and for a sum of `a` that is not quite 0.
-    extent = margin + farthest + abs(intercept)
-    gap += abs(total) * extent
-    for i in range(size):
-        error = errors[i] * norm + 8 * EPSILON * extent
-        matters = a[i] != 0 or np.sign(target[i]) * (f[i] + intercept) <= margin + error
-        gap += matters * C[i] * error + size * EPSILON * abs(a[i]) * extent
-    out[0], out[1] = objective, gap if feasible and abs(total) <= _DRIFT * mass else np.inf
-
-
-@compiled
 def _solve(
     gram: Array, columns: Array, target: Array, a: Array, tol: float, polish: bool, out: Array
 ) -> None:
@@ -68,13 +41,15 @@ def _solve(
         lower[i], upper[i] = (0.0, C[i]) if target[i] > 0 else (-C[i], 0.0)
     wanted = 0.0 if polish else _FIRST_SHARE * tol * margin
     for turn in range(_ROUNDS):
-        highest, lowest, intercept = survey(rows, a, f, lower, upper, target, target, zeros, True, up, down)
+        highest, lowest, intercept = kkt_thresholds(
+            rows, a, f, lower, upper, target, target, zeros, True, up, down
+        )
         norm = longest = 0.0
         for i in rows:
             norm, longest = norm + lengths[i] * abs(a[i]), max(longest, lengths[i])
         violation, noise = highest - lowest, 8 * EPSILON * (margin + longest * norm)
         if violation <= 2 * max(wanted, noise):
-            prove(f, columns, target, a, intercept, proof)
+            certify_hinge(f, columns, target, a, intercept, proof)
             if proof[1] <= tol * proof[0]:
                 out[0], out[1], out[2] = intercept, proof[0], proof[1]
                 return

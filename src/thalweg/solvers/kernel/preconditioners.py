@@ -10,14 +10,14 @@ from thalweg.matrices import Dense
 from thalweg.objectives.rows import LocalRows
 from thalweg.objectives.smooth import Local, Point, Smooth
 from thalweg.regularizers import Regularizer
-from thalweg.solvers.kernel.gram import Cholesky, Gram
+from thalweg.solvers.kernel.gram import PanelGram
 from thalweg.solvers.newton.exact import by_cholesky
 
-_NO_STIFFNESS = 1e-20  # of the largest: it stands for 0, and can be divided by
+_NO_CURVATURE = 1e-20  # of the largest: it stands for 0, and can be divided by
 
 
-class Stiffness(NamedTuple):
-    """W, for each row a number or, under a coupled loss, a small matrix."""
+class RowCurvature(NamedTuple):
+    """W = C × the loss's curvature: for each row a number or, under a coupled loss, a small matrix."""
 
     loss: Loss
     C: Array
@@ -35,10 +35,10 @@ class Stiffness(NamedTuple):
 class Direct:
     """Solves the equations themselves, to rounding."""
 
-    def __init__(self, gram: Gram, stiffness: Stiffness, fit_intercept: bool, dtype: type) -> None:
-        weights = stiffness.typical
-        self.roots = np.sqrt(np.maximum(weights, _NO_STIFFNESS * weights.max()))[:, None]
-        self.factor = Cholesky(gram, self.roots[:, 0], dtype)
+    def __init__(self, gram: PanelGram, W: RowCurvature, fit_intercept: bool, dtype: type) -> None:
+        weights = W.typical
+        self.roots = np.sqrt(np.maximum(weights, _NO_CURVATURE * weights.max()))[:, None]
+        self.factor = gram.factor(self.roots[:, 0], dtype)
         self.border = self.factor.solve(self.roots) if fit_intercept else None
 
     def guess(self, a: Array) -> Array:
@@ -56,8 +56,8 @@ class Direct:
 class OnFeatures:
     """Solves them for L Lᵀ in place of K, which is a Newton step of a linear model on the features L."""
 
-    def __init__(self, factor: Array, stiffness: Stiffness, fit_intercept: bool) -> None:
-        loss, C, curvature = self.stiffness = stiffness
+    def __init__(self, factor: Array, W: RowCurvature, fit_intercept: bool) -> None:
+        loss, C, curvature = self.W = W
         self.rows = LocalRows(Dense(factor), curvature, C)
         self.objective = Smooth(self.rows, loss, Regularizer(1.0), fit_intercept)
         state = [Local(part, part, part) for part in self.rows.scatter(curvature)]
@@ -69,9 +69,9 @@ class OnFeatures:
         return self.rows.X.times(self.rows.X.transposed_times(a))
 
     def solve(self, target: Array, total: Array) -> tuple[Array, Array]:
-        pull, X, free = self.stiffness.times(target), self.rows.X, self.objective.fit_intercept
-        g = np.vstack([X.transposed_times(pull), (pull.sum(axis=0) - total) * free])
-        if self.stiffness.loss.coupled:
+        weighted, X, free = self.W.times(target), self.rows.X, self.objective.fit_intercept
+        g = np.vstack([X.transposed_times(weighted), (weighted.sum(axis=0) - total) * free])
+        if self.W.loss.coupled:
             w = self.objective.centred(self.hessian.solve(g.T.reshape(-1, 1)).reshape(g.T.shape).T.copy())
         else:
             w = self.hessian.solve(g)

@@ -1,6 +1,7 @@
 """One-vs-one machines on small classes, many at a time. Alone, each would spend its time in Python."""
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ _MOST_ROWS = 600  # in a pair; beyond, working sets in float32 beat its whole Gr
 _PANEL = 500  # rows of consecutive classes whose kernel values are computed together
 
 
-class Machines(NamedTuple):
+class SmallPairs(NamedTuple):
     """Objectives and gaps are in units of alpha. A pair that is not solved has an infinite gap."""
 
     coefficients: Array  # (classes − 1, rows), in the layout that `Expansion` describes
@@ -27,20 +28,28 @@ def _panels(counts: Array, small: Array) -> list[Array]:
     return [small[numbers == number] for number in np.unique(numbers)]
 
 
+def small_classes(codes: Array, budget: float) -> Array:
+    """Which classes are small enough. None is, unless two are and their kernel values fit in the budget."""
+    counts = np.bincount(codes, minlength=2)
+    small = (counts > 0) & (counts <= _MOST_ROWS - min(np.sort(counts)[-2], _MOST_ROWS // 2))
+    n_samples = counts[small].sum()
+    return small & (small.sum() >= 2 and 2 * 8 * min(n_samples, _PANEL) * n_samples <= budget)
+
+
 def solve_small_pairs(
     points: Points, codes: Array, C: Array, margin: float, tol: float, polish: bool, budget: float
-) -> Machines | None:
-    """Fit the hinge loss with an intercept to each pair of small classes, if there is one.
+) -> SmallPairs:
+    """Fit the hinge loss with an intercept, and with a `C` for each row, to each pair of small classes.
 
-    `C` is each row's C. Each gap is at most `tol` times its objective; with `polish`, near rounding.
+    Each gap is at most `tol` times its objective; with `polish`, near rounding.
     """
-    counts = np.bincount(codes)
-    classes, small = len(counts), counts <= _MOST_ROWS - np.sort(counts)[-2].clip(max=_MOST_ROWS // 2)
-    rows = np.flatnonzero(small[codes])
-    if small.sum() < 2 or 8 * min(len(rows), _PANEL) * len(rows) * 2 > budget:
-        return None
     from thalweg.solvers.kernel.pair_loops import solve_pairs
 
+    counts, small = np.bincount(codes, minlength=2), small_classes(codes, budget)
+    classes, rows = len(counts), np.flatnonzero(small[codes])
+    coefficients, results = np.zeros((classes - 1, len(codes))), np.full((math.comb(classes, 2), 3), np.inf)
+    if not len(rows):
+        return SmallPairs(coefficients, *results.T)
     rows = rows[np.argsort(codes[rows], kind="stable")]
     edges, points = np.append(0, (counts * small).cumsum()), points.take(rows)
     lengths = np.sqrt(np.abs(points.diagonal()))
@@ -52,7 +61,7 @@ def solve_small_pairs(
         return np.ascontiguousarray(own[p].gram(own[q]), np.float64)
 
     squares = each(lambda p: tile(p, p), range(len(panels)))
-    a, results = np.zeros((classes - 1, len(rows))), np.full((classes * (classes - 1) // 2, 3), np.inf)
+    a = np.zeros((classes - 1, len(rows)))
 
     def work(task: tuple[int, int]) -> None:
         p, q = task
@@ -60,6 +69,5 @@ def solve_small_pairs(
         solve_pairs(*grams, panels[p], panels[q], edges, columns, margin, tol, polish, a, results)
 
     each(work, list(itertools.combinations_with_replacement(range(len(panels)), 2)))
-    coefficients = np.zeros((classes - 1, len(codes)))
     coefficients[:, rows] = a
-    return Machines(coefficients, *results.T)
+    return SmallPairs(coefficients, *results.T)

@@ -1,6 +1,8 @@
 """Decomposition for piecewise losses: solve the dual on a working set, then update the other rows' scores.
 
-Kernel values are kept only while all rows in play form one block. Otherwise computing them afresh in tiles,
+This is the method of Joachims (1999), with its shrinking, and with SMO (Platt, 1998) on each working set.
+
+Kernel values are kept only while all active rows form one block. Otherwise computing them afresh in tiles,
 for the coefficients that changed, is faster than fetching rows of a cache from memory.
 """
 
@@ -12,13 +14,11 @@ import numpy as np
 from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.threads import checkpoint
 from thalweg.kernels.points import Points
-from thalweg.objectives.kernel import KernelProblem, Scores
-from thalweg.proofs.kernel import certify_kernel
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.objectives.kernel import KernelProblem, QuadraticDual, Scores
+from thalweg.solvers.driver import Goal, Progress, unit_goal
 from thalweg.solvers.kernel.block import loops, solve_block
-from thalweg.solvers.kernel.pieces import Pieces
-from thalweg.solvers.kernel.proof import exactly
-from thalweg.solvers.kernel.rented import Rented
+from thalweg.solvers.kernel.cache import KernelCache
+from thalweg.solvers.kernel.proof import proven
 
 _WORKING_SET = 512  # its Gram matrix in float32 stays close to the processor
 _SMALL_SET = 384  # for few rows, where that matrix is half of the work
@@ -27,7 +27,7 @@ _ONE_TILE = 200  # rows up to which a float64 block, which also serves the proof
 _FEW_ROWS = 3000  # up to here a round costs less than the Python around it: few, thorough rounds win
 _INEXACTNESS = 0.15  # of the violation; on many rows, solving a block further is undone by the next
 _THOROUGH = 0.003
-_WORTH_PARKING = 0.15  # share of the rows in play
+_WORTH_SHRINKING = 0.15  # share of the active rows
 _FLOAT32_GAP = 1e-7  # a relative gap that float32 tiles can reach, with scores corrected in float64
 _PATIENCE = 30  # rounds without progress, beyond one turn for every row
 _ROUNDS_FOR_EXTRA = 5  # after which one more adds little to the time
@@ -37,47 +37,50 @@ _MOST_PROOFS = 4  # the first two after float32 rounds, the others after float64
 
 
 class _Dual:
-    """The coefficients, and the scores that they give on the rows in play."""
+    """The coefficients, and the scores that they give on the active rows."""
 
-    def __init__(self, problem: KernelProblem, pieces: Pieces, points: Points) -> None:
-        self.problem, self.pieces = problem, pieces
+    def __init__(self, problem: KernelProblem, qp: QuadraticDual, points: Points) -> None:
+        self.problem, self.qp = problem, qp
         self.a: Array = np.zeros(len(points))
-        self.largest_target, self.longest = np.abs(pieces[2:4]).max(), problem.lengths.max()
+        self.largest_target, self.longest = np.abs(qp[2:4]).max(), problem.lengths.max()
         self.value = problem.baseline.saturated  # of the dual
         self.recent = np.zeros(len(points), bool)  # the last working set
         self.size = _SMALL_SET if len(points) <= _FEW_ROWS else _WORKING_SET
-        self.parked: list[tuple[Array, Array]] = []  # rows out of play, and `a` when they left
+        self.shrunk: list[tuple[Array, Array]] = []  # rows that were shrunk away, and `a` when they left
         self.use(points, Scores(*np.zeros((2, len(points), 1))))
 
     def use(self, points: Points, scores: Scores) -> None:
         """Go on with these points, from these scores of all rows."""
         self.points, self.f, self.errors = points, scores.values[:, 0].copy(), scores.errors[:, 0]
-        self.travelled, self.kernel = 0.0, Rented(points, self.problem.budget / (1 + self.problem.peers))
-        self._play(np.arange(len(points)), points)
+        self.travelled, self.cache = 0.0, KernelCache(points, self.problem.budget / (1 + self.problem.peers))
+        self._activate(np.arange(len(points)), points)
 
-    def _play(self, rows: Array, points: Points) -> None:
+    def _activate(self, rows: Array, points: Points) -> None:
         self.rows = rows
-        self.kernel.focus(rows, points)
+        self.cache.activate(rows, points)
         self.gram = points.tile(points) if len(rows) <= _ONE_BLOCK else None
         self.up, self.down = np.empty((2, len(rows)))
-        self._survey()
+        self._check_kkt()
 
-    def _survey(self) -> None:
-        state, balanced = (self.rows, self.a, self.f, *self.pieces), self.problem.fit_intercept
-        self.highest, self.lowest, self.intercept = loops().survey(*state, balanced, self.up, self.down)
+    def _check_kkt(self) -> None:
+        state, balanced = (self.rows, self.a, self.f, *self.qp), self.problem.fit_intercept
+        self.highest, self.lowest, self.intercept = loops().kkt_thresholds(
+            *state, balanced, self.up, self.down
+        )
         self.violation = self.highest - self.lowest
-        # The whole gap, if the parked rows still belong where they are.
-        self.gap = self.problem.alpha * abs(loops().slack(*state, self.intercept))
+        # The whole gap, if the shrunk rows still belong where they are.
+        self.gap = self.problem.alpha * abs(loops().active_gap(*state, self.intercept))
 
     @property
     def noise(self) -> float:
         """The violation that rounding amounts to. A far target stops counting once its row is at a bound."""
         sizes = np.abs(self.a)
         scores = self.longest * (self.problem.lengths @ sizes)
-        in_play = scores + abs(self.intercept) + self.pieces.bend @ sizes + abs(self.violation)
-        return 4 * EPSILON * (min(self.largest_target, in_play) + scores)
+        active = scores + abs(self.intercept) + self.qp.ridge @ sizes + abs(self.violation)
+        return 4 * EPSILON * (min(self.largest_target, active) + scores)
 
     def _choose(self) -> Array:
+        """The next working set."""
         bounds = self.up, self.down, self.highest, self.lowest
         chosen = self.rows[loops().choose(self.rows, *bounds, self.recent, self.size)]
         self.recent = np.zeros(len(self.a), bool)
@@ -90,10 +93,10 @@ class _Dual:
             return False
         chosen, gram = self.rows, self.gram
         if gram is None:
-            gram = self.kernel.block(chosen := self._choose())
-        old, scores, pieces = self.a[chosen], self.f[chosen], Pieces(*[part[chosen] for part in self.pieces])
+            gram = self.cache.block(chosen := self._choose())
+        old, scores, qp = self.a[chosen], self.f[chosen], QuadraticDual(*[part[chosen] for part in self.qp])
         tolerance = max(inexactness * self.violation, noise)
-        new = solve_block(gram, old, scores + self.intercept, pieces, self.problem.fit_intercept, tolerance)
+        new = solve_block(gram, old, scores + self.intercept, qp, self.problem.fit_intercept, tolerance)
         change = new - old
         if not len(moved := change.nonzero()[0]):
             return False
@@ -102,32 +105,33 @@ class _Dual:
         if self.gram is not None:
             self.f[self.rows] += self.gram[:, moved] @ change[moved]
         else:
-            self.f[self.rows] += self.kernel.times(chosen[moved], change[moved])
-        self.value += self.problem.alpha * loops().gain(chosen, old, scores, self.a, self.f, *self.pieces[2:])
-        self._survey()
+            self.f[self.rows] += self.cache.times(chosen[moved], change[moved])
+        self.value += self.problem.alpha * loops().gain(chosen, old, scores, self.a, self.f, *self.qp[2:])
+        self._check_kkt()
         return True
 
-    def park(self) -> None:
+    def shrink(self) -> None:
         """Stop updating the rows that are far from leaving their bounds."""
-        if len(self.rows) <= (_ONE_BLOCK if self.parked else _FEW_ROWS):
+        if len(self.rows) <= (_ONE_BLOCK if self.shrunk else _FEW_ROWS):
             return
         idle = (self.up < self.lowest) & (self.down > self.highest)
-        if np.count_nonzero(idle) > _WORTH_PARKING * len(idle):
-            self.parked.append((self.rows[idle], self.a.copy()))
-            self._play(self.rows[~idle], self.points.take(self.rows[~idle]))
+        if np.count_nonzero(idle) > _WORTH_SHRINKING * len(idle):
+            self.shrunk.append((self.rows[idle], self.a.copy()))
+            self._activate(self.rows[~idle], self.points.take(self.rows[~idle]))
 
-    def recall(self) -> None:
-        for rows, before in self.parked:
+    def unshrink(self) -> None:
+        """Bring the scores of the shrunk rows up to date, and make all rows active."""
+        for rows, before in self.shrunk:
             if len(moved := np.flatnonzero(self.a != before)):
                 change = (self.a - before)[moved, None]
                 self.f[rows] += self.points.take(rows).times(self.points.take(moved), change)[:, 0]
-        self.parked = []
-        self._play(np.arange(len(self.a)), self.points)
+        self.shrunk = []
+        self._activate(np.arange(len(self.a)), self.points)
 
     def scores(self) -> Scores:
-        """Accurate enough for a proof. No rows may be parked."""
+        """Accurate enough for a proof. No rows may be shrunk."""
         if self.gram is not None and self.points is self.problem.points:
-            return exactly(self.problem, self.a[:, None], self.gram @ self.a[:, None])
+            return self.problem.from_product(self.a[:, None], self.gram @ self.a[:, None])
         errors = self.errors + self.points.errors() * self.problem.lengths * self.travelled
         return self.problem.scores(self.a[:, None], Scores(self.f[:, None], errors[:, None]), self.intercept)
 
@@ -136,15 +140,17 @@ class _Dual:
         return np.concatenate([self.a, [self.intercept]])[:, None]
 
 
-def smo(problem: KernelProblem, w: Array, goal: Goal, pieces: Pieces) -> Iterator[Progress]:
-    """It starts from 0 whatever `w` is, since it needs a point that is feasible for the dual."""
+def smo(problem: KernelProblem, w: Array, goal: Goal) -> Iterator[Progress]:
+    """Decomposition from a = 0 whatever `w` is, since it needs a point that is feasible for the dual."""
+    assert problem.quadratic_dual is not None
     # A few heavy rows must not loosen the goal for the typical ones, which have this share of the weight.
     share = min(len(problem.y) * np.sort(problem.weights[:, 0])[len(problem.y) // 2], 1.0)
-    unit = problem.baseline.saturated + 1.0
-    wanted = share * goal(unit) / problem.baseline.scale(unit)
+    wanted = share * unit_goal(problem, goal)
     usual, finest = _THOROUGH if len(problem.y) <= _FEW_ROWS else _INEXACTNESS, 0.1 * wanted
-    single = wanted >= _FLOAT32_GAP and len(problem.y) > _ONE_TILE
-    dual = _Dual(problem, pieces, problem.points.float32() if single else problem.points)
+    float32_will_do = wanted >= _FLOAT32_GAP and len(problem.y) > _ONE_TILE
+    dual = _Dual(
+        problem, problem.quadratic_dual, problem.points.float32() if float32_will_do else problem.points
+    )
     failures, lowest, idle = 0, np.inf, 0
     for count in itertools.count():
         checkpoint()
@@ -157,16 +163,15 @@ def smo(problem: KernelProblem, w: Array, goal: Goal, pieces: Pieces) -> Iterato
         enough = share * goal(dual.value + dual.gap)
         if dual.gap > (_EXTRA_SHARE if extra else 1.0) * enough and not stuck:
             yield Progress(dual.w, dual.value + dual.gap, dual.gap, lambda: None, ready=False)
-            dual.park()
+            dual.shrink()
             continue
-        if dual.parked:
-            dual.recall()
+        if dual.shrunk:
+            dual.unshrink()
             lowest, idle = dual.gap, 0
             if dual.gap > share * goal(dual.value + dual.gap):
                 continue
         scores = dual.scores()
-        bound = certify_kernel(problem, dual.w, scores=scores)
-        yield Progress(bound.w, bound.objective, bound.gap, bound.dual, bound=bound)
+        yield proven(problem, dual.w, scores)
         failures += 1
         if failures == _MOST_PROOFS or (stuck and dual.points is problem.points):
             return

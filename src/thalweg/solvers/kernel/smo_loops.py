@@ -31,7 +31,7 @@ def _thresholds(a: float, value: float, gap: float, lower: float, upper: float) 
 
 
 @compiled
-def survey(
+def kkt_thresholds(
     rows: Array,
     a: Array,
     f: Array,
@@ -39,7 +39,7 @@ def survey(
     upper: Array,
     positive: Array,
     negative: Array,
-    bend: Array,
+    ridge: Array,
     balanced: bool,
     up: Array,
     down: Array,
@@ -47,7 +47,7 @@ def survey(
     """Fill in `up` and `down` for these rows. Returns their extremes, and the free rows' intercept."""
     total, free, highest, lowest = 0.0, 0, -np.inf, np.inf
     for k, i in enumerate(rows):
-        value = positive[i] - f[i] - bend[i] * a[i]
+        value = positive[i] - f[i] - ridge[i] * a[i]
         up[k], down[k] = _thresholds(a[i], value, negative[i] - positive[i], lower[i], upper[i])
         highest, lowest = max(highest, up[k]), min(lowest, down[k])
         if up[k] == down[k] and a[i] != 0:
@@ -59,7 +59,7 @@ def survey(
 
 
 @compiled
-def slack(
+def active_gap(
     rows: Array,
     a: Array,
     f: Array,
@@ -67,7 +67,7 @@ def slack(
     upper: Array,
     positive: Array,
     negative: Array,
-    bend: Array,
+    ridge: Array,
     intercept: float,
 ) -> float:
     """The gap over alpha: what each row would gain by its best coefficient, if the scores stood still.
@@ -77,10 +77,10 @@ def slack(
     total = 0.0
     for i in rows:
         above, below = positive[i] - f[i] - intercept, negative[i] - f[i] - intercept
-        pull = max(above, min(below, 0.0))
-        best = min(max(pull / (bend[i] + 1e-300), lower[i]), upper[i])
+        rate = max(above, min(below, 0.0))
+        best = min(max(rate / (ridge[i] + 1e-300), lower[i]), upper[i])
         own = above if a[i] > 0 else below
-        total += best * (pull - 0.5 * bend[i] * best) - a[i] * (own - 0.5 * bend[i] * a[i])
+        total += best * (rate - 0.5 * ridge[i] * best) - a[i] * (own - 0.5 * ridge[i] * a[i])
     return total
 
 
@@ -99,8 +99,8 @@ def minimise_block(
 ) -> bool:
     """Move pairs of coefficients in opposite directions. Returns whether the violation is within tolerance.
 
-    `gram` includes the bends, and sets the precision. `up`, `down` and `gaps` come in units of the violation,
-    so that keys stay within float32's range.
+    `gram` includes the ridge terms, and sets the precision. `up`, `down` and `gaps` come in units of the
+    violation, so that keys stay within float32's range.
     """
     real, size = gram.dtype.type, len(a)
     diagonal, largest, i = np.empty(size, real), real(1e-30), 0
@@ -110,7 +110,7 @@ def minimise_block(
     flattest = real(4 * np.finfo(gram.dtype).eps)
     least = real(1e-8) * flattest * largest
     for _ in range(most_steps):
-        # The partner that gives the largest fall, by the second-order rule of Fan, Chen and Lin.
+        # The partner that gives the largest fall, by the second-order rule of Fan, Chen and Lin (2005).
         row, top, own = gram[i], up[i], diagonal[i]
         best = widest = np.int32(-(2**31))
         for k in range(size):
@@ -208,23 +208,23 @@ def choose(
 ) -> Array:
     """A mask of `rows`: the least settled half of the `recent` ones, and the worst violators on each side."""
     violation, middle = highest - lowest, 0.5 * (highest + lowest)
-    marks, urge = np.zeros(len(rows), np.bool_), np.empty(len(rows))
+    marks, priority = np.zeros(len(rows), np.bool_), np.empty(len(rows))
     for k, i in enumerate(rows):
         unsettled = max(up[k] - middle, middle - down[k]) + violation * (1 + (up[k] == down[k]))
-        urge[k] = unsettled if recent[i] else 0.0
-    room = size - _mark_largest(urge, size // 2, 3 * violation, marks)
+        priority[k] = unsettled if recent[i] else 0.0
+    room = size - _mark_largest(priority, size // 2, 3 * violation, marks)
     for k in range(len(rows)):
-        urge[k] = 0.0 if marks[k] else up[k] - lowest
-    room -= _mark_largest(urge, room // 2, violation, marks)
+        priority[k] = 0.0 if marks[k] else up[k] - lowest
+    room -= _mark_largest(priority, room // 2, violation, marks)
     for k in range(len(rows)):
-        urge[k] = 0.0 if marks[k] else highest - down[k]
-    _mark_largest(urge, room, violation, marks)
+        priority[k] = 0.0 if marks[k] else highest - down[k]
+    _mark_largest(priority, room, violation, marks)
     return marks
 
 
 @compiled
 def gain(
-    rows: Array, old: Array, scores: Array, a: Array, f: Array, positive: Array, negative: Array, bend: Array
+    rows: Array, old: Array, scores: Array, a: Array, f: Array, positive: Array, negative: Array, ridge: Array
 ) -> float:
     """The rise of the dual objective, over alpha, since these rows had the `old` values and `scores`."""
     total = 0.0
@@ -232,5 +232,5 @@ def gain(
         total += a[i] * (positive[i] if a[i] > 0 else negative[i]) - old[k] * (
             positive[i] if old[k] > 0 else negative[i]
         )
-        total -= 0.5 * (a[i] - old[k]) * (f[i] + scores[k] + bend[i] * (a[i] + old[k]))
+        total -= 0.5 * (a[i] - old[k]) * (f[i] + scores[k] + ridge[i] * (a[i] + old[k]))
     return total

@@ -15,12 +15,12 @@ _CHEAP_CUT = 1e-9  # below this the graph is falling apart, and ratios of costs 
 _SMALLEST_SHARE, _FEWEST_ROWS = 0.2, 10  # of the average group, and outright; any smaller may be outliers
 
 
-class Partition(NamedTuple):
+class NormalisedCut(NamedTuple):
     labels: Array
     separated: bool  # whether the graph falls into just this many groups, with few links between them
 
 
-def spectral_partition(sample: Points, weights: Array, clusters: int) -> Partition | None:
+def spectral_partition(sample: Points, weights: Array, clusters: int) -> NormalisedCut | None:
     """An approximate normalised cut. None if the kernel's values cannot be a graph's weights."""
     links = sample.gram(sample) * weights * weights[:, None]
     np.fill_diagonal(links, 0.0)
@@ -31,13 +31,13 @@ def spectral_partition(sample: Points, weights: Array, clusters: int) -> Partiti
     links *= scales * scales[:, None]
     links[links < EPSILON] = 0.0  # subnormal numbers would slow the factoring many times over
     costs, vectors = scipy.linalg.eigh(np.eye(len(sample)) - links, subset_by_index=(0, clusters))
-    # Rows of one group point the same way, and pivoting picks a row from each (Damle, Minden and Ying).
+    # Rows of one group point the same way, and pivoting picks a row from each (Damle et al., 2019).
     embedding = vectors[:, :clusters]
     pivots = scipy.linalg.qr(embedding.T, mode="r", pivoting=True)[1][:clusters]
     labels = np.abs(embedding @ scipy.linalg.polar(embedding[pivots].T)[0]).argmax(axis=1)
     smallest = np.bincount(labels, minlength=clusters).min()
     sizeable = smallest >= max(_FEWEST_ROWS, _SMALLEST_SHARE * len(sample) / clusters)
-    return Partition(labels, bool(sizeable and costs[-1] > _CLEAR_RATIO * max(costs[-2], _CHEAP_CUT)))
+    return NormalisedCut(labels, bool(sizeable and costs[-1] > _CLEAR_RATIO * max(costs[-2], _CHEAP_CUT)))
 
 
 def spread_labels(points: Points, sample: Points, labels: Array, weights: Array) -> Array:

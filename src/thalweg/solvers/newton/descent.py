@@ -88,31 +88,49 @@ def line_search(
     return best
 
 
+class Descent:
+    """The steps of a line-search method along its directions, and the rules that end them."""
+
+    def __init__(self, flatness: float, longest: float = math.inf) -> None:
+        self.flatness, self.longest = flatness, longest
+        self.steps, self.idle, self.lowest_decrement = 0, 0, math.inf
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether rounding hides all progress."""
+        return self.idle >= _PATIENCE or self.steps >= _MOST_STEPS
+
+    @staticmethod
+    def falls(value: float, slope: float) -> bool:
+        """Whether a direction with this slope leads down, as far as rounding shows."""
+        return slope <= VALUE_NOISE * abs(value)
+
+    def advance(self, trial_at: Callable[[float], Trial], value: float, slope: float) -> Trial | None:
+        """The next point on a line that `falls`, unless the search finds none."""
+        if (trial := line_search(trial_at, value, -abs(slope), self.flatness, self.longest)) is None:
+            return None
+        decrement, visible = abs(slope) / 2, value - trial.value > 10 * VALUE_NOISE * abs(value)
+        self.idle = 0 if visible or decrement < 0.5 * self.lowest_decrement else self.idle + 1
+        self.steps, self.lowest_decrement = self.steps + 1, min(self.lowest_decrement, decrement)
+        return trial
+
+
 def descend(objective: Smooth, point: Point, model: Model) -> Iterator[Step]:
     """Report each point before leaving it. Ends when rounding hides all progress."""
     longest = math.inf if objective.regularizer.smooth else 1.0  # further lie bounds and kinks
     flatness = _DISTANT_FLATNESS if model.exact and not objective.rows.in_memory else model.flatness
-    flatness = _PIECEWISE_FLATNESS if objective.loss.is_piecewise else flatness
-    lowest_decrement, idle = math.inf, 0
-    for _ in range(_MOST_STEPS):
-        if not (math.isfinite(point.value) and math.isfinite(point.gradient.sum())):
-            return
+    descent = Descent(_PIECEWISE_FLATNESS if objective.loss.is_piecewise else flatness, longest)
+    while math.isfinite(point.value) and math.isfinite(point.gradient.sum()):
         direction = model.direction(objective, point)
         slope = objective.first_slope(point, direction)
         if not math.isfinite(slope):
             return
-        decrement = abs(slope) / 2
-        yield Step(point, direction, decrement, partial(model.dual, objective, point, direction))
-        if idle >= _PATIENCE or not direction.any() or slope > VALUE_NOISE * abs(point.value):
+        yield Step(point, direction, abs(slope) / 2, partial(model.dual, objective, point, direction))
+        if descent.exhausted or not direction.any() or not descent.falls(point.value, slope):
             return
-        line = objective.line(point, direction)
-        trial = line_search(partial(objective.trial, line), point.value, -2 * decrement, flatness, longest)
-        if trial is None:
+        trial_at = partial(objective.trial, objective.line(point, direction))
+        if (trial := descent.advance(trial_at, point.value, slope)) is None:
             return
-        visible = point.value - trial.value > 10 * VALUE_NOISE * abs(point.value)
-        idle = 0 if visible or decrement < 0.5 * lowest_decrement else idle + 1
-        lowest_decrement = min(lowest_decrement, decrement)
-
         point = objective.accept(trial)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from thalweg._runtime.arrays import Array
+from thalweg.linalg.conjugate_gradients import conjugate_gradients
 from thalweg.linalg.factors import cholesky
 from thalweg.objectives import Problem
 from thalweg.objectives.preconditioners import Preconditioner, sample_cost, sampled
@@ -15,7 +16,6 @@ from thalweg.solvers.driver import Goal, Progress
 from thalweg.solvers.newton.descent import smooth_descent
 from thalweg.solvers.newton.lbfgs import QuasiNewtonModel
 from thalweg.solvers.newton.multipliers import method_of_multipliers
-from thalweg.solvers.newton.truncated import conjugate_gradients
 
 _FORCING = 0.1
 _ROWS_PER_COLUMN = 4  # the rows with curvature change at every step, so a sample is soon stale

@@ -1,12 +1,11 @@
 """Truncated Newton: preconditioned conjugate gradients on Hessian products, for any number of features."""
 
-import itertools
 from collections.abc import Callable
 
 import numpy as np
 
 from thalweg._runtime.arrays import TINY, Array
-from thalweg._runtime.threads import OutOfTime
+from thalweg.linalg.conjugate_gradients import conjugate_gradients
 from thalweg.objectives.hessians import hessian_product
 from thalweg.objectives.preconditioners import Diagonal, diagonal
 from thalweg.objectives.rows import Block, State
@@ -15,49 +14,8 @@ from thalweg.proofs.fenchel_young import SUM_ERROR
 from thalweg.solvers.driver import Goal
 
 _FORCING = 0.1  # stop when another product adds less than this share of the mean gain per product
-_MOST_PRODUCTS = 2000  # in a rough direction
 UNPROVEN_MARGIN = 1e-3  # a truncated solve understates the error, so an estimate must beat the goal by this
 _STUCK = 1e-2  # of the goal; a fit that goes on from so small a decrement lacks only a sharper dual point
-
-
-def conjugate_gradients(
-    curve: Callable[[Array], Array],
-    precondition: Callable[[Array], Array],
-    target: Array,
-    forcing: float,
-    enough: Callable[[float], float] = lambda gain: 0.0,
-    solved: Callable[[Array], bool] | None = None,
-) -> Array:
-    """Solve `curve(x) = target` roughly. The stopping rule is Nash and Sofer's.
-
-    It also stops once the gain in sight is below `enough(the gain so far)`, or once `solved(residual)`."""
-    x, residual = np.zeros_like(target), target.copy()
-    search = precondition(residual)
-    size = first_size = np.vdot(residual, search)
-    gained = 0.0
-    for count in itertools.count(1) if solved else range(1, _MOST_PRODUCTS + 1):
-        if not size > 1e-24 * first_size:
-            break
-        try:
-            curved = curve(search)
-        except OutOfTime:  # the next pass raises it again, once the caller has reported this progress
-            break
-        curvature = np.vdot(search, curved)
-        if not curvature > 1e-14 * size:  # a flat direction: the line search finds its length
-            return x if count > 1 else search
-        length = size / curvature
-        x += length * search
-        gained += length * size
-        if count * length * size <= max(forcing * gained, enough(gained / 2)):
-            break
-        residual -= length * curved
-        if solved and solved(residual):
-            break
-        preconditioned = precondition(residual)
-        size, previous = np.vdot(residual, preconditioned), size
-        search *= size / previous
-        search += preconditioned
-    return x
 
 
 def _slope_square(block: Block, local: Local) -> tuple[None, tuple[Array]]:
@@ -98,7 +56,7 @@ class TruncatedModel:
 
         product = hessian_product(objective, point)
 
-        def curve(search: Array) -> Array:
+        def counted_product(search: Array) -> Array:
             self.products += 1
             return product(search)
 
@@ -109,9 +67,9 @@ class TruncatedModel:
             def solved(residual: Array) -> bool:
                 return self.products >= self.budget or provable(residual)
 
-            return conjugate_gradients(curve, precondition, -point.gradient, 0.0, solved=solved)
+            return conjugate_gradients(counted_product, precondition, -point.gradient, 0.0, solved=solved)
         if not objective.loss.quadratic:
-            return conjugate_gradients(curve, precondition, -point.gradient, _FORCING)
+            return conjugate_gradients(counted_product, precondition, -point.gradient, _FORCING)
 
         def enough(gain: float) -> float:
             if self.products >= self.budget:
@@ -119,7 +77,7 @@ class TruncatedModel:
             return UNPROVEN_MARGIN * min(gain, self.goal(point.value - gain))
 
         # One long run, since a restart would forget the spectrum.
-        return conjugate_gradients(curve, precondition, -point.gradient, 1e-14, enough)
+        return conjugate_gradients(counted_product, precondition, -point.gradient, 1e-14, enough)
 
     def dual(self, objective: Smooth, point: Point, direction: Array) -> State:
         return objective.slopes_after(point, direction, point)

@@ -1,21 +1,29 @@
 """The table of routes: every way that `solver="auto"` has of solving a problem.
 
-A problem takes the routes whose needs it meets (`traits.py`), the cheapest first (`costs.py`). When one ends
-without a proof, the next goes on from its point. Newton's routes meet a kink by the method of multipliers.
+A problem takes the routes whose needs it meets (`traits.py`), the cheapest first (`costs.py` and
+`kernel_costs.py`). When one ends without a proof, the next goes on from its point. Newton's routes meet a
+kink by the method of multipliers.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import partial
 
 from thalweg._runtime.arrays import Array
 from thalweg.objectives import Problem
+from thalweg.objectives.kernel import KernelFit, KernelProblem
 from thalweg.solvers.direct.from_gram import from_gram
 from thalweg.solvers.direct.gram_path import gram_path
 from thalweg.solvers.direct.interior import interior_point
 from thalweg.solvers.direct.least_squares import by_normal_equations, by_orthogonal_factors, by_products
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.driver import AnyProblem, Goal, Progress
 from thalweg.solvers.dual.dual_descent import dual_descent
 from thalweg.solvers.dual.dual_residuals import dual_residuals
+from thalweg.solvers.kernel import newton as kernel_newton
+from thalweg.solvers.kernel.features import on_factor, on_features
+from thalweg.solvers.kernel.ridge import ridge
+from thalweg.solvers.kernel.smo import smo
 from thalweg.solvers.newton.descent import Model, smooth_descent
 from thalweg.solvers.newton.exact import ExactModel, by_qr
 from thalweg.solvers.newton.lbfgs import quasi_newton
@@ -24,9 +32,10 @@ from thalweg.solvers.newton.sampled import sampled_newton, sampled_newton_in_flo
 from thalweg.solvers.newton.truncated import TruncatedModel
 from thalweg.solvers.planning import planner
 from thalweg.solvers.planning.costs import NEWTON_STEPS, Costs
-from thalweg.solvers.planning.planner import MOST_PRODUCTS, Route
+from thalweg.solvers.planning.kernel_costs import KernelCosts, ShortcutCosts
+from thalweg.solvers.planning.planner import MOST_PRODUCTS, Option, Route
 from thalweg.solvers.planning.traits import Trait as T
-from thalweg.solvers.planning.traits import traits_of
+from thalweg.solvers.planning.traits import kernel_traits, traits_of, whole_fit_traits
 from thalweg.solvers.proximal.models import ExactProximalModel, StableProximalModel, TruncatedProximalModel
 from thalweg.solvers.proximal.sparse_softmax import SparseSoftmaxModel
 from thalweg.solvers.reductions.from_partitions import from_partitions
@@ -35,9 +44,25 @@ from thalweg.solvers.reductions.row_space import in_row_space
 from thalweg.solvers.reductions.working_set import working_set
 
 
-def routes_for(problem: Problem, cold: bool = False, forcible: bool = False) -> list[Route]:
+def routes_for(problem: AnyProblem, cold: bool = False, forcible: bool = False) -> list[Route]:
     """The plan for a problem. Only a whole fit is `forcible`, and not the parts that routes cut from it."""
-    return _plan(ROUTES, problem, cold, forcible)
+    if isinstance(problem, KernelProblem):
+        table, traits = _KERNEL, kernel_traits(problem)
+    else:
+        table, traits = _LINEAR, traits_of(problem, cold)
+    if forcible and (names := [name for name in planner.forced_names() if name not in _SHORTCUT_NAMES]):
+        routes = planner.forced(table, traits, names)
+        return [route.with_budget(math.inf) if route.budget else route for route in routes]
+    costs = KernelCosts(problem) if isinstance(problem, KernelProblem) else Costs(problem, traits)
+    return planner.plan(table, traits, costs)
+
+
+def shortcuts_for(fit: KernelFit) -> list[Option]:
+    """The shortcuts that a whole kernel fit takes."""
+    traits, names = whole_fit_traits(fit), planner.forced_names()
+    if names:
+        return planner.forced(SHORTCUTS, traits, [name for name in names if name in _SHORTCUT_NAMES])
+    return planner.ranked(SHORTCUTS, traits, ShortcutCosts(fit))
 
 
 def factoring_routes(problem: Problem) -> list[Route]:
@@ -52,12 +77,9 @@ def newton_routes(problem: Problem) -> list[Route]:
     return factoring_routes(problem) or [by_products]
 
 
-def _plan(
-    table: Collection[Route], problem: Problem, cold: bool = False, forcible: bool = False
-) -> list[Route]:
-    traits = traits_of(problem, cold)
-    forced = planner.forced(ROUTES, traits) if forcible else []
-    return forced or planner.plan(table, traits, Costs(problem, traits))
+def _plan(table: Collection[Route], problem: Problem) -> list[Route]:
+    traits = traits_of(problem, cold=False)
+    return planner.plan(table, traits, Costs(problem, traits))
 
 
 def _on_all_columns(problem: Problem) -> list[Route]:
@@ -72,6 +94,18 @@ def _newton(model: Callable[..., Model], **options: object) -> Callable[..., Ite
         return loop(problem, w, goal, partial(model, **options, **budget))
 
     return run
+
+
+def _smo(problem: KernelProblem, w: Array, goal: Goal) -> Iterator[Progress]:
+    """SMO is slowest for a large C on a kernel of low rank, which is where a factor is fastest."""
+    patience, max_rank = KernelCosts(problem).smo_patience()
+    for count, progress in enumerate(smo(problem, w, goal)):
+        yield progress
+        if count == patience:
+            factor = planner.named(_KERNEL, "kernel_factor")
+            yield from replace(factor, run=partial(factor.run, max_rank=max_rank))(problem, w, goal)
+            if problem.warm.factored:
+                return
 
 
 # fmt: off
@@ -146,7 +180,36 @@ _TO_THE_END = [
     Route("admm_cg", [],
           Costs.admm_cg, _newton(TruncatedProximalModel, budget=MOST_PRODUCTS, general=True)),
 ]
+
+# These solve for the expansion coefficients of a kernel machine. Two of them do so by the linear routes.
+_KERNEL = [
+    Route("kernel_features", [T.KERNEL_FEATURES],
+          KernelCosts.features, partial(on_features, routes_for=routes_for)),
+    Route("smo", [T.QUADRATIC_DUAL],
+          KernelCosts.smo, _smo),
+    Route("kernel_ridge", [T.SQUARED_LOSS],
+          KernelCosts.ridge, ridge),
+    Route("kernel_newton", [T.SMOOTH_LOSS],
+          KernelCosts.newton, kernel_newton.newton),
+    Route("kernel_factor", [],
+          KernelCosts.factor, partial(on_factor, routes_for=routes_for)),
+    Route("kernel_multipliers", [T.KINKED_LOSS],
+          KernelCosts.multipliers, kernel_newton.multipliers),
+]
+
+# These take a whole kernel fit before it is split into problems, so `estimators/kernel` carries them out.
+# The second fits monomials only once rounding has stopped the fit on the kernel's values.
+SHORTCUTS = [
+    Option("monomials", [T.POLYNOMIAL, T.PENALISED],
+          ShortcutCosts.monomials),
+    Option("monomials_if_rounded", [T.POLYNOMIAL, T.PENALISED],
+          ShortcutCosts.monomials_if_rounded),
+    Option("small_pairs", [T.HINGE_PAIRS, T.PENALISED, T.UNRESTRICTED, T.UNTIMED],
+          ShortcutCosts.small_pairs),
+]
 # fmt: on
 
 _SOLVING = [*_FACTORING, *_ITERATIVE, *_TO_THE_END]
-ROUTES = [*_SHRINKING, *_SOLVING]
+_LINEAR = [*_SHRINKING, *_SOLVING]
+_SHORTCUT_NAMES = {shortcut.name for shortcut in SHORTCUTS}
+ROUTES = [*_LINEAR, *_KERNEL]

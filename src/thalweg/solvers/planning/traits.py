@@ -2,7 +2,11 @@
 
 from enum import StrEnum
 
+import numpy as np
+
+from thalweg.losses import Hinge
 from thalweg.objectives import Problem
+from thalweg.objectives.kernel import KernelFit, KernelProblem
 
 
 class Trait(StrEnum):
@@ -31,6 +35,13 @@ class Trait(StrEnum):
     ON_HOST = "rows that are in memory and not on a GPU"
     COLD_START = "no earlier solution to start from"
 
+    QUADRATIC_DUAL = "a piecewise quadratic loss of a single output"
+    KERNEL_FEATURES = "a kernel that offers its features"
+    POLYNOMIAL = "a polynomial kernel that is positive semi-definite"
+    HINGE_PAIRS = "the hinge loss with an intercept, between pairs of classes"
+    UNRESTRICTED = "no centres"
+    UNTIMED = "no time limit"
+
 
 def traits_of(problem: Problem, cold: bool) -> set[Trait]:
     rows, loss, regularizer = problem.rows, problem.loss, problem.regularizer
@@ -55,4 +66,31 @@ def traits_of(problem: Problem, cold: bool) -> set[Trait]:
         Trait.ON_HOST: in_memory and rows.X.on_host,
         Trait.COLD_START: cold,
     }
+    return _true(holds)
+
+
+def kernel_traits(problem: KernelProblem) -> set[Trait]:
+    loss = problem.loss
+    holds = {
+        Trait.SQUARED_LOSS: loss.quadratic,
+        Trait.SMOOTH_LOSS if loss.smooth else Trait.KINKED_LOSS: True,
+        Trait.QUADRATIC_DUAL: problem.quadratic_dual is not None,
+        Trait.KERNEL_FEATURES: problem.features is not None,
+    }
+    return _true(holds)
+
+
+def whole_fit_traits(fit: KernelFit) -> set[Trait]:
+    hinge = type(fit.loss) is Hinge and bool(fit.loss.margin)
+    holds = {
+        Trait.POLYNOMIAL: fit.n_monomials > 0,
+        Trait.PENALISED: bool(np.all(fit.alpha)),
+        Trait.HINGE_PAIRS: hinge and fit.fit_intercept and fit.codes is not None,
+        Trait.UNRESTRICTED: not fit.restricted,
+        Trait.UNTIMED: not fit.timed,
+    }
+    return _true(holds)
+
+
+def _true(holds: dict[Trait, bool]) -> set[Trait]:
     return {trait for trait, true in holds.items() if true}

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from thalweg._runtime.arrays import Array, to_host
+from thalweg.linalg.conjugate_gradients import conjugate_gradients
 from thalweg.linalg.qr_submatrices import QRSubmatrices
 from thalweg.linalg.submatrices import Submatrices
 from thalweg.objectives.hessians import hessian, hessian_root
@@ -12,7 +13,7 @@ from thalweg.objectives.preconditioners import diagonal
 from thalweg.objectives.smooth import Point, Smooth
 from thalweg.solvers.driver import Goal
 from thalweg.solvers.newton.exact import ExactModel
-from thalweg.solvers.newton.truncated import TruncatedModel, conjugate_gradients
+from thalweg.solvers.newton.truncated import TruncatedModel
 from thalweg.solvers.proximal import coordinate_descent
 from thalweg.solvers.proximal.active_set import ActiveSet, Quadratic
 from thalweg.solvers.proximal.admm import ADMM

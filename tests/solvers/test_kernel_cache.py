@@ -5,7 +5,7 @@ import pytest
 from sklearn import svm
 
 import thalweg as tw
-from thalweg.solvers.kernel.rented import Rented
+from thalweg.solvers.kernel.cache import KernelCache
 
 random = np.random.default_rng(0)
 X = random.normal(size=(900, 80))
@@ -15,9 +15,9 @@ POINTS = tw.kernels.Gaussian(0.01).points(X)
 
 @pytest.mark.parametrize("budget", [1e5, 1e7])
 def test_values_are_the_same_before_and_after_they_are_held(budget):
-    kernel, gram, held = Rented(POINTS, budget), tw.kernels.Gaussian(0.01)(X), []
+    kernel, gram, held = KernelCache(POINTS, budget), tw.kernels.Gaussian(0.01)(X), []
     for rows in np.arange(300, 900), np.arange(300, 900, 2), np.arange(900):
-        kernel.focus(rows, POINTS.take(rows))
+        kernel.activate(rows, POINTS.take(rows))
         for _ in range(5):
             chosen, change = random.choice(rows, 200, replace=False), random.normal(size=200)
             np.testing.assert_allclose(kernel.block(chosen), gram[np.ix_(chosen, chosen)], atol=1e-13)
