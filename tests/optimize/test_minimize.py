@@ -14,7 +14,7 @@ from scipy.special import softmax
 import thalweg as tw
 from thalweg.constraints import Ball, Box, L1Ball, NonNegative, Simplex
 from thalweg.solvers import SGD, Diverged, GradientDescent, InverseSqrt, Newton
-from thalweg.solvers.functions import trail
+from thalweg.solvers.functions import history
 
 METHODS = {"auto": "auto", "newton": Newton(), "descent": GradientDescent()}
 each_method = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
@@ -272,7 +272,7 @@ def test_maximize():
 
 
 def test_a_long_history_is_thinned(monkeypatch):
-    monkeypatch.setattr(trail, "_MOST_KEPT", 10)
+    monkeypatch.setattr(history, "_MOST_KEPT", 10)
     result = tw.minimize(lambda x: x * x / 2, 1, lambda x: x, method=GradientDescent(0.01, 101))
     assert len(result.history) <= 11
     assert result.steps[[0, -1]].tolist() == [0, 101]

@@ -7,7 +7,7 @@ import pytest
 
 from thalweg.solvers.classical.steps import InverseSqrt
 from thalweg.solvers.networks import adam
-from thalweg.solvers.networks.plain import Plain
+from thalweg.solvers.networks.plain import TextbookSGD
 
 
 @pytest.mark.parametrize("parts", [1, 2, 3])
@@ -30,7 +30,7 @@ def test_adam_is_the_textbook_rule_with_a_warm_up_and_a_running_mean(compiled_fr
 
 def test_plain_steps_follow_their_schedule():
     w, gradients = np.array([1.0, -2.0]), np.array([[0.5, 0.25], [1.0, 0.0]])
-    rule = Plain(w.copy(), np.array([0.1, 0.0]), InverseSqrt(0.3))
+    rule = TextbookSGD(w.copy(), np.array([0.1, 0.0]), InverseSqrt(0.3))
     for t in 1, 2, 3:
         w = w - 0.3 / np.sqrt(t) * ([1.5, 0.25] + np.array([0.1, 0.0]) * w)
         rule.step(gradients)
@@ -38,6 +38,9 @@ def test_plain_steps_follow_their_schedule():
 
 
 def test_plain_batches_are_drawn_in_proportion_to_weight():
-    data, rule = SimpleNamespace(weights=np.array([1.0, 9.0, 3.0, 4.0])), Plain(np.zeros(1), np.zeros(1), 0.1)
+    data, rule = (
+        SimpleNamespace(weights=np.array([1.0, 9.0, 3.0, 4.0])),
+        TextbookSGD(np.zeros(1), np.zeros(1), 0.1),
+    )
     rows, shares = next(rule.batches(data, np.array([0, 2, 3]), 40_000, np.random.default_rng(0)))
     np.testing.assert_allclose(np.bincount(rows, shares), [0.125, 0, 0.375, 0.5], atol=0.01)

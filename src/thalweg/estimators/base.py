@@ -130,6 +130,17 @@ def remember(estimator: BaseEstimator, arguments: dict[str, Any]) -> None:
     vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})
 
 
+@contextmanager
+def unchanged_on_failure(estimator: BaseEstimator) -> Iterator[None]:
+    """If the block raises, the estimator gets its old attributes back. Changes within arrays stay."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
+
+
 def by_partition(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Array]:
     """Given a Dask collection, the method returns a lazy Dask array."""
 
@@ -176,18 +187,15 @@ class Model(BaseEstimator):
     @contextmanager
     def _fitting(self) -> Iterator[tuple[Settings, Watch]]:
         """The threads, clock and progress bar of a fit. If it fails, the estimator stays as it was."""
-        settings, before = self._settings(), dict(vars(self))
-        try:
-            # Line searches try steps that overflow, and read the infinities.
-            with (
-                threads.using(settings.n_threads),
-                gap_bar(settings.verbose, self._progress) as show,
-                np.errstate(all="ignore"),
-            ):
-                yield settings, Watch(settings.max_time, show)
-        except BaseException:
-            self.__dict__ = before
-            raise
+        settings = self._settings()
+        # Line searches try steps that overflow, and read the infinities.
+        with (
+            unchanged_on_failure(self),
+            threads.using(settings.n_threads),
+            gap_bar(settings.verbose, self._progress) as show,
+            np.errstate(all="ignore"),
+        ):
+            yield settings, Watch(settings.max_time, show)
 
     def _fitted_offset(self, targets: Targets) -> Callable[[Array], Array]:
         """A function from the user's offset to that of the outputs which are fitted."""
@@ -231,7 +239,7 @@ class Classifier(ClassifierMixin, Model):
     def _fitting(self) -> Iterator[tuple[Settings, Watch]]:
         with super()._fitting() as context:
             yield context
-            absent = vars(self).pop("_absent", None)
+            absent = self.__dict__.pop("_absent", None)
             if absent and self.__sklearn_is_fitted__():  # a path fits no model
                 self.classes_ = absent.classes
                 self._add_absent_classes(absent)

@@ -18,9 +18,9 @@ def sizes(x: Array) -> Array:
 
 
 def differences(
-    f: Callable[[Array], Array],
+    f: Callable[[Array], Array | float],
     x: Array,
-    here: Array,
+    here: Array | float,
     spacing: float,
     bounds: tuple[Array, Array],
     central: bool | None = None,
@@ -32,7 +32,7 @@ def differences(
     central = spacing != FORWARD if central is None else central
     slopes, moved = np.zeros((len(x), *np.shape(here))), x.copy()
 
-    def slope(k: int, end: float) -> tuple[Array, float]:
+    def slope(k: int, end: float) -> tuple[Array | float, float]:
         moved[k] = end
         rise = f(moved) - here if end != x[k] else np.nan
         moved[k] = x[k]

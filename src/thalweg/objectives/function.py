@@ -20,6 +20,9 @@ _DEEP = -1e250  # the same for its value, just short of overflow
 _DOMAIN_ERRORS = ("math domain error", "expected a ")  # how the math module words them, before and from 3.14
 
 
+UNKNOWN: Any = None  # the gradient of a `Point` until `sloped` has computed it
+
+
 class Unbounded(Exception):
     """The function falls for ever. The argument is the lowest point seen."""
 
@@ -44,7 +47,7 @@ def _flat_constraint(constraint: Any, shape: tuple[int, ...]) -> Constraint | No
     return constraint
 
 
-class Function:
+class UserFunction:
     """`sign` times f, on the constraint set. It is a `Landscape` in the plain Euclidean metric."""
 
     def __init__(
@@ -106,14 +109,14 @@ class Function:
     def evaluate(self, x: Array) -> Point:
         """The value, which is infinite outside the domain; and the gradient if it came along."""
         self.nfev += 1
-        gradient = None
+        gradient: Array = UNKNOWN
         try:
             result = self.f(self.shaped(x), *self.args)
         except (ArithmeticError, ValueError) as error:
             outside = isinstance(error, ArithmeticError) or str(error).startswith(_DOMAIN_ERRORS)
             if x is self.x0 or not outside:  # at the start, the caller should see the error itself
                 raise
-            return Point(x, math.inf, None, [])
+            return Point(x, math.inf, UNKNOWN, [])
         if self.jac is True:
             if not (isinstance(result, tuple | list) and len(result) == 2):
                 raise TypeError("With jac=True, f must return a pair: its value and its gradient.")
@@ -133,7 +136,7 @@ class Function:
         elif point.value < self.lowest:
             far = np.abs(w).max() > self.horizon
             if far and self.lowest - point.value < _LEVELLED * (self.first - point.value):
-                return Point(w, math.inf, None, [])  # it only nears a limit, as 1/x does
+                return Point(w, math.inf, UNKNOWN, [])  # it only nears a limit, as 1/x does
             if far or point.value < _DEEP:
                 raise Unbounded(point)
             self.lowest = point.value
@@ -153,13 +156,15 @@ class Function:
 
     def gradient(self, x: Array) -> Array:
         """NaN outside the domain."""
-        gradient = self.sloped(Point(x, 0.0, None, []) if callable(self.jac) else self.evaluate(x)).gradient
+        gradient = self.sloped(
+            Point(x, 0.0, UNKNOWN, []) if callable(self.jac) else self.evaluate(x)
+        ).gradient
         return np.full(self.size, np.nan) if gradient is None else gradient
 
     def respaced(self, point: Point, spacing: float) -> Point:
         """The point again, with any differences taken this far apart from now on."""
         changed, self.spacing = spacing != self.spacing, spacing
-        return self.sloped(point._replace(gradient=None)) if changed and not self.jac else point
+        return self.sloped(point._replace(gradient=UNKNOWN)) if changed and not self.jac else point
 
     def hessian(self, point: Point) -> Array:
         """A dense symmetric matrix."""
@@ -206,7 +211,7 @@ class Function:
         return self.project(point.w - size * point.gradient)
 
     def inner(self, a: Array, b: Array) -> float:
-        return a @ b
+        return float(a @ b)
 
     def total(self, point: Point) -> float:
         return point.value

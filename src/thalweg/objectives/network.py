@@ -1,4 +1,7 @@
-"""A fully connected network: its scores, its loss and, by backpropagation, the gradient."""
+"""A fully connected network: its scores, its loss and its gradient.
+
+The gradient comes by backpropagation (Rumelhart, Hinton and Williams, 1986).
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,7 +22,7 @@ Layer = tuple[Array, Array]  # coefficients (inputs, units) and intercepts (unit
 
 class Activation(NamedTuple):
     apply: Callable[[Array], Array]  # may overwrite its argument
-    slope: Callable[[Array], Array]  # from the activation's value
+    slope: Callable[[Array], Array | int]  # from the activation's value
     gain: float  # the variance of first weights, times their number, that keeps a signal's size
 
 
@@ -56,7 +59,7 @@ class Network:
     sizes: tuple[int, ...]  # features, hidden units, outputs
     activation: Activation
     loss: Loss
-    X: Array  # dense or CSR, in the precision of the arithmetic
+    X: Array | scipy.sparse.csr_array  # dense or CSR, in the precision of the arithmetic
     y: Array  # (rows, outputs)
     weights: Array  # (rows,)
     level: Array  # this and the next two: (outputs,)
@@ -70,7 +73,7 @@ class Network:
     @property
     def row_cost(self) -> float:
         """Multiplications in one row's scores."""
-        if not scipy.sparse.issparse(self.X):
+        if isinstance(self.X, np.ndarray):
             return self.size
         return self.size - (self.sizes[0] - self.X.nnz / self.X.shape[0]) * self.sizes[1]
 
@@ -107,16 +110,16 @@ class Network:
         # By columns, in which NumPy reduces each row's few scores several times faster.
         scores = self.level + self.spread * np.asfortranarray(outputs)
         values, slopes, _ = self.loss.expand(np.asfortranarray(self.y[rows]), scores)
-        blame = (slopes * shares[:, None] * (self.spread * self.importance)).astype(outputs.dtype)
+        deltas = (slopes * shares[:, None] * (self.spread * self.importance)).astype(outputs.dtype)
         ones = np.ones(len(rows), outputs.dtype)
         for depth in reversed(range(len(layers))):
             signal, (coefficients, intercepts) = signals[depth], out[depth]
-            np.matmul(ones, blame, out=intercepts)
+            np.matmul(ones, deltas, out=intercepts)
             if isinstance(signal, np.ndarray):
-                np.matmul(signal.T, blame, out=coefficients)
+                np.matmul(signal.T, deltas, out=coefficients)
             else:
-                coefficients[...] = signal.T @ blame
+                coefficients[...] = signal.T @ deltas
             if depth:
-                blame = blame @ layers[depth][0].T
-                blame *= self.activation.slope(signal)
+                deltas = deltas @ layers[depth][0].T
+                deltas *= self.activation.slope(signal)
         return float(shares @ self._by_row(values))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg._runtime.arrays import EPSILON, Array
-from thalweg.objectives.function import Function
+from thalweg.objectives.function import UserFunction
 
 _CLEAR = 1e4 * EPSILON  # of the values' size: a chord no higher than this is as good as flat
 _SHORTEST = 1e-3  # chord, as a share of the box; shorter ones would measure rounding
@@ -31,7 +31,7 @@ class Chords:
     """It works in the unit cube, so that each variable is explored over its own range."""
 
     def __init__(self, f: Callable[..., Any], lower: Array, upper: Array, rng: np.random.Generator) -> None:
-        self.function, self.rng = Function(f, lower), rng
+        self.function, self.rng = UserFunction(f, lower), rng
         self.lower, self.widths = np.ravel(lower), np.ravel(upper - lower)
         self.size, self.free = len(self.widths), self.widths > 0
         self.offset = (np.abs(self.lower[self.free]) / self.widths[self.free]).max()
@@ -55,15 +55,15 @@ class Chords:
         if not (math.isfinite(a + b) and share):
             return []
         height = a / 2 + b / 2 - self._value(middle)
-        blur = abs(a - b) / share * (1 + self.offset)  # from rounding the points
-        if abs(height) > _CLEAR * (abs(a) + abs(b) + blur):
+        rounding = abs(a - b) / share * (1 + self.offset)  # from rounding the points
+        if abs(height) > _CLEAR * (abs(a) + abs(b) + rounding):
             return [Chord(middle, half, height, float(2 * height / np.sum((half * self.widths) ** 2)))]
         return [Chord(middle, half, height, 0.0 if share >= _LONG else None)]
 
     def _extreme(self, sign: int) -> Chord:
         return max(self.chords, key=lambda c: -math.inf if c.curvature is None else sign * c.curvature)
 
-    def _reach(self) -> float:
+    def _random_half_length(self) -> float:
         return 0.5 * _SHORTEST ** self.rng.random()
 
     def _principal_ways(self, u: Array) -> Iterator[Array]:
@@ -97,7 +97,9 @@ class Chords:
         rng, size = self.rng, self.size
         for k in range(samples):  # every other chord moves only a variable or two
             way = rng.normal(size=size) * (rng.random(size) < 2 / size if k % 2 else 1.0)
-            self.chords += self._measure(rng.random(size), self._reach() * way / (np.abs(way).max() or 1.0))
+            self.chords += self._measure(
+                rng.random(size), self._random_half_length() * way / (np.abs(way).max() or 1.0)
+            )
         if not self.chords:
             raise ValueError("f is NaN or infinite almost everywhere within the bounds.")
         for count, sign in enumerate((-1, 1) * _ROUNDS, start=1):
@@ -108,8 +110,10 @@ class Chords:
                         self.chords += self._measure(middle, share * way)
             best = self._extreme(sign)
             for _ in range(samples // (8 * _ROUNDS)):
-                half = best.half * (self._reach() / np.abs(best.half).max())
-                self.chords += self._measure(best.middle + self._reach() * rng.normal(size=size), half)
+                half = best.half * (self._random_half_length() / np.abs(best.half).max())
+                self.chords += self._measure(
+                    best.middle + self._random_half_length() * rng.normal(size=size), half
+                )
 
     def refutation(self) -> Chord | None:
         """A chord below the graph by far more than f's own noise, as much shorter chords along it show it.

@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
-from thalweg.objectives.function import Function
+from thalweg.objectives.function import UserFunction
 from thalweg.regularizers.constraints import Constraint
 from thalweg.solvers.functions.driver import minimise
 from thalweg.solvers.method import Method
@@ -73,7 +73,7 @@ def minimize(
     >>> result.success, float(result.x.round(6)), float(result.history[0])
     (True, 1.0, 5.0)
     """
-    function = Function(f, x0, jac, hess, None, constraint, args)
+    function = UserFunction(f, x0, jac, hess, None, constraint, args)
     return minimise(function, _named(method), tol, maxiter, callback, lipschitz)
 
 
@@ -92,5 +92,5 @@ def maximize(
     lipschitz: float | None = None,
 ) -> OptimizeResult:
     """`minimize` for −f. The derivatives that it takes, and the values that it returns, are those of f."""
-    function = Function(f, x0, jac, hess, None, constraint, args, sign=-1.0)
+    function = UserFunction(f, x0, jac, hess, None, constraint, args, sign=-1.0)
     return minimise(function, _named(method), tol, maxiter, callback, lipschitz)

@@ -14,7 +14,7 @@ from thalweg import kernels
 from thalweg._runtime import threads
 from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
-from thalweg.estimators.base import remember
+from thalweg.estimators.base import remember, unchanged_on_failure
 from thalweg.estimators.kernel.objects import read_objects, support_points, tag_input
 from thalweg.kernels.points import Points
 from thalweg.solvers.kernel import k_means
@@ -89,13 +89,8 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters. `y` is ignored."""
         self._check_parameters()
-        before = dict(vars(self))
-        try:
-            with threads.using(self.n_threads):
-                self._fit(X, sample_weight)
-        except BaseException:
-            self.__dict__ = before
-            raise
+        with unchanged_on_failure(self), threads.using(self.n_threads):
+            self._fit(X, sample_weight)
         return self
 
     def _fit(self, X: Any, sample_weight: Any) -> None:

@@ -17,16 +17,16 @@ from thalweg.estimators import inputs
 from thalweg.estimators.absent_classes import AbsentClasses
 from thalweg.estimators.base import Classifier, Regressor, remember, seed_from
 from thalweg.estimators.linear import General
-from thalweg.estimators.networks.setup import Setup, hold_out
+from thalweg.estimators.networks.setup import NetworkSetup, hold_out
 from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.objectives.network import ACTIVATIONS, forward, tiles
 from thalweg.solvers.classical.steps import Step, check_count, check_step
-from thalweg.solvers.networks.training import Plan, Run, automatic_batch
+from thalweg.solvers.networks.training import TrainingPlan, TrainingRun, automatic_batch
 
 _MOST_PARAMETERS = 10**9  # training holds about ten numbers for each
 
 
-class _Network(General):
+class _NetworkModel(General):
     fit_intercept = True
     _progress = "latest fall in loss"
     hidden_layer_sizes: Any
@@ -81,12 +81,12 @@ class _Network(General):
                 return self._keep_constant(only)
             numeric, names = isinstance(self, Regressor), getattr(self, "feature_names_in_", None)
             shape = self._sizes(X.shape[1], targets.y.shape[1]), ACTIVATIONS[self.activation]
-            setup = Setup(X, targets, *shape, self.alpha, self.step, numeric=numeric, names=names)
+            setup = NetworkSetup(X, targets, *shape, self.alpha, self.step, numeric=numeric, names=names)
             random = np.random.default_rng(seed_from(self.random_state))
             rows, held_out = hold_out(targets, self.validation_fraction, not numeric, random)
             batch = self.batch_size or min(automatic_batch(setup.network), len(rows))
             run = setup.solve(
-                Plan(rows, held_out, batch, self.tol, self.max_epochs or math.inf, random, watch)
+                TrainingPlan(rows, held_out, batch, self.tol, self.max_epochs or math.inf, random, watch)
             )
             self.coefs_, self.intercepts_ = map(list, zip(*setup.restore(run.w), strict=True))
             if numeric:
@@ -112,10 +112,10 @@ class _Network(General):
         self.coefs_[-1] = absent.coefficients(self.coefs_[-1], axis=1)
         self.intercepts_[-1] = absent.intercepts(self.intercepts_[-1])
 
-    def _shortfall(self, run: Run) -> str | None:
+    def _shortfall(self, run: TrainingRun) -> str | None:
         if run.limit:
             return f"Training reached {run.limit} while the loss could still fall. Allow more, or raise tol."
-        if run.futile and self.step != "auto":
+        if run.no_better_than_constant and self.step != "auto":
             return f'With step={self.step!r} the fit is no better than a constant. Try less, or step="auto".'
         return None
 
@@ -138,7 +138,7 @@ class _Network(General):
             return np.vstack(threads.each(part, tiles(X.shape[0], widths)))
 
 
-class MLPClassifier(_Network, Classifier):
+class MLPClassifier(_NetworkModel, Classifier):
     """A fully connected network for classes, with no step size to choose and no need to scale the columns.
 
     The objective is not convex, so there is no certificate.
@@ -206,7 +206,7 @@ class MLPClassifier(_Network, Classifier):
         remember(self, locals())
 
 
-class MLPRegressor(_Network, Regressor):
+class MLPRegressor(_NetworkModel, Regressor):
     """A fully connected network for one numeric target or several, in any units.
 
     `loss` is as for `LinearRegressor`; the other parameters and the attributes are those of `MLPClassifier`.

@@ -12,14 +12,16 @@ from thalweg.losses import Squared
 from thalweg.objectives.network import Activation, Layer, Network
 from thalweg.solvers.classical.steps import Diverged, Step
 from thalweg.solvers.networks.adam import Adam
-from thalweg.solvers.networks.plain import Plain
-from thalweg.solvers.networks.training import Plan, Run, train
+from thalweg.solvers.networks.plain import TextbookSGD
+from thalweg.solvers.networks.training import TrainingPlan, TrainingRun, train
 
 _PENALTY = 0.2  # over the number of rows, in the network's own units
 _MOST_PENALTY = 1e-3  # more would keep a handful of rows from being learnt
-_GENTLE = 0.5  # hidden layers start at this share of the size that keeps a signal, for a smooth first model
-_QUIET = 0.1  # the output layer starts this much smaller, and so near the best constant
-_CAREFUL = 0.03  # of the usual steps, for a steep loss that starts near its minimum
+_HIDDEN_SCALE = (
+    0.5  # hidden layers start at this share of the size that keeps a signal, for a smooth first model
+)
+_OUTPUT_SCALE = 0.1  # the output layer starts this much smaller, and so near the best constant
+_STEEP_RATE = 0.03  # of the usual steps, for a steep loss that starts near its minimum
 _ENOUGH_ROWS = 200  # a share of fewer would be too small to judge by, and missed in training
 _HELD_OUT = (0.1, 50, 5000)  # a share of the rows; the fewest; the most, past which they only cost time
 
@@ -41,7 +43,7 @@ def hold_out(
     return np.sort(rows[~held]), np.sort(rows[held])
 
 
-class Setup:
+class NetworkSetup:
     """With `step="auto"` the columns, scores and loss all have a size near 1. Other steps see them raw."""
 
     def __init__(
@@ -71,7 +73,7 @@ class Setup:
             sizes, activation, loss, self._columns.X, y, weights, level, spread, importance
         )
         # With one dominant class the loss is small, but scores keep their size: the penalty must not shrink.
-        self._light = min(_PENALTY / np.count_nonzero(weights), _MOST_PENALTY) / (
+        self._default_penalty = min(_PENALTY / np.count_nonzero(weights), _MOST_PENALTY) / (
             1 if numeric else min(self.unit, 1)
         )
         self._alpha, self._penalties = alpha, self._penalty(alpha)
@@ -85,7 +87,7 @@ class Setup:
         penalty, layers = self._zeros()
         for depth, (coefficients, _) in enumerate(layers, 1):
             if alpha is None:
-                coefficients[:] = self._light
+                coefficients[:] = self._default_penalty
             else:
                 inward = 1 / self._columns.scales[:, None] if depth == 1 else 1.0
                 outward = self.network.spread if depth == len(layers) else 1.0
@@ -101,35 +103,35 @@ class Setup:
             size[0][:] = size[1][:] = deviation = 1 / math.sqrt(energy)
             random.standard_normal(dtype=w.dtype, out=coefficients)
             if depth == len(layers) - 1:
-                coefficients *= _QUIET * deviation
+                coefficients *= _OUTPUT_SCALE * deviation
             else:
-                coefficients *= deviation * math.sqrt(self.network.activation.gain) * _GENTLE
-                intercepts[:] = _GENTLE * deviation * random.standard_normal(len(intercepts))
+                coefficients *= deviation * math.sqrt(self.network.activation.gain) * _HIDDEN_SCALE
+                intercepts[:] = _HIDDEN_SCALE * deviation * random.standard_normal(len(intercepts))
         return w, sizes
 
-    def solve(self, plan: Plan) -> Run:
+    def solve(self, plan: TrainingPlan) -> TrainingRun:
         w, sizes = self._start(plan.random)
         if self._step != "auto":
-            run = train(self.network, Plain(w, self._penalties, self._step), self._penalties, plan)
+            run = train(self.network, TextbookSGD(w, self._penalties, self._step), self._penalties, plan)
             if run.overflowed or run.blew_up:
                 raise Diverged(self._step, run.steps)
             return run
-        prelude = self._fit_squares(w, sizes, plan) if self.network.loss.steep else Run(w)
-        plan = plan._replace(max_epochs=max(plan.max_epochs - prelude.epochs, plan.max_epochs / 2))
-        sizes *= _CAREFUL if prelude.steps else 1.0
-        run = train(self.network, Adam(prelude.w, self._penalties, sizes), self._penalties, plan)
+        pretraining = self._fit_squares(w, sizes, plan) if self.network.loss.steep else TrainingRun(w)
+        plan = plan._replace(max_epochs=max(plan.max_epochs - pretraining.epochs, plan.max_epochs / 2))
+        sizes *= _STEEP_RATE if pretraining.steps else 1.0
+        run = train(self.network, Adam(pretraining.w, self._penalties, sizes), self._penalties, plan)
         if run.overflowed:
             raise ValueError(f"The loss {self.network.loss!r} overflowed. Rescale y, or use another loss.")
-        return replace(run, steps=run.steps + prelude.steps, epochs=run.epochs + prelude.epochs)
+        return replace(run, steps=run.steps + pretraining.steps, epochs=run.epochs + pretraining.epochs)
 
-    def _fit_squares(self, w: Array, sizes: Array, plan: Plan) -> Run:
+    def _fit_squares(self, w: Array, sizes: Array, plan: TrainingPlan) -> TrainingRun:
         """A steep loss sees only its worst rows. Start it from least squares, and take its unit there."""
         network, spread = self.network, self.network.spread
         squares = replace(
             network, loss=Squared(), importance=2 / (len(spread) * np.where(spread, spread, 1) ** 2)
         )
-        light = self._penalty(None)
-        run = train(squares, Adam(w, light, sizes), light, plan._replace(max_epochs=plan.max_epochs / 2))
+        penalty = self._penalty(None)
+        run = train(squares, Adam(w, penalty, sizes), penalty, plan._replace(max_epochs=plan.max_epochs / 2))
         left = float((network.terms(run.w, plan.rows) - network.lowest_terms(plan.rows)).sum())
         if left > 0:
             self.network, self.unit = replace(network, importance=network.importance / left), self.unit * left

@@ -17,7 +17,7 @@ _CONSTANT = 1e-12  # of the mean square; a smaller variance is rounding
 
 
 @dataclass(frozen=True)
-class Columns:
+class ScaledColumns:
     """The network sees (x − centres) / scales."""
 
     X: Array
@@ -51,15 +51,15 @@ def _stored(X: Any) -> Matrix:
     return matrix
 
 
-def raw_columns(X: Any, shares: Array, names: Array | None) -> Columns:
+def raw_columns(X: Any, shares: Array, names: Array | None) -> ScaledColumns:
     matrix = _stored(X)
     squares = _moments(matrix, shares)[1]
     check_values(matrix, squares, names)
     values = matrix.as_sparse().to_scipy().astype(np.float64) if matrix.is_sparse else matrix.dense()
-    return Columns(values, np.zeros_like(squares), np.ones_like(squares), squares.sum())
+    return ScaledColumns(values, np.zeros_like(squares), np.ones_like(squares), squares.sum())
 
 
-def standard_columns(X: Any, shares: Array, alpha: float, names: Array | None) -> Columns:
+def standard_columns(X: Any, shares: Array, alpha: float, names: Array | None) -> ScaledColumns:
     """A float32 copy of X, centred and scaled.
 
     The variance is taken over a column's non-zeros: a rare indicator would otherwise drown the others
@@ -90,7 +90,7 @@ def standard_columns(X: Any, shares: Array, alpha: float, names: Array | None) -
     else:
         rows, factors = np.empty(matrix.shape, np.float32), 1 / scales
         each(lambda span: np.multiply(values[span] - centres, factors, out=rows[span]), parts)
-    return Columns(rows, centres, scales, (variances / scales**2).sum())
+    return ScaledColumns(rows, centres, scales, (variances / scales**2).sum())
 
 
 def score_units(targets: Targets, numeric: bool) -> tuple[Array, Array, Array]:

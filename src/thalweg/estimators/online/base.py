@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from thalweg._runtime.arrays import Array, to_host
 from thalweg.estimators import inputs
-from thalweg.estimators.base import seed_from
+from thalweg.estimators.base import seed_from, unchanged_on_failure
 from thalweg.estimators.linear import General
 from thalweg.estimators.linear_model import linear_scores
 from thalweg.estimators.one_class import OnlyOneClass
@@ -21,7 +21,7 @@ from thalweg.regularizers import Regularizer
 from thalweg.regularizers.constraints import Constraint
 from thalweg.solvers.classical.steps import Diverged, Step, check_count, check_step, theory
 from thalweg.solvers.classical.textbook import projected
-from thalweg.solvers.stochastic.online import Normalised, Overflow
+from thalweg.solvers.stochastic.online import NormalisedAdaGrad, RowOverflow
 from thalweg.solvers.stochastic.plain import Iterates
 
 _LEAST_ROWS = 10_000  # `fit` repeats smaller data until it has seen so many
@@ -58,7 +58,7 @@ class Online(General):
 
     def _begin(self, X: Matrix, outputs: int) -> None:
         if self.step == "auto":
-            self.state_, self.totals_, self.ranges_, self.window_, _ = Normalised.fresh(
+            self.state_, self.totals_, self.ranges_, self.window_, _ = NormalisedAdaGrad.fresh(
                 X, outputs, self.average
             )
         else:
@@ -82,16 +82,20 @@ class Online(General):
             learner.intercepts() if intercepts is None else np.asarray(intercepts),
         )
 
-    def _learner(self) -> Normalised | Iterates:
+    def _learner(self) -> NormalisedAdaGrad | Iterates:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        state, totals, kind = self.state_, self.totals_, Normalised if self.step == "auto" else Iterates
+        state, totals, kind = (
+            self.state_,
+            self.totals_,
+            NormalisedAdaGrad if self.step == "auto" else Iterates,
+        )
         shapes = kind.shapes(self.n_features_in_, len(totals))
         found = state.shape, totals.shape, self.ranges_.shape, self.window_.shape
         if found[: len(shapes)] != shapes:  # loops check no bounds
             raise ValueError(f"This model's state was not learnt with step={self.step!r}. Fit it anew.")
-        if kind is Normalised:
-            return Normalised(state, totals, self.ranges_, self.window_, self.average)
+        if kind is NormalisedAdaGrad:
+            return NormalisedAdaGrad(state, totals, self.ranges_, self.window_, self.average)
         return Iterates(state, np.zeros((len(state), 0)), totals)
 
     def _learn(self, X: Matrix, targets: Targets, order: Array, step: Step) -> None:
@@ -101,7 +105,7 @@ class Online(General):
             stream.writable, (self.state_, self.totals_, self.ranges_, self.window_)
         )
         learner, loss, y, weights = self._learner(), targets.loss, targets.y, targets.weights
-        if isinstance(learner, Normalised):
+        if isinstance(learner, NormalisedAdaGrad):
             learner.learn(X, y, order, loss, self.fit_intercept, weights)
         else:
             regularizer = Regularizer(constraint=self.constraint)
@@ -149,14 +153,14 @@ class Online(General):
             try:
                 while chunk := list(itertools.islice(orders, -(-_LEAST_ROWS // len(rows)))):
                     self._learn(matrix, targets, np.concatenate(chunk), step)
-            except (Overflow, Diverged):
+            except (RowOverflow, Diverged):
                 stream.check_rows(X, matrix)
                 raise
         return self
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
-        fresh, before = not self.__sklearn_is_fitted__(), dict(vars(self))
-        try:
+        fresh = not self.__sklearn_is_fitted__()
+        with unchanged_on_failure(self):
             X = stream.batch_features(self, X, reset=fresh)
             self._check_rule()
             if self.step == "theory":
@@ -172,9 +176,6 @@ class Online(General):
             if fresh:
                 self._begin(matrix, self._outputs())
             self._learn(matrix, targets, (weights > 0).nonzero()[0], self.step)
-        except BaseException:
-            self.__dict__ = before
-            raise
         self.__dict__.pop("regret_bound_", None)
         return self
 

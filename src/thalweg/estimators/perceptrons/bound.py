@@ -1,4 +1,4 @@
-"""Novikoff's bound on the perceptron's mistakes, from a separator of nearly the widest margin."""
+"""The bound R²/γ² on the perceptron's mistakes (Novikoff, 1962), from a nearly widest separator."""
 
 import math
 from typing import Any
@@ -98,9 +98,9 @@ def mistake_bound(
     with model._fitting() as (settings, _):
         X = to_host(read_objects(model, kernel, X, reset=True))
         weights = inputs.row_weights(None, X)
-        codes, _, margin, unit = model._rule(class_codes(model._targets(y, weights, settings)), weights)
+        codes, _, margin, bias = model._rule(class_codes(model._targets(y, weights, settings)), weights)
         linear, classes = type(kernel) is kernels.Linear, len(model.classes_)
-        space = InputSpace(X, unit) if linear else FeatureSpace(kernel.fitted(X, weights), X, unit)
+        space = InputSpace(X, bias) if linear else FeatureSpace(kernel.fitted(X, weights), X, bias)
         if not space.squared_radius > 0:
             return math.inf
         growth = (1 if classes == 2 else 2) * space.squared_radius + 2 * margin

@@ -15,8 +15,8 @@ from thalweg.estimators.perceptrons.linear import PerceptronBase
 from thalweg.estimators.training import Targets
 from thalweg.matrices import as_matrix
 from thalweg.solvers.driver import Watch
-from thalweg.solvers.perceptrons.epochs import NotFinite, Sums, over_features, result
-from thalweg.solvers.perceptrons.gram import GramWalk
+from thalweg.solvers.perceptrons.epochs import NotFinite, UpdateSums, over_features, result
+from thalweg.solvers.perceptrons.gram import GramPerceptron
 
 
 class KernelPerceptron(PerceptronBase, KernelClassifierBase):
@@ -81,11 +81,11 @@ class KernelPerceptron(PerceptronBase, KernelClassifierBase):
         inputs.check_number("memory, in bytes,", self.memory, strict=True)
         points, rule = self._points(X, kept), self._rule(self._codes(targets), targets.weights)
         linear = type(self.kernel_) is kernels.Linear
-        sums = Sums.zeros(len(self.classes_), self.average, X.shape[1] if linear else 0, len(kept))
+        sums = UpdateSums.zeros(len(self.classes_), self.average, X.shape[1] if linear else 0, len(kept))
         if linear:  # the very arithmetic of `Perceptron`, so that even ties fall alike
             visit = partial(over_features, as_matrix(X if len(kept) == X.shape[0] else X[kept]), rule, sums)
         try:
-            walk = visit if linear else GramWalk(points, rule, sums, self.memory).visit
+            walk = visit if linear else GramPerceptron(points, rule, sums, self.memory).visit
             self._run(walk, sums, np.arange(len(kept)))
         except NotFinite:
             raise ValueError(f"The scores overflow under {self.kernel_!r}. Rescale X.") from None

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from thalweg._runtime.arrays import Array, to_host
 from thalweg.estimators import inputs
 from thalweg.estimators.absent_classes import AbsentClasses
-from thalweg.estimators.base import Classifier, remember, seed_from
+from thalweg.estimators.base import Classifier, remember, seed_from, unchanged_on_failure
 from thalweg.estimators.linear import General
 from thalweg.estimators.linear_model import linear_scores
 from thalweg.estimators.one_class import OnlyOneClass
@@ -20,7 +20,14 @@ from thalweg.estimators.online import stream
 from thalweg.estimators.training import Targets, _outside_level
 from thalweg.matrices import as_matrix
 from thalweg.solvers.classical.steps import check_count
-from thalweg.solvers.perceptrons.epochs import NotFinite, Rule, Sums, over_features, result, until_clean
+from thalweg.solvers.perceptrons.epochs import (
+    NotFinite,
+    UpdateRule,
+    UpdateSums,
+    over_features,
+    result,
+    until_clean,
+)
 
 
 def class_codes(targets: Targets) -> Array:
@@ -46,13 +53,13 @@ class PerceptronBase(General, Classifier):
     max_epochs: int
     random_state: Any
 
-    def _rule(self, codes: Array, weights: Array) -> Rule:
+    def _rule(self, codes: Array, weights: Array) -> UpdateRule:
         inputs.check_number("margin", self.margin)
         inputs.check_choice("average", self.average, (True, False))
         inputs.check_choice("fit_intercept", self.fit_intercept, (True, False))
-        return Rule(codes, np.array(to_host(weights)), float(self.margin), float(self.fit_intercept))
+        return UpdateRule(codes, np.array(to_host(weights)), float(self.margin), float(self.fit_intercept))
 
-    def _run(self, visit: Callable[[Array], None], sums: Sums, rows: Array) -> None:
+    def _run(self, visit: Callable[[Array], None], sums: UpdateSums, rows: Array) -> None:
         inputs.check_choice("shuffle", self.shuffle, (True, False))
         check_count("max_epochs", most := self.max_epochs)
         random = np.random.default_rng(seed_from(self.random_state)) if self.shuffle else None
@@ -122,12 +129,12 @@ class Perceptron(PerceptronBase):
             try:
                 targets = self._targets(y, inputs.row_weights(sample_weight, X), settings)
             except OnlyOneClass as only:
-                self._keep(Sums.zeros(len(only.classes), self.average, X.shape[1]))
+                self._keep(UpdateSums.zeros(len(only.classes), self.average, X.shape[1]))
                 self.intercept_ = only.constant(settings.loss, allowed=True).intercepts
                 self.classes_, self.n_iter_, self.converged_ = only.classes, 0, True
                 return self
             matrix, rule = as_matrix(to_host(X)), self._rule(class_codes(targets), targets.weights)
-            sums = Sums.zeros(len(self.classes_), self.average, features=X.shape[1])
+            sums = UpdateSums.zeros(len(self.classes_), self.average, features=X.shape[1])
             rows = np.arange(X.shape[0]) if sample_weight is None else np.flatnonzero(rule.weights)
             if len(rows) < X.shape[0]:  # otherwise learning itself meets every value
                 stream.check_rows(X, matrix)
@@ -143,16 +150,15 @@ class Perceptron(PerceptronBase):
 
         A batch with a bad value or an unknown label is refused whole, and leaves the model as it was.
         """
-        fresh, before = not self.__sklearn_is_fitted__(), dict(vars(self))
-        try:
+        fresh = not self.__sklearn_is_fitted__()
+        with unchanged_on_failure(self):
             X = stream.batch_features(self, X, reset=fresh)
             stream.declare_classes(self, classes)
             codes = stream.batch_members(self, y, X.shape[0]).argmax(axis=1)
             rule, matrix = self._rule(codes, stream.batch_weights(sample_weight, X)), stream.batch_rows(X)
-            sums = Sums.zeros(len(self.classes_), self.average, X.shape[1]) if fresh else self._resumed()
-        except BaseException:
-            self.__dict__ = before
-            raise
+            sums = (
+                UpdateSums.zeros(len(self.classes_), self.average, X.shape[1]) if fresh else self._resumed()
+            )
         earlier = sums.mistakes
         try:
             over_features(matrix, rule, sums, rule.weights.nonzero()[0])
@@ -163,7 +169,7 @@ class Perceptron(PerceptronBase):
             self.n_iter_, self.converged_ = 1, sums.mistakes == earlier
         return self
 
-    def _keep(self, sums: Sums) -> None:
+    def _keep(self, sums: UpdateSums) -> None:
         self.coef_sums_, self.intercept_sums_ = sums.w, sums.b
         self.rows_seen_, self.mistakes_ = sums.seen, sums.mistakes
 
@@ -173,11 +179,11 @@ class Perceptron(PerceptronBase):
         self.intercept_sums_ = absent.coefficients(self.intercept_sums_, axis=1)
         self.intercept_sums_[0] = latest
 
-    def _resumed(self) -> Sums:
-        sums, w, b = Sums.zeros(len(self.classes_), self.average), self.coef_sums_, self.intercept_sums_
+    def _resumed(self) -> UpdateSums:
+        sums, w, b = UpdateSums.zeros(len(self.classes_), self.average), self.coef_sums_, self.intercept_sums_
         if b.shape != sums.b.shape or w.shape != (*b.shape, self.n_features_in_):  # loops check no bounds
             raise ValueError(f"This model's state does not suit average={self.average}. Fit it anew.")
-        return Sums(stream.writable(w), stream.writable(b), sums.a, self.rows_seen_, self.mistakes_)
+        return UpdateSums(stream.writable(w), stream.writable(b), sums.a, self.rows_seen_, self.mistakes_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_sums_")
@@ -192,7 +198,7 @@ class Perceptron(PerceptronBase):
         values = np.atleast_2d(values)
         if not self.__sklearn_is_fitted__():
             self.n_features_in_ = values.shape[1]
-            self._keep(Sums.zeros(max(2, len(values)), self.average, self.n_features_in_))
+            self._keep(UpdateSums.zeros(max(2, len(values)), self.average, self.n_features_in_))
         self.coef_sums_ = _standing_at(values, self.coef_sums_)
 
     @property

@@ -34,7 +34,7 @@ _KINK_TOL = 1e-3  # the same for the hinge loss
 _EASY = 3  # the power of ten of C R² up to which decomposition is quick
 _DENSE = 0.2  # share of non-zeros from which contrasts are stored in full
 # R²/γ², as a power of ten, beyond which float64 cannot tell a margin from none. A kernel has only squares.
-_LINEAR_REACH, _KERNEL_REACH = 26, 12
+_LINEAR_DIGITS, _KERNEL_DIGITS = 26, 12
 
 
 class Separator(NamedTuple):
@@ -47,22 +47,22 @@ def _ones(loss: losses.Loss, count: int) -> Targets:
     return Targets(loss, np.ones((count, 1)), np.ones(count), together=False)
 
 
-def _alphas(squared_radius: float, count: int, reach: int) -> Array:
+def _alphas(squared_radius: float, count: int, digits: int) -> Array:
     """Penalties under which a soft margin hardens. Newton's method needs many steps after a larger jump."""
-    return squared_radius / count * 0.1 ** np.arange(1, reach + 1)
+    return squared_radius / count * 0.1 ** np.arange(1, digits + 1)
 
 
 class InputSpace:
-    def __init__(self, X: Array, unit: float) -> None:
-        self.X, self.unit, self.matrix = X, unit, as_matrix(X)
-        self.squared_radius = float(self.matrix.squared_lengths().max()) + unit
+    def __init__(self, X: Array, bias: float) -> None:
+        self.X, self.bias, self.matrix = X, bias, as_matrix(X)
+        self.squared_radius = float(self.matrix.squared_lengths().max()) + bias
         if not self.squared_radius < inputs.LARGEST**2:
             raise stream.bad_values(X)
 
     def separators(self, rows: Array, signs: Array) -> Iterator[Separator]:
         """Ever nearer to the widest, if there is one. `signs` has a column for each block."""
         chosen = scipy.sparse.csr_array(self.X[rows].astype(np.float64))
-        chosen = scipy.sparse.hstack([chosen, np.full((len(rows), 1), self.unit)], "csr")
+        chosen = scipy.sparse.hstack([chosen, np.full((len(rows), 1), self.bias)], "csr")
         blocks = scipy.sparse.hstack([scipy.sparse.diags_array(s) @ chosen for s in signs.T], "csr")
         if not blocks.nnz:
             return
@@ -70,50 +70,50 @@ class InputSpace:
         full, blocks = np.zeros(blocks.shape[1]), blocks[:, used]
         contrasts = as_matrix(blocks.toarray() if blocks.nnz > _DENSE * math.prod(blocks.shape) else blocks)
         training = Training(contrasts, _ones(losses.SquaredHinge(), len(rows)), fit_intercept=False)
-        penalties = [Regularizer(a) for a in _alphas(self.squared_radius, len(rows), _LINEAR_REACH)]
+        penalties = [Regularizer(a) for a in _alphas(self.squared_radius, len(rows), _LINEAR_DIGITS)]
         for w, _ in training.follow(penalties, None, _TOL, Watch()):
             full[used] = w[:-1, 0]
             by_class = full.reshape(signs.shape[1], -1).T.copy()
             yield Separator(contrasts.times(w[:-1]), float(np.vdot(w, w)), partial(self._scores, by_class))
 
     def _scores(self, w: Array) -> Array:
-        return self.matrix.times(w[:-1]) + self.unit * w[-1]
+        return self.matrix.times(w[:-1]) + self.bias * w[-1]
 
 
 class _Contrasts(Points):
-    """The kernel between contrasts: (k + unit) times the inner product of their signs."""
+    """The kernel between contrasts: (k + bias) times the inner product of their signs."""
 
-    def __init__(self, points: Points, signs: Array, unit: float) -> None:
-        self.points, self.signs, self.unit, self.cost = points, signs, unit, points.cost + 2.0
+    def __init__(self, points: Points, signs: Array, bias: float) -> None:
+        self.points, self.signs, self.bias, self.cost = points, signs, bias, points.cost + 2.0
 
     def __len__(self) -> int:
         return len(self.points)
 
     def take(self, which: slice | Array) -> "_Contrasts":
-        return _Contrasts(self.points.take(which), self.signs[which], self.unit)
+        return _Contrasts(self.points.take(which), self.signs[which], self.bias)
 
     def alike(self, objects: Any) -> Points:
         raise TypeError("An object without a class has no contrast.")
 
     def diagonal(self) -> Array:
-        return (self.points.diagonal() + self.unit) * np.square(self.signs).sum(axis=1)
+        return (self.points.diagonal() + self.bias) * np.square(self.signs).sum(axis=1)
 
     def errors(self) -> Array:
         return self.points.errors()
 
     def tile(self, other: "_Contrasts") -> Array:
-        return (self.points.tile(other.points) + self.unit) * (self.signs @ other.signs.T)
+        return (self.points.tile(other.points) + self.bias) * (self.signs @ other.signs.T)
 
 
 class FeatureSpace:
-    def __init__(self, kernel: kernels.Kernel, X: Any, unit: float) -> None:
-        self.points, self.unit = kernel.points(X), unit
+    def __init__(self, kernel: kernels.Kernel, X: Any, bias: float) -> None:
+        self.points, self.bias = kernel.points(X), bias
         if not kernel.definite and refute(self.points) is not None:
             raise ValueError(f"{kernel!r} is not a valid kernel on this data, so it has no feature space.")
-        self.squared_radius = float(self.points.diagonal().max()) + unit
+        self.squared_radius = float(self.points.diagonal().max()) + bias
 
     def separators(self, rows: Array, signs: Array) -> Iterator[Separator]:
-        contrasts, budget = exact.tabulated(_Contrasts(self.points.take(rows), signs, self.unit), MEMORY)
+        contrasts, budget = exact.tabulated(_Contrasts(self.points.take(rows), signs, self.bias), MEMORY)
         for a in self._coefficients(contrasts, budget):
             if len(used := np.flatnonzero(a)):
                 leads = contrasts.times(contrasts.take(used), a[used])
@@ -123,7 +123,7 @@ class FeatureSpace:
     def _coefficients(self, contrasts: Points, budget: float) -> Iterator[Array]:
         """Decomposition is fastest on a wide margin, and very slow on a thin one."""
         count = len(contrasts)
-        for alpha in _alphas(self.squared_radius, count, _EASY if count <= FEW else _KERNEL_REACH)[1:]:
+        for alpha in _alphas(self.squared_radius, count, _EASY if count <= FEW else _KERNEL_DIGITS)[1:]:
             parts = split_outputs(_ones(losses.Hinge(), count), alpha)
             yield exact.solve_on_kernel(contrasts, parts, FitOptions(False, _KINK_TOL, budget, Watch()))[0].a
         if count <= FEW:
@@ -137,8 +137,8 @@ class FeatureSpace:
             low_rank.grow()
         system = np.vstack([low_rank.factor.T / math.sqrt(self.squared_radius), np.ones(count)])
         shares, residual = nnls(system, np.append(np.zeros(low_rank.rank), 1.0), maxiter=count**2 + 10)
-        if residual**2 > 0.1**_KERNEL_REACH:
+        if residual**2 > 0.1**_KERNEL_DIGITS:
             yield shares[:, None] / (self.squared_radius * residual**2)
 
     def _scores(self, support: Array, a: Array) -> Array:
-        return self.points.times(self.points.take(support), a) + self.unit * a.sum(axis=0)
+        return self.points.times(self.points.take(support), a) + self.bias * a.sum(axis=0)

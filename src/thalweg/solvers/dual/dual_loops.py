@@ -7,21 +7,17 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.intrinsics import prefetch
-from thalweg._runtime.jit import specialised
 from thalweg.losses import Loss
 from thalweg.matrices.sparse_loops import add, dot
+from thalweg.solvers.loss_loops import compiled_for
 
 _NEGLIGIBLE = 0.02  # of the mean effect: such updates are half of the work and a hundredth of the gain
-_LINEAR_ZONE = 0.2  # a step in the score over which a smooth loss's slope is as good as linear
 
-# Bound to the loss's own methods when a loop is compiled.
-slope: Any = None
-curvature: Any = None
-prox: Any = None
+accurate_implicit: Any = None  # bound to the loss's own when the loop is compiled
 
 
 def epoch_for(loss: Loss) -> Callable[..., float]:
-    return specialised(_epoch, loss, ["prox"] if loss.has_prox else ["slope", "curvature"])
+    return compiled_for(_epoch, loss, ("accurate_implicit",))
 
 
 def _epoch(
@@ -45,7 +41,7 @@ def _epoch(
 ) -> float:
     """Maximise the dual in each row's slope in turn, keeping w = −Σ C·dual·x.
 
-    The new slope is the loss's at the score u that solves u + q·slope(u) = z + q·(old slope): a prox.
+    The new slope is the implicit one that `loss_loops` describes.
     It goes into `newest`, and into `dual` and `w` unless it moves them far less than other rows do.
     """
     effects = 0.0
@@ -64,21 +60,7 @@ def _epoch(
             z += dot(values, indices, starts[i], stops[i], w)
         q = stiffness[i]
         target = z + q * dual[i]
-        if prox is not None:
-            new = (target - prox(loss, y[i], target, q)) / q
-        else:
-            u, low, high, stride = z, -np.inf, np.inf, np.inf
-            for _ in range(40):
-                new, bend = slope(loss, y[i], u), curvature(loss, y[i], u)
-                excess = u + q * new - target
-                step = -excess / (1.0 + q * bend)
-                if abs(step) <= _LINEAR_ZONE:
-                    new += bend * step
-                    break
-                low, high = (max(low, u - excess), u) if excess > 0 else (u, min(high, u - excess))
-                if not (low <= u + step <= high and abs(step) < 0.7 * stride):
-                    step = 0.5 * (low + high) - u
-                u, stride = u + step, abs(step)
+        new = accurate_implicit(loss, y[i], z, dual[i], q)
         scores[i], newest[i] = z, new
         change = C[i] * (dual[i] - new)
         effect = change * q * (dual[i] - new)  # the square of the move in w

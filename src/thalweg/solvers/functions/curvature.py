@@ -10,7 +10,7 @@ from thalweg._runtime.arrays import TINY, Array
 from thalweg._runtime.caching import cached_property
 from thalweg.linalg.conjugate_gradients import conjugate_gradients
 from thalweg.linalg.submatrices import Submatrices
-from thalweg.objectives.function import Function
+from thalweg.objectives.function import UserFunction
 from thalweg.objectives.smooth import Point
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.newton.lbfgs import two_loops
@@ -29,7 +29,7 @@ _CUTS = 4.0 ** -np.arange(30)  # of a move, until its projection leads downhill
 class Curvature(ABC):
     """A positive definite stand-in for the Hessian."""
 
-    def __init__(self, function: Function, point: Point) -> None:
+    def __init__(self, function: UserFunction, point: Point) -> None:
         self.function, self.step = function, function.unit_step(point)
 
     @abstractmethod
@@ -40,9 +40,10 @@ class Curvature(ABC):
         """None where the constraint is more than this model can handle."""
 
 
-def _secant(move: Array, turn: Array) -> tuple[Array, Array, float] | None:
-    """A move, the gradient's change and their product, if that shows positive curvature."""
-    return (move, turn, product) if (product := move @ turn) > TINY and turn @ turn > TINY else None
+def _secant(s: Array, y: Array) -> tuple[Array, Array, float] | None:
+    """A move s, the gradient's change y and s·y, if they show positive curvature."""
+    product = float(s @ y)
+    return (s, y, product) if product > TINY and y @ y > TINY else None
 
 
 def _spectrum(matrix: Array) -> tuple[Array, Array, Array]:
@@ -53,7 +54,7 @@ def _spectrum(matrix: Array) -> tuple[Array, Array, Array]:
     return np.maximum(np.abs(values), _LEAST_CURVATURE * np.abs(values).max()), vectors, scale[:, None]
 
 
-class _Whole(Curvature):
+class _DenseModel(Curvature):
     """With the matrix at hand, the active-set method finds the model's minimum in any set."""
 
     active_set: ActiveSet | None = None
@@ -69,15 +70,15 @@ class _Whole(Curvature):
         lower, upper = (bound - point.w for bound in self.function.bounds)
         sides = np.sign(point.gradient) * ~self.function.movable(point)  # 1: held below; −1: above
         for _ in range(_GUESSES):
-            held, move, pressures = sides.nonzero()[0], unbounded, np.zeros(0)
+            held, move, multipliers = sides.nonzero()[0], unbounded, np.zeros(0)
             if len(held):
                 ends, columns = np.where(sides > 0, lower, upper)[held], self._solve(self.identity[:, held])
-                _, pressures, failed = lapack.dposv(columns[held], ends - move[held])
+                _, multipliers, failed = lapack.dposv(columns[held], ends - move[held])
                 if failed:
                     return None
-                move = move + columns @ pressures
+                move = move + columns @ multipliers
                 move[held] = ends
-            crossed, slack = (move < lower) * 1.0 - (move > upper), held[pressures * sides[held] < 0]
+            crossed, slack = (move < lower) * 1.0 - (move > upper), held[multipliers * sides[held] < 0]
             if not (len(slack) or crossed.any()):
                 return move if move @ point.gradient < 0 else None
             sides[slack] = 0.0
@@ -104,20 +105,23 @@ class _Whole(Curvature):
         return self.active_set.minimise(Submatrices(padded), origin, gradient, 0.0, EXACT_ROUNDS)[:-1]
 
 
-class BFGS(_Whole):
-    """With a weak line search it also closes in on kinks (Lewis and Overton)."""
+class BFGS(_DenseModel):
+    """The inverse Hessian H ← (I − ρ s yᵀ) H (I − ρ y sᵀ) + ρ s sᵀ, with ρ = 1/(s·y).
+
+    With a weak Wolfe line search it also closes in on kinks (Lewis and Overton, 2013).
+    """
 
     def update(self, point: Point, last: Point | None) -> None:
         if last is None:
             self.inverse, self.fresh = self.step * self.identity, True
         elif pair := _secant(point.w - last.w, point.gradient - last.gradient):
-            move, turn, product = pair
-            mapped = self.inverse @ turn
+            s, y, product = pair
+            mapped = self.inverse @ y
             # BFGS is quick to shrink steps that are too long, and slow to stretch short ones (Al-Baali).
-            stretch = product / (turn @ mapped)
+            stretch = product / (y @ mapped)
             if 0 < stretch < np.inf and (self.fresh or stretch > 1):
                 self.inverse, mapped, self.fresh = stretch * self.inverse, stretch * mapped, False
-            half = np.outer(move / product, (0.5 + 0.5 * (turn @ mapped) / product) * move - mapped)
+            half = np.outer(s / product, (0.5 + 0.5 * (y @ mapped) / product) * s - mapped)
             self.inverse += half + half.T
 
     def _solve(self, g: Array) -> Array:
@@ -128,8 +132,8 @@ class BFGS(_Whole):
         return (vectors / scale / values) @ (vectors / scale).T
 
 
-class Hessian(_Whole):
-    """Negative curvature is reflected, so that a step leads away from a saddle and not towards it."""
+class Hessian(_DenseModel):
+    """Newton's d = −H⁻¹g. Negative curvature is reflected, so that a step leads away from a saddle."""
 
     def update(self, point: Point, last: Point | None) -> None:
         self.matrix = self.function.hessian(point)
@@ -148,11 +152,11 @@ class Hessian(_Whole):
         return self.matrix
 
 
-class _Implicit(Curvature):
-    """Bounds hold some coordinates still, and the model moves the others (Bertsekas's two metrics)."""
+class _MatrixFreeModel(Curvature):
+    """Bounds hold some coordinates still, and the model moves the others (Bertsekas, 1982)."""
 
     @abstractmethod
-    def _solve(self, g: Array, free: Array) -> Array:
+    def _solve(self, g: Array, free: Array | float) -> Array:
         """For a `g` that is 0 wherever it is not `free`, and may be overwritten."""
 
     def direction(self, point: Point) -> Array | None:
@@ -166,36 +170,38 @@ class _Implicit(Curvature):
         return next((move for move in moves if move @ point.gradient < 0), None)
 
 
-class LimitedBFGS(_Implicit):
+class LimitedBFGS(_MatrixFreeModel):
+    """L-BFGS (Liu and Nocedal, 1989): the BFGS update from the latest pairs s, y alone."""
+
     def update(self, point: Point, last: Point | None) -> None:
         if last is None:
             self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
             return
-        move, turn = point.w - last.w, point.gradient - last.gradient
+        s, y = point.w - last.w, point.gradient - last.gradient
         if self.function.constraint is not None:
-            turn *= (move != 0) | self.function.movable(point)
-        if pair := _secant(move, turn):
+            y *= (s != 0) | self.function.movable(point)
+        if pair := _secant(s, y):
             self.pairs.append(pair)
-            self.step = pair[2] / (turn @ turn)
+            self.step = pair[2] / (y @ y)
 
-    def _solve(self, g: Array, free: Array) -> Array:
+    def _solve(self, g: Array, free: Array | float) -> Array:
         return two_loops(self.pairs, lambda v: self.step * v, g)
 
 
-class HessianProducts(_Implicit):
-    """Conjugate gradients stop where they meet negative curvature."""
+class HessianProducts(_MatrixFreeModel):
+    """Truncated Newton: conjugate gradients on H d = −g, which stop where they meet negative curvature."""
 
     def update(self, point: Point, last: Point | None) -> None:
         self.operator = self.function.hessian_operator(point)
 
-    def _solve(self, g: Array, free: Array) -> Array:
+    def _solve(self, g: Array, free: Array | float) -> Array:
         return conjugate_gradients(lambda v: free * (self.operator @ v), lambda r: self.step * r, g, _FORCING)
 
 
-def from_gradients(function: Function, point: Point) -> Curvature:
+def from_gradients(function: UserFunction, point: Point) -> Curvature:
     return (BFGS if function.size <= _MOST_DENSE else LimitedBFGS)(function, point)
 
 
-def from_hessians(function: Function, point: Point) -> Curvature:
+def from_hessians(function: UserFunction, point: Point) -> Curvature:
     whole = function.size <= (_MOST_FACTORED if function.hess else _MOST_DENSE)
     return (Hessian if whole else HessianProducts)(function, point)

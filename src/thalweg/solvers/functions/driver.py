@@ -9,16 +9,16 @@ from scipy.optimize import OptimizeResult
 
 from thalweg._runtime.arrays import Array
 from thalweg.objectives.differences import CENTRAL, COARSE, FORWARD, NARROW, sizes
-from thalweg.objectives.function import Function, Unbounded
+from thalweg.objectives.function import Unbounded, UserFunction
 from thalweg.objectives.smooth import Point
 from thalweg.solvers.classical.gradient_descent import MOST_STEPS, GradientDescent
 from thalweg.solvers.classical.iterates import Output, adaptive_steps, projected_steps
 from thalweg.solvers.classical.newton import Newton
 from thalweg.solvers.classical.steps import Diverged, Extent, Theory, bounded_extent, check_count, is_positive
 from thalweg.solvers.classical.textbook import BLOWN_UP, PROOF_GROWTH
+from thalweg.solvers.functions.history import Ending, History, Stopped
 from thalweg.solvers.functions.searches import Search, first_order, newton, quasi_newton
 from thalweg.solvers.functions.stalls import beyond_noise, falls_for_ever, is_lower, leave_saddle, probe
-from thalweg.solvers.functions.trail import Ending, Stopped, Trail
 
 _TOL = 1e-8
 _PATIENCE = 10  # steps that lower neither the value, visibly, nor the gradient
@@ -32,9 +32,9 @@ _MOST_STALLS = 500  # for few variables. Many would need more probes than there 
 _RECENCY = 8  # of the mean in adaptive SGD, so that it forgets the first iterates
 
 
-class _Run:
+class _Minimisation:
     def __init__(
-        self, function: Function, tol: float, limit: int, callback: Callable[..., Any] | None
+        self, function: UserFunction, tol: float, limit: int, callback: Callable[..., Any] | None
     ) -> None:
         first = function.sloped(function.at(function.x0))
         if not math.isfinite(first.value):
@@ -44,7 +44,7 @@ class _Run:
         self.function, self.first, self.output, self.limit = function, first, first, limit
         self.steepness = function.steepness(first)
         self.flat = tol * min(1.0, self.steepness)  # so a function in small units is solved too
-        self.trail, self.ending = Trail(function, first, callback), Ending.LIMIT
+        self.history, self.ending = History(function, first, callback), Ending.LIMIT
 
     def is_flat(self, point: Point) -> bool:
         return self.function.steepness(self.function.sloped(point)) <= self.flat
@@ -111,55 +111,59 @@ class _Run:
     def follow(self, search: Search) -> None:
         for point in self.searched(search):
             self.output = point
-            self.trail.add(point)
-            if self.trail.taken >= self.limit:
+            self.history.add(point)
+            if self.history.taken >= self.limit:
                 self.ending = Ending.FLAT if self.is_flat(self.output) else Ending.LIMIT
                 return
 
     def gradient(self, w: Array) -> Array:
         """At the latest iterate, which has been evaluated already."""
-        self.trail.last = self.function.sloped(self.trail.last)
-        return self.trail.last.gradient
+        self.history.last = self.function.sloped(self.history.last)
+        return self.history.last.gradient
 
     def _has_blown_up(self) -> bool:
         """Bounded slopes or a bounded set keep a large step size from compounding."""
-        function, first, last = self.function, self.first, self.trail.last
+        function, first, last = self.function, self.first, self.history.last
         if last.value <= first.value or Extent.of(function.constraint, function.size):
             return False
-        highest = all(value <= last.value for _, _, value in self.trail.rows)
+        highest = all(value <= last.value for _, _, value in self.history.rows)
         steepest = np.abs(function.sloped(last).gradient).max()
         return highest and not steepest <= BLOWN_UP * np.abs(first.gradient).max()
 
     def _recorded(self, iterates: Iterator[Array], step: Any) -> Iterator[Array]:
         while True:
-            w = next(iterates, self.trail.last.w)
+            w = next(iterates, self.history.last.w)
             if not (np.isfinite(w).all() and (point := self.function.at(w)).value < math.inf):
-                leap = np.abs(w).max() > BLOWN_UP * sizes(self.trail.last.w).max()  # into an overflow
+                leap = np.abs(w).max() > BLOWN_UP * sizes(self.history.last.w).max()  # into an overflow
                 if leap or self._has_blown_up():
-                    raise Diverged(step, self.trail.taken + 1)
+                    raise Diverged(step, self.history.taken + 1)
                 raise Stopped(Ending.OUTSIDE)
-            self.trail.add(point)
+            self.history.add(point)
             yield w
 
     def count(self, iterates: Iterator[Array], method: Any, recency: int = 0) -> None:
         """Take `method.iterations` steps, or go on until the textbook's output is flat."""
-        function, trail, total = self.function, self.trail, min(method.iterations or self.limit, self.limit)
+        function, history, total = (
+            self.function,
+            self.history,
+            min(method.iterations or self.limit, self.limit),
+        )
         output = Output(self.first.w, self._recorded(iterates, method.step), method.average, recency)
         try:
-            while trail.taken < total:
+            while history.taken < total:
                 before = self.output.w
                 output.advance(
-                    total if method.iterations else min(1 + trail.taken // 20, total - trail.taken)
+                    total if method.iterations else min(1 + history.taken // 20, total - history.taken)
                 )
-                self.output = function.sloped(function.at(output.mean) if method.average else trail.last)
-                still = trail.taken > 1 and np.array_equal(before, self.output.w)
+                self.output = function.sloped(function.at(output.mean) if method.average else history.last)
+                still = history.taken > 1 and np.array_equal(before, self.output.w)
                 if still or self.is_flat(self.output):
                     break
         except Stopped:
-            self.output = function.at(output.mean) if method.average else trail.last
+            self.output = function.at(output.mean) if method.average else history.last
             raise
         if self._has_blown_up():
-            raise Diverged(method.step, trail.taken)
+            raise Diverged(method.step, history.taken)
         if self.is_flat(self.output):
             self.ending = Ending.FLAT
         elif total == method.iterations:
@@ -170,7 +174,7 @@ class _Run:
             self.ending = Ending.LIMIT
 
 
-def _theory(function: Function, iterations: int, lipschitz: Any) -> Theory:
+def _theory(function: UserFunction, iterations: int, lipschitz: Any) -> Theory:
     diameter = bounded_extent(function.constraint, function.size).diameter
     if not is_positive(lipschitz):
         raise ValueError(
@@ -180,7 +184,7 @@ def _theory(function: Function, iterations: int, lipschitz: Any) -> Theory:
     return Theory.of(diameter, lipschitz, iterations)
 
 
-def _start(run: _Run, method: Any, theory: Theory | None) -> None:
+def _start(run: _Minimisation, method: Any, theory: Theory | None) -> None:
     function, first = run.function, run.first.w
     if method is None or isinstance(method, Newton):
         exact = method is not None or function.hess or function.hessp
@@ -197,14 +201,14 @@ def _start(run: _Run, method: Any, theory: Theory | None) -> None:
 
 
 def minimise(
-    function: Function,
+    function: UserFunction,
     method: Any,
     tol: float | None = None,
     maxiter: int | None = None,
     callback: Callable[..., Any] | None = None,
     lipschitz: float | None = None,
 ) -> OptimizeResult:
-    """With a `Method`, or None for the automatic choice."""
+    """Minimise the function with a `Method`, or with None for the automatic choice."""
     if method is not None:
         method.check()
     if maxiter is not None:
@@ -216,17 +220,17 @@ def minimise(
     if step != "auto":  # a fixed step size has no line search to notice the bias of forward differences
         function.spacing = CENTRAL
     with np.errstate(all="ignore"):  # trial steps overflow and leave the domain, and read the result
-        run = _Run(function, tol or _TOL, maxiter or iterations or MOST_STEPS, callback)
+        run = _Minimisation(function, tol or _TOL, maxiter or iterations or MOST_STEPS, callback)
         try:
             _start(run, method, theory)
         except Stopped as stop:
             run.ending = stop.args[0]
         except Unbounded as fall:
-            run.output, run.ending, run.trail.callback = fall.args[0], Ending.UNBOUNDED, None
-            run.trail.add(run.output)
+            run.output, run.ending, run.history.callback = fall.args[0], Ending.UNBOUNDED, None
+            run.history.add(run.output)
         unfinished = run.ending in (Ending.LIMIT, Ending.AS_ASKED, Ending.STALLED)
         if unfinished and falls_for_ever(function, run.output, run.output.w - run.first.w):
             run.ending = Ending.UNBOUNDED
-        return run.trail.result(
-            run.output, run.ending, theory.bound if theory and run.trail.taken == iterations else None
+        return run.history.result(
+            run.output, run.ending, theory.bound if theory and run.history.taken == iterations else None
         )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import Bounds, OptimizeResult, OptimizeWarning
 
-from thalweg.objectives.function import Function
+from thalweg.objectives.function import UserFunction
 from thalweg.regularizers.constraints import Box
 from thalweg.solvers.functions.driver import minimise
 
@@ -44,7 +44,7 @@ def minimise_for_scipy(
     if unknown:
         warnings.warn(f"Unknown solver options: {', '.join(unknown)}", OptimizeWarning, stacklevel=4)
     hess = hess if callable(hess) else None  # SciPy's names for ways to approximate it
-    function = Function(fun, x0, jac, hess, hessp, constraint if bounds is None else _box(bounds), args)
+    function = UserFunction(fun, x0, jac, hess, hessp, constraint if bounds is None else _box(bounds), args)
     result = minimise(function, method, tol, maxiter, callback, lipschitz)
     if disp:
         print(result.message)

@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 from thalweg._runtime.arrays import Array
 from thalweg.objectives.differences import COARSE, sizes
-from thalweg.objectives.function import Function, Unbounded
+from thalweg.objectives.function import Unbounded, UserFunction
 from thalweg.objectives.smooth import Point
 from thalweg.solvers.newton.descent import VALUE_NOISE
 
@@ -26,14 +26,14 @@ def is_lower(new: Point, old: Point) -> bool:
     return new.value < old.value - 10 * VALUE_NOISE * abs(old.value)
 
 
-def _follow_ray(function: Function, point: Point, move: Array) -> Point:
+def _follow_ray(function: UserFunction, point: Point, move: Array) -> Point:
     """Go on along a move, in ever longer strides, while the function falls."""
     while is_lower(further := function.at(function.project(point.w + move)), point):
         point, move = further, _STRETCH * move
     return point
 
 
-def falls_for_ever(function: Function, point: Point, move: Array) -> bool:
+def falls_for_ever(function: UserFunction, point: Point, move: Array) -> bool:
     """Whether it does along the way that the run came, or its main part, or into a pole beside the point."""
     main = move * (np.abs(move) > _MAIN * np.abs(move).max())
     try:
@@ -44,7 +44,7 @@ def falls_for_ever(function: Function, point: Point, move: Array) -> bool:
     return False
 
 
-def beyond_noise(function: Function, point: Point) -> Point | None:
+def beyond_noise(function: UserFunction, point: Point) -> Point | None:
     """A lower point against coarse differences, since narrow ones of a noisy function cancel by chance."""
     scale = sizes(point.w)
     slopes = function.respaced(point, COARSE).gradient * scale
@@ -70,11 +70,12 @@ def _shortest_mixture(gradients: list[Array], normals: list[Array]) -> Array:
     return columns @ weights / weights[: len(gradients)].sum()
 
 
-def probe(function: Function, point: Point, radius: float, flat: float) -> Point | bool:
+def probe(function: UserFunction, point: Point, radius: float, flat: float) -> Point | bool:
     """A lower point; or whether the gradients within a relative `radius` cancel, as they do at a minimum.
 
     Each probe goes against the shortest mixture of the gradients so far. If the function does not fall
     there, the gradient there shortens the mixture. This holds at kinks, and where rounding hides the slope.
+    It is a form of gradient sampling (Burke, Lewis and Overton, 2005).
     """
     scale, rng = sizes(point.w), np.random.default_rng(0)
     gradients: list[Array] = []
@@ -99,7 +100,7 @@ def probe(function: Function, point: Point, radius: float, flat: float) -> Point
     return False
 
 
-def leave_saddle(function: Function, point: Point) -> Point | None:
+def leave_saddle(function: UserFunction, point: Point) -> Point | None:
     """A lower point along the direction of least curvature, if that is not clearly positive."""
     if function.size > _MOST_CURVED and not (function.hess and function.size <= _MOST_CURVED**2):
         return None

@@ -1,4 +1,7 @@
-"""The automatic step rule for networks: Adam with a warm-up, and a running mean of the weights."""
+"""The automatic optimizer for networks: Adam (Kingma and Ba, 2015), with a warm-up and averaged weights.
+
+m ← m + (1 − β₁)(g − m),   v ← v + (1 − β₂)(g² − v),   w ← w − rate · m / (√v + ε)
+"""
 
 import math
 from collections.abc import Iterator
@@ -21,14 +24,20 @@ _WORTH_A_THREAD = 10**5  # parameters, whose update outlasts the waking of a thr
 
 
 def adam(
-    w: Array, mean: Array, first: Array, second: Array, slope: Array, rate: Array, fresh: Array
+    w: Array,
+    mean: Array,
+    first: Array,
+    second: Array,
+    gradient: Array,
+    rate: Array,
+    mean_share: float | np.float32,
 ) -> tuple[Array, Array, Array, Array]:
     """The next weights, running mean and moments. It runs on arrays and, compiled, on scalars."""
-    slope = slope + _NORMAL
-    first = first + _FIRST * (slope - first)
-    second = second + _SECOND * (slope * slope - second)
+    gradient = gradient + _NORMAL
+    first = first + _FIRST * (gradient - first)
+    second = second + _SECOND * (gradient * gradient - second)
     w = w - rate * first / (np.sqrt(second) + _SMALLEST)
-    return w, mean + fresh * (w - mean), first, second
+    return w, mean + mean_share * (w - mean), first, second
 
 
 class Adam:
@@ -58,12 +67,12 @@ class Adam:
     def step(self, gradients: Array) -> None:
         """`gradients` has a row for each part of the batch."""
         t = self._steps = self._steps + 1
-        unbiased = math.sqrt(1 - (1 - float(_SECOND)) ** t) / (1 - (1 - float(_FIRST)) ** t)
-        pace, fresh = self._rate * min(1.0, t / _WARM_UP) * unbiased, 1 / (1 + _AVERAGED * t)
+        bias_correction = math.sqrt(1 - (1 - float(_SECOND)) ** t) / (1 - (1 - float(_FIRST)) ** t)
+        rate, mean_share = self._rate * min(1.0, t / _WARM_UP) * bias_correction, 1 / (1 + _AVERAGED * t)
         if len(self.w) < _WORTH_COMPILING:
-            slope = sum(gradients, self._penalty * self.w)
+            gradient = sum(gradients, self._penalty * self.w)
             for old, new in zip(
-                self._state, adam(*self._state, slope, pace * self._sizes, fresh), strict=True
+                self._state, adam(*self._state, gradient, rate * self._sizes, mean_share), strict=True
             ):
                 old[...] = new
             return
@@ -73,6 +82,6 @@ class Adam:
             gradients[1] += more
         shared = len(gradients) > 1
         arrays = (*self._state, gradients[0], gradients[int(shared)], self._penalty, self._sizes)
-        factors = np.array([shared, pace, fresh])
+        factors = np.array([shared, rate, mean_share])
         pieces = spans(len(self.w), len(self.w) // _WORTH_A_THREAD)
         each(lambda span: update(*(array[span] for array in arrays), factors), pieces)

@@ -19,15 +19,15 @@ def _update(
     gradient: Array,
     rest: Array,
     penalty: Array,
-    rates: Array,
+    sizes: Array,
     factors: Array,
 ) -> None:
     """`rest` is the other part of a gradient that threads have shared; it counts `factors[0]` times."""
-    counts, pace, fresh = np.float32(factors[0]), np.float32(factors[1]), np.float32(factors[2])
+    counts, rate, mean_share = np.float32(factors[0]), np.float32(factors[1]), np.float32(factors[2])
     for i in range(len(w)):
-        slope = gradient[i] + counts * rest[i] + penalty[i] * w[i]
+        total = gradient[i] + counts * rest[i] + penalty[i] * w[i]
         w[i], mean[i], first[i], second[i] = _adam(
-            w[i], mean[i], first[i], second[i], slope, pace * rates[i], fresh
+            w[i], mean[i], first[i], second[i], total, rate * sizes[i], mean_share
         )
 
 

@@ -9,7 +9,7 @@ from thalweg.objectives.network import Network
 from thalweg.solvers.classical.steps import Step, step_sizes
 
 
-class Plain:
+class TextbookSGD:
     """w ← w − η_t g, for a constant step size or a schedule."""
 
     def __init__(self, w: Array, penalty: Array, step: Step) -> None:

@@ -32,7 +32,7 @@ _EXPLODED = 1e3  # times the first loss: a run that ends here has blown up
 _HARMED = 3.0  # and so has one that got here and never beat its start
 
 
-class Rule(Protocol):
+class Optimizer(Protocol):
     """How gradients become steps."""
 
     w: Array  # where the next gradient is taken
@@ -45,10 +45,10 @@ class Rule(Protocol):
     def step(self, gradients: Array) -> None: ...
 
     def slow_down(self) -> bool:
-        """Lower the rate, if the rule may."""
+        """Lower the rate, if the optimizer may."""
 
 
-class Plan(NamedTuple):
+class TrainingPlan(NamedTuple):
     rows: Array  # to train on
     held_out: Array
     batch: int
@@ -59,14 +59,14 @@ class Plan(NamedTuple):
 
 
 @dataclass
-class Run:
+class TrainingRun:
     w: Array  # the best so far
     steps: int = 0
     epochs: float = 0.0
     training: list[float] = field(default_factory=list)  # the mean loss of each round's batches
     watched: list[float] = field(default_factory=list)  # and the watched loss after it
     limit: str | None = None  # the parameter that cut the run short
-    futile: bool = False  # no round beat a constant score
+    no_better_than_constant: bool = False  # no round beat a constant score
     overflowed: bool = False
     blew_up: bool = False  # which held-out outliers can mimic
 
@@ -83,7 +83,7 @@ def _parts(network: Network, batch: int) -> int:
     return max(1, min(batch // _PART_ROWS, int(batch * network.row_cost / _PART_COST), _MOST_PARTS))
 
 
-class _Stalls:
+class _EarlyStopping:
     """Counts the times that the best loss has failed to fall by `tol`."""
 
     def __init__(self, first: float, least_patience: float, tol: float) -> None:
@@ -91,7 +91,7 @@ class _Stalls:
         self._mark, self._marked = first, 0
         self.count, self.gain = 0, 1.0
 
-    def another(self, best: float, latest: float, training: float, steps: int) -> bool:
+    def has_stalled(self, best: float, latest: float, training: float, steps: int) -> bool:
         # With noisy targets most of the loss is there to stay, and the part removed is the yardstick.
         scale = min(best, self._first - best) + _SOLVED * self._first
         gain = (self._mark - best) / scale if scale > 0 else 0.0
@@ -106,23 +106,25 @@ class _Stalls:
         return False
 
 
-def _stepper(network: Network, rule: Rule, parts: int) -> Callable[[Array, Array], float]:
+def _stepper(network: Network, optimizer: Optimizer, parts: int) -> Callable[[Array, Array], float]:
     """A function that takes one step on a batch, and returns the batch's loss."""
-    gradients = np.empty((parts, network.size), rule.w.dtype)
-    layers, outs = network.layers(rule.w), [network.layers(gradient) for gradient in gradients]
+    gradients = np.empty((parts, network.size), optimizer.w.dtype)
+    layers, outs = network.layers(optimizer.w), [network.layers(gradient) for gradient in gradients]
 
     def step(rows: Array, shares: Array) -> float:
         jobs: list[Any] = list(zip(spans(len(rows), parts), outs, strict=True))
         loss = sum(each(lambda job: network.gradient(layers, rows[job[0]], shares[job[0]], job[1]), jobs))
-        rule.step(gradients)
+        optimizer.step(gradients)
         return loss
 
     return step
 
 
-def train(network: Network, rule: Rule, penalty: Array, plan: Plan) -> Run:
-    """Watch the loss on the held-out rows; without any, the objective on the others."""
-    rows, held_out, batch, tol, max_epochs, random, watch = plan
+def _watched_loss(
+    network: Network, penalty: Array, plan: TrainingPlan
+) -> tuple[Callable[[Array], float], float]:
+    """The watched loss above its lowest possible value, as a function of the weights; and that value."""
+    rows, held_out = plan.rows, plan.held_out
     watched = held_out if len(held_out) else rows
     floors = network.lowest_terms(watched)
     lowest = float(floors.sum())
@@ -135,16 +137,26 @@ def train(network: Network, rule: Rule, penalty: Array, plan: Plan) -> Run:
             terms[terms.argmax()] = 0.0
         return float(terms.sum())
 
+    return excess, lowest
+
+
+def train(network: Network, optimizer: Optimizer, penalty: Array, plan: TrainingPlan) -> TrainingRun:
+    """Train with early stopping, and keep the weights at which the watched loss was lowest.
+
+    That is the loss on the held-out rows or, without any, the objective on the others.
+    """
+    rows, held_out, batch, tol, max_epochs, random, watch = plan
+    excess, lowest = _watched_loss(network, penalty, plan)
     epoch = -(-len(rows) // batch)
     length = max(_ROUND[0], min(epoch, _ROUND[1]) if len(held_out) else epoch)
     most_steps = np.ceil(max_epochs * epoch)
-    batches = rule.batches(network, rows, batch, random)
-    step = _stepper(network, rule, _parts(network, batch))
-    run = Run(rule.result.copy())
+    batches = optimizer.batches(network, rows, batch, random)
+    step = _stepper(network, optimizer, _parts(network, batch))
+    run = TrainingRun(optimizer.result.copy())
     first = best = latest = excess(run.w)
     affordable = _PLATEAU_COST / (batch * network.row_cost + _UPDATE_COST * network.size)
     plateau = min(max(_PLATEAU_STEPS * (_NOISY if len(held_out) else 1), _PLATEAU_EPOCHS * epoch), affordable)
-    stalls = _Stalls(first, max(2 * length, plateau), tol)
+    stalls = _EarlyStopping(first, max(2 * length, plateau), tol)
     while not run.limit:
         losses = []
         try:
@@ -157,21 +169,21 @@ def train(network: Network, rule: Rule, penalty: Array, plan: Plan) -> Run:
             break
         run.steps += len(losses)
         run.training.append(sum(losses) / len(losses))
-        run.overflowed = not (math.isfinite(run.training[-1]) and np.isfinite(rule.result).all())
+        run.overflowed = not (math.isfinite(run.training[-1]) and np.isfinite(optimizer.result).all())
         if run.overflowed:
             break
-        latest = excess(rule.result)
+        latest = excess(optimizer.result)
         run.watched.append(latest + lowest)
         if latest < best:
-            best, run.w[:] = latest, rule.result
-        stalled = stalls.another(best, latest, run.training[-1] - lowest, run.steps)
-        if stalled and not (stalls.count < _STALLS and rule.slow_down()):
+            best, run.w[:] = latest, optimizer.result
+        stalled = stalls.has_stalled(best, latest, run.training[-1] - lowest, run.steps)
+        if stalled and not (stalls.count < _STALLS and optimizer.slow_down()):
             break
         if run.steps >= most_steps:
             run.limit = "max_epochs"
         if watch.show:
             watch.show(stalls.gain, tol)
-    run.futile = best >= excess(np.zeros_like(run.w)) > 0
+    run.no_better_than_constant = best >= excess(np.zeros_like(run.w)) > 0
     harmed = best == first and max(run.training, default=lowest) - lowest > _HARMED * first
     run.blew_up = first > 0 and (harmed or not latest <= _EXPLODED * first)
     run.epochs = run.steps / epoch

@@ -1,4 +1,7 @@
-"""The perceptron: add each row that it gets wrong, until a pass has no mistake."""
+"""The perceptron (Rosenblatt, 1958): w ← w + y x for each row with y w·x ≤ margin, until a pass has none.
+
+The averaged perceptron follows Freund and Schapire (1999).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,17 +19,17 @@ class NotFinite(Exception):
     """A score is NaN or infinite."""
 
 
-class Rule(NamedTuple):
+class UpdateRule(NamedTuple):
     """In the order that the compiled loops take."""
 
     codes: Array  # each row's class
     weights: Array  # each row's step
     margin: float
-    unit: float  # the constant feature: 1 with an intercept, else 0
+    bias: float  # the constant feature: 1 with an intercept, else 0
 
 
 @dataclass
-class Sums:
+class UpdateSums:
     """What the updates add up to, in arrays of shape (layers, outputs, ...).
 
     Layer 0 is the latest model. An averaged perceptron has a layer 1, in which each update is multiplied by
@@ -40,7 +43,7 @@ class Sums:
     mistakes: int = 0
 
     @classmethod
-    def zeros(cls, classes: int, average: bool, features: int = 0, rows: int = 0) -> "Sums":
+    def zeros(cls, classes: int, average: bool, features: int = 0, rows: int = 0) -> "UpdateSums":
         shape = 2 if average else 1, 1 if classes == 2 else classes
         return cls(np.zeros((*shape, features)), np.zeros(shape), np.zeros((*shape, rows)))
 
@@ -58,7 +61,7 @@ def loops() -> tuple[ModuleType, ModuleType]:
     return row_loops, perceptron_loops
 
 
-def over_features(X: Matrix, rule: Rule, sums: Sums, order: Array) -> None:
+def over_features(X: Matrix, rule: UpdateRule, sums: UpdateSums, order: Array) -> None:
     """Visit these rows."""
     row_loops, perceptron_loops = loops()
     for piece in row_loops.pieces(X, order, work=sums.b.size):
@@ -71,7 +74,7 @@ def over_features(X: Matrix, rule: Rule, sums: Sums, order: Array) -> None:
 
 def until_clean(
     visit: Callable[[Array], None],
-    sums: Sums,
+    sums: UpdateSums,
     rows: Array,
     max_epochs: int,
     random: np.random.Generator | None,

@@ -1,4 +1,7 @@
-"""The kernel perceptron. Every row's score is kept up to date, so only a mistake costs kernel values."""
+"""The kernel perceptron (Aizerman, Braverman and Rozonoer, 1964): f ← f + y k(x, ·) on each mistake.
+
+Every row's score is kept up to date, so only a mistake costs kernel values.
+"""
 
 import math
 
@@ -7,21 +10,21 @@ import numpy as np
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import checkpoint
 from thalweg.kernels.points import Points
-from thalweg.solvers.perceptrons.epochs import NotFinite, Rule, Sums, loops
+from thalweg.solvers.perceptrons.epochs import NotFinite, UpdateRule, UpdateSums, loops
 
 _MOST_AHEAD = 256  # turns in a rehearsal, whose tile then stays in cache
 _CALL_NANOSECONDS = 3e5  # what asking for tiles costs, however small they are
 _ENTRIES_BETWEEN_CHECKPOINTS = 2**26
 
 
-class GramWalk:
+class GramPerceptron:
     """Holds the Gram matrix's rows for the mistakes, as many as fit in `budget` bytes.
 
     At a mistake whose row is missing, it rehearses the next turns on their own small tile. That tells which
     of them will be mistakes too, and all their rows are computed together.
     """
 
-    def __init__(self, points: Points, rule: Rule, sums: Sums, budget: float) -> None:
+    def __init__(self, points: Points, rule: UpdateRule, sums: UpdateSums, budget: float) -> None:
         self.points, self.rule, self.sums, size = points, rule, sums, len(points)
         self.scores = np.zeros((sums.b.shape[1], size))
         room = max(2, int(budget / (8 * size)))
@@ -30,7 +33,7 @@ class GramWalk:
         # New rows are computed outside `gram`, so they count too. Untouched pages cost nothing.
         self.gram = np.empty((min(size, room - self.ahead), size))
         self.slots, self.filled = np.full(size, -1), 0
-        self.guests = np.zeros(0, np.intp)
+        self.transient = np.zeros(0, np.intp)
 
     def visit(self, order: Array) -> None:
         sums, stride = self.sums, max(1, _ENTRIES_BETWEEN_CHECKPOINTS // len(self.points))
@@ -46,7 +49,9 @@ class GramWalk:
             raise NotFinite
 
     @staticmethod
-    def _walk(gram: Array, slots: Array, order: Array, rule: Rule, sums: Sums, scores: Array) -> Array:
+    def _walk(
+        gram: Array, slots: Array, order: Array, rule: UpdateRule, sums: UpdateSums, scores: Array
+    ) -> Array:
         """For each turn that could be taken, whether it was a mistake."""
         erred = np.zeros(len(order), bool)
         turns = loops()[1].over_gram(gram, slots, order, *rule, sums.seen, scores, sums.b, sums.a, erred)
@@ -55,16 +60,16 @@ class GramWalk:
     def _next_mistakes(self, rows: Array) -> Array:
         block, turns, b = self.points.take(rows), np.arange(len(rows)), self.sums.b[:1].copy()
         rule = self.rule._replace(codes=self.rule.codes[rows], weights=self.rule.weights[rows])
-        trial = Sums(self.sums.w, b, np.zeros((*b.shape, len(rows))))
+        trial = UpdateSums(self.sums.w, b, np.zeros((*b.shape, len(rows))))
         tile = np.ascontiguousarray(block.tile(block))
         return rows[self._walk(tile, turns, turns, rule, trial, self.scores.take(rows, axis=1))]
 
     def _fetch(self, rows: Array) -> None:
         """The first rows stay and the rest share a few slots: in a cycle, the oldest is needed soonest."""
         lasting = len(self.gram) - (self.ahead if len(self.gram) < len(self.points) else 0)
-        self.slots[self.guests] = -1
+        self.slots[self.transient] = -1
         rows = rows[self.slots[rows] < 0]
         self.gram[self.filled : self.filled + len(rows)] = self.points.take(rows).gram(self.points)
         self.slots[rows] = self.filled + np.arange(len(rows))
-        self.guests = rows[lasting - self.filled :]
-        self.filled += len(rows) - len(self.guests)
+        self.transient = rows[lasting - self.filled :]
+        self.filled += len(rows) - len(self.transient)

@@ -1,4 +1,4 @@
-"""The perceptron's rule, on rows of features and on rows of a Gram matrix. See `epochs.Sums`."""
+"""The perceptron's rule, on rows of features and on rows of a Gram matrix. See `epochs.UpdateSums`."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _LONG = 128  # entries of a dense row from which reading four rows at once is fa
 
 
 @inlined
-def _contest(scores: Array, code: int) -> tuple[float, int]:
+def _lead_and_rival(scores: Array, code: int) -> tuple[float, int]:
     """By how much a row's own class leads, and the first of its best rivals. Two classes share one score."""
     if len(scores) == 1:
         return (2 * code - 1) * scores[0], 1 - code
@@ -54,7 +54,7 @@ def over_features(
     codes: Array,
     weights: Array,
     margin: float,
-    unit: float,
+    bias: float,
     seen: int,
     w: Array,
     b: Array,
@@ -78,7 +78,7 @@ def over_features(
                 total += scores[c]
         if not np.isfinite(total):
             return -1
-        lead, rival = _contest(scores, codes[i])
+        lead, rival = _lead_and_rival(scores, codes[i])
         if lead <= margin:
             mistakes, used = mistakes + 1, 4  # the scores ahead are out of date
             for side in range(min(outputs, 2)):
@@ -86,7 +86,7 @@ def over_features(
                 step = sign * weights[i]
                 for layer in range(len(w)):
                     add(rows, place, step, w[layer, c])
-                    b[layer, c] += unit * step
+                    b[layer, c] += bias * step
                     if a.size:
                         a[layer, c, i] += step
                     step *= seen + turn
@@ -101,7 +101,7 @@ def over_gram(
     codes: Array,
     weights: Array,
     margin: float,
-    unit: float,
+    bias: float,
     seen: int,
     scores: Array,
     b: Array,
@@ -118,7 +118,7 @@ def over_gram(
     for turn, i in enumerate(order):
         for c in range(outputs):
             own[c] = scores[c, i] + b[0, c]
-        lead, rival = _contest(own, codes[i])
+        lead, rival = _lead_and_rival(own, codes[i])
         if lead <= margin:
             if slots[i] < 0:
                 return turn
@@ -129,7 +129,7 @@ def over_gram(
                 for j in range(len(values)):
                     changed[j] += step * values[j]
                 for layer in range(len(a)):
-                    b[layer, c] += unit * step
+                    b[layer, c] += bias * step
                     a[layer, c, i] += step
                     step *= seen + turn
     return len(order)

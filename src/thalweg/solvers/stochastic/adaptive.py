@@ -7,6 +7,9 @@ steps are implicit, on centred columns scaled by their spread. An epoch of them 
 
 and between epochs the anchor follows the iterates, with momentum. An L1 term or a constraint acts on the
 anchor, by Douglas-Rachford splitting, so that a row costs only its non-zeros whatever the regularizer is.
+
+See Defazio, Bach and Lacoste-Julien (2014) for SAGA, Shalev-Shwartz and Zhang (2014) for accelerated proximal
+dual coordinate ascent, and Lions and Mercier (1979) for the splitting.
 """
 
 import numpy as np
@@ -14,7 +17,7 @@ import numpy as np
 from thalweg._runtime.arrays import Array, to_host
 from thalweg.objectives import Problem
 
-WEIGHT, LENGTH, OVERLAP, TARGETS = range(4)  # a row's memory; its slopes follow its targets
+WEIGHT, LENGTH, OVERLAP, TARGETS = range(4)  # a row of the table; its slopes follow its targets
 
 _SNAPSHOTS = 8  # iterates of the last epoch that are averaged, at most; each costs a visit to every column
 _SPLITTING = 0.05  # of a typical curvature: the least first stiffness at which a constraint is soon felt
@@ -24,7 +27,7 @@ _RANGE = 1e12  # how far the stiffness may move from its first value
 _SETBACK = 2.0  # growth of an epoch's squared move that ends the momentum
 
 
-class Adaptive:
+class AdaptiveSGD:
     """Parameters are held for centred columns: their last row is the score at the mean."""
 
     def __init__(
@@ -34,10 +37,10 @@ class Adaptive:
         rows, self.problem, self.random = problem.rows.local, problem, random
         self.mean = rows.moments[0] * problem.fit_intercept
         self.variances = np.append(problem.deviations**2, 1.0)[:, None]
-        self.memory = np.zeros((rows.n_samples, TARGETS + 2 * rows.n_outputs))
-        self.memory[:, WEIGHT] = to_host(rows.weights[:, 0])
-        self.memory[:, TARGETS : -rows.n_outputs] = to_host(rows.y)
-        self.slopes = self.memory[:, -rows.n_outputs :].copy()  # as the epoch began
+        self.table = np.zeros((rows.n_samples, TARGETS + 2 * rows.n_outputs))
+        self.table[:, WEIGHT] = to_host(rows.weights[:, 0])
+        self.table[:, TARGETS : -rows.n_outputs] = to_host(rows.y)
+        self.slopes = self.table[:, -rows.n_outputs :].copy()  # as the epoch began
 
         self.point = self.previous = first.copy()
         self.point[-1] += self.mean @ first[:-1]
@@ -60,7 +63,7 @@ class Adaptive:
         self.rates[-1] = self.problem.fit_intercept / stiffness
         self.drifts = self.rates[:-1, 0] * self.mean
         self.constant = float(self.mean @ self.drifts + self.rates[-1, 0])
-        self.memory[:, LENGTH] = np.nan
+        self.table[:, LENGTH] = np.nan
 
     def _prox(self, point: Array) -> Array:
         regularizer = self.problem.regularizer
@@ -68,11 +71,11 @@ class Adaptive:
             return point
         return np.vstack([regularizer.prox(point[:-1], 1 / self.metric[:-1]), point[-1]])
 
-    def _begin_epoch(self, pull: Array) -> None:
-        """`pull` is the weighted sum of slope × row."""
+    def _begin_epoch(self, gradient: Array) -> None:
+        """Set the iterate from the anchor and `gradient`, the weighted sum of remembered slope × row."""
         self.feasible = self._prox(self.point)
         self.anchor = self.point if self.feasible is self.point else 2 * self.feasible - self.point
-        w = self.rates * (self.metric * self.anchor - pull)
+        w = self.rates * (self.metric * self.anchor - gradient)
         self.v, self.moved = np.ascontiguousarray(w[:-1].T), np.zeros(w.shape[1])
         self.intercepts = w[-1] - self.mean @ w[:-1]
 
@@ -86,16 +89,16 @@ class Adaptive:
         return float(np.vdot(self.metric * move, move))
 
     def _end_epoch(self) -> Array:
-        """Move the point, and return the pull."""
-        w, memory, smooth = self._iterate(), self.memory, self.problem.regularizer.smooth
-        pull = self.metric * (self.anchor - w)
-        pull[:-1] -= self.problem.regularizer.l2 * w[:-1]
+        """Move the point with momentum, adapt the stiffness, and return the remembered slopes' gradient."""
+        w, table, smooth = self._iterate(), self.table, self.problem.regularizer.smooth
+        gradient = self.metric * (self.anchor - w)
+        gradient[:-1] -= self.problem.regularizer.l2 * w[:-1]
         residual = w - self.feasible
         new = w if smooth else self.point + residual
         feasible, stride = self._prox(new), new - self.previous
 
-        before, self.slopes = self.slopes, memory[:, -w.shape[1] :].copy()
-        noise = ((memory[:, WEIGHT] ** 2 * memory[:, LENGTH]) @ (self.slopes - before) ** 2).sum()
+        before, self.slopes = self.slopes, table[:, -w.shape[1] :].copy()
+        noise = ((table[:, WEIGHT] ** 2 * table[:, LENGTH]) @ (self.slopes - before) ** 2).sum()
         onward = self._square(feasible - self.feasible)
         aside = _NOISE * noise + (0.0 if smooth else self._square(w - feasible))
         steady = onward + aside < _SETBACK * self.least_move and np.vdot(self.metric * residual, stride) > 0
@@ -112,7 +115,7 @@ class Adaptive:
             self.point = self.previous = feasible + (new - feasible) * (self.stiffness / stiffness)
             self.streak, self.least_move, self.imbalance = 0, np.inf, 0.0
             self._stiffen(stiffness)
-        return pull
+        return gradient
 
     def _output(self) -> Array:
         w = self._iterate()
@@ -124,8 +127,8 @@ class Adaptive:
     def advance(self, count: int) -> Array:
         """Visit this many more batches of rows, and return the output."""
         from thalweg.matrices.row_loops import pieces
+        from thalweg.solvers.loss_loops import with_loss
         from thalweg.solvers.stochastic.adaptive_loops import sweep
-        from thalweg.solvers.stochastic.loss_loops import with_loss
 
         rows, goal = self.problem.rows.local, self.visited + count * self.batch
         loop = with_loss(sweep, self.problem.loss, "implicit")
@@ -137,7 +140,7 @@ class Adaptive:
             order = self.order[place : place + min([goal, *self.marks[:1]]) - self.visited]
             metric = self.rates[:-1, 0], self.drifts, self.constant
             for piece in pieces(rows.X, order, rows.n_outputs):
-                loop(*piece, self.memory, *metric, self.v, self.moved, self.intercepts)
+                loop(*piece, self.table, *metric, self.v, self.moved, self.intercepts)
             self.visited += len(order)
             if self.marks[:1] == [self.visited]:
                 del self.marks[0]

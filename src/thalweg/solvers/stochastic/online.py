@@ -11,6 +11,9 @@ A column that keeps far from 0 for a run of early rows (a look), as a timestamp 
 One wild value can set a unit so large that all later entries count for nothing. So each time the number of
 rows has doubled, the units are reviewed against a window of the latest rows. Early reviews do the same for
 the target.
+
+AdaGrad is from Duchi, Hazan and Singer (2011), the units from Ross, Mineiro and Langford's normalised online
+learning (2013), and the implicit steps from Kulis and Bartlett (2010).
 """
 
 import math
@@ -26,9 +29,9 @@ from thalweg.solvers.stochastic.plain import targets_of
 
 # A column's state. COEF is in its unit, which is 1/INVERSE; the average is COEF − LAG/(1 + … + rows).
 COEF, LAG, RATE, INVERSE = range(4)
-# Totals. Each output has its own ENERGY, the mean g²; the first holds the rest. LENGTH is the mean ‖u‖².
+# Totals. Each output has its own MEAN_SQUARE, the mean g²; the first holds the rest. LENGTH is the mean ‖u‖².
 # FAR counts the centred columns.
-ROWS, WEIGHT, LOSS, LENGTH, MEAN, SPREAD, FAR, ENERGY = range(8)
+ROWS, WEIGHT, LOSS, LENGTH, MEAN, SPREAD, FAR, MEAN_SQUARE = range(8)
 # The window. A column has its largest size, and how many entries equalled or raised the record. The last
 # place holds the target's range.
 RECORDS, PEAK = LOWEST, HIGHEST = range(2)
@@ -41,11 +44,11 @@ _LOOKS = 4  # for columns that are far from 0, since one wild value spoils a loo
 _NARROW = 0.937  # of a range's distance from 0. Not round, or rounding would decide for whole numbers
 
 
-class Overflow(ValueError):
+class RowOverflow(ValueError):
     """A row, or the loss on it, is not finite."""
 
 
-class Normalised(NamedTuple):
+class NormalisedAdaGrad(NamedTuple):
     state: Array  # four fields for each output's columns, some padding, and its intercept
     totals: Array  # (outputs, 8)
     ranges: Array  # (2, features): the range around whose middle a column is centred; else 0
@@ -62,7 +65,7 @@ class Normalised(NamedTuple):
         )
 
     @classmethod
-    def fresh(cls, X: Matrix, outputs: int, average: bool) -> "Normalised":
+    def fresh(cls, X: Matrix, outputs: int, average: bool) -> "NormalisedAdaGrad":
         state, totals, ranges, window = cls.shapes(X.shape[1], outputs)
         # Sparse rows want a column's fields in one cache line, and dense rows want each field as a vector.
         zeros = aligned_zeros(math.prod(state)).reshape(state, order="C" if X.is_sparse else "F")
@@ -150,7 +153,7 @@ class Normalised(NamedTuple):
         self, X: Matrix, y: Array, order: Array, loss: Loss, fit_intercept: bool, weights: Array
     ) -> None:
         from thalweg.matrices.row_loops import pieces
-        from thalweg.solvers.stochastic.loss_loops import with_loss
+        from thalweg.solvers.loss_loops import with_loss
         from thalweg.solvers.stochastic.online_loops import learn
 
         loop = with_loss(learn, loss, "value", "slope", "implicit")
@@ -165,6 +168,6 @@ class Normalised(NamedTuple):
         for rows, places, which in pieces(X, order, 2 * len(self.totals)):
             done = loop(rows, places, targets_of(y, which), weights[which], *rule)
             if done < len(which):
-                raise Overflow(
+                raise RowOverflow(
                     f"The {loss!r} loss overflows on row {which[done]}. Rescale y, or choose another loss."
                 )

@@ -8,10 +8,9 @@ from thalweg._runtime import intrinsics as simd
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.jit import inlined
 from thalweg.matrices.row_loops import Stored, entry, fetch, prefetch, span
-from thalweg.solvers.stochastic.loss_loops import softmax_slopes
+from thalweg.solvers.loss_loops import softmax_slopes
 from thalweg.solvers.stochastic.online import (
     COEF,
-    ENERGY,
     HIGHEST,
     INVERSE,
     LAG,
@@ -19,6 +18,7 @@ from thalweg.solvers.stochastic.online import (
     LOSS,
     LOWEST,
     MEAN,
+    MEAN_SQUARE,
     PEAK,
     RATE,
     RECORDS,
@@ -53,7 +53,7 @@ implicit: Any = None
 
 
 @inlined
-def _blend(mean: float, square: float, share: float) -> float:
+def _running_mean(mean: float, square: float, share: float) -> float:
     return mean + share * ((min(square, _SURPRISE * mean) if mean > 0 else square) - mean)
 
 
@@ -67,7 +67,7 @@ def _is_scattered(state: Array) -> bool:
 def _read(rows: Stored, i: int, state: Array, base: Any) -> tuple[float, float, float, float, int]:
     """The score, its lag, its change for a unit step, ‖u‖², and how many entries exceed their unit."""
     start, stop = span(rows, i)
-    score = lag = reach = length = 0.0
+    score = lag = sensitivity = length = 0.0
     beyond = 0
     if _is_scattered(state):
         firsts = seconds = simd.from_tuple((0.0, 0.0, 0.0, 0.0))
@@ -86,10 +86,10 @@ def _read(rows: Stored, i: int, state: Array, base: Any) -> tuple[float, float, 
         u = x * state[base + j, INVERSE]
         score += u * state[base + j, COEF]
         lag += u * state[base + j, LAG]
-        reach += u * u * state[base + j, RATE]
+        sensitivity += u * u * state[base + j, RATE]
         length += u * u
         beyond += (abs(u) > _WITHIN) | ((u == 0) & (x != 0))
-    return score, lag, reach, length, beyond
+    return score, lag, sensitivity, length, beyond
 
 
 @inlined
@@ -117,16 +117,16 @@ def _widen(rows: Stored, i: int, state: Array, base: Any) -> bool:
 
 
 @inlined
-def _effects(rate: float, u: float, energy: float) -> tuple[float, float]:
+def _effects(rate: float, u: float, square: float) -> tuple[float, float]:
     """An entry's share of the move, and twice the fall in its column's rate."""
     push = rate * u
-    # AdaGrad's 1/rate² += energy·u², to first order, which takes neither a root nor a division
-    return push, rate * min(energy * push * push, 1.0)
+    # AdaGrad's 1/rate² += square·u², to first order, which takes neither a root nor a division
+    return push, rate * min(square * push * push, 1.0)
 
 
 @inlined
-def _push(state: Array, at: Any, x: float, move: float, lagging: float, energy: float) -> None:
-    push, slowing = _effects(state[at, RATE], x * state[at, INVERSE], energy)
+def _push(state: Array, at: Any, x: float, move: float, lagging: float, square: float) -> None:
+    push, slowing = _effects(state[at, RATE], x * state[at, INVERSE], square)
     state[at, COEF] += move * push
     state[at, LAG] += lagging * push
     state[at, RATE] -= 0.5 * slowing
@@ -134,7 +134,7 @@ def _push(state: Array, at: Any, x: float, move: float, lagging: float, energy: 
 
 @inlined
 def _push_row(
-    rows: Stored, i: int, coming: int, state: Array, base: Any, move: float, lagging: float, energy: float
+    rows: Stored, i: int, coming: int, state: Array, base: Any, move: float, lagging: float, square: float
 ) -> None:
     """Meanwhile the row `coming` is fetched."""
     start, stop = span(rows, i)
@@ -146,7 +146,7 @@ def _push_row(
             fetch(rows, k + onward)
             j, x = entry(rows, start, k)
             fields = simd.load(own, _FIELDS * j, moves)
-            push, slowing = _effects(simd.lane(fields, RATE), x * simd.lane(fields, INVERSE), energy)
+            push, slowing = _effects(simd.lane(fields, RATE), x * simd.lane(fields, INVERSE), square)
             simd.store(own, _FIELDS * j, fields + moves * push + rates * slowing)
         start, stop = span(rows, coming)
         for k in range(start, min(stop, start + _AHEAD)):
@@ -157,7 +157,7 @@ def _push_row(
             fetch(rows, k + onward)
         for k in range(first, min(first + _RUN, stop)):
             j, x = entry(rows, start, k)
-            _push(state, base + j, x, move, lagging, energy)
+            _push(state, base + j, x, move, lagging, square)
 
 
 @inlined
@@ -166,7 +166,7 @@ def _target_unit(totals: Array, y: float, intercept: float, share: float) -> flo
     deviation, spread = y - totals[0, MEAN], totals[0, SPREAD]
     limit = np.sqrt(_SURPRISE * spread) if spread > 0 else np.inf
     totals[0, MEAN] += intercept * share * min(max(deviation, -limit), limit)
-    totals[0, SPREAD] = _blend(spread, deviation * deviation, share)
+    totals[0, SPREAD] = _running_mean(spread, deviation * deviation, share)
     return np.sqrt(totals[0, SPREAD])
 
 
@@ -212,14 +212,87 @@ def _restart_if_wild(
     middle = intercept * of_residual * (low + high) / 2
     extent = high - low if intercept else max(abs(low), abs(high))
     astray = of_residual and abs(score - middle) > _ASTRAY * extent
-    overspread = np.sqrt(totals[0, SPREAD if of_residual else ENERGY]) > _OVERSPREAD * extent
+    overspread = np.sqrt(totals[0, SPREAD if of_residual else MEAN_SQUARE]) > _OVERSPREAD * extent
     if len(totals) > 1 or extent == 0 or not (astray or overspread):
         return
     for at in range(len(state)):
         state[at, COEF] = state[at, LAG] = 0.0
         state[at, RATE] = state[at, INVERSE] > 0
     state[-1, COEF] = totals[0, MEAN] = middle
-    totals[0, SPREAD], totals[0, ENERGY] = of_residual * (extent / 2) ** 2, 0.0
+    totals[0, SPREAD], totals[0, MEAN_SQUARE] = of_residual * (extent / 2) ** 2, 0.0
+
+
+@inlined
+def _review(
+    rows: Stored,
+    i: int,
+    y: float,
+    score: float,
+    review: float,
+    intercept: float,
+    of_residual: bool,
+    state: Array,
+    totals: Array,
+    window: Array,
+) -> float:
+    """Note a row of the window, and hold the review if it is the last. Returns when the next one is due."""
+    count = totals[0, ROWS]
+    if count == review - max(_WINDOW, review / _WINDOW) + 1:
+        window[LOWEST, -1] = window[HIGHEST, -1] = y
+    _note(rows, i, y, window)
+    if count < review:
+        return review
+    _narrow_units(state, len(totals), window)
+    if count <= _LAST_RESTART:
+        _restart_if_wild(state, totals, window, score, intercept, of_residual)
+    return 2.0 * review
+
+
+@inlined
+def _score(
+    rows: Stored,
+    i: int,
+    state: Array,
+    intercept: float,
+    average: bool,
+    mass: float,
+    predicted: Array,
+    scores: Array,
+    slopes: Array,
+    sensitivities: Array,
+) -> float:
+    """Widen the units for a row, and return its ‖u‖², or −1 if an entry is too large.
+
+    For each output it writes the model's prediction, the latest iterate's score (into `slopes` too), and
+    that score's change for a unit step.
+    """
+    size, length = np.uint64(len(state) // len(scores)), 0.0
+    for c in range(len(scores)):
+        base = np.uint64(c) * size
+        last = base + size - _ONE
+        score, lag, sensitivity, length, beyond = _read(rows, i, state, base)
+        predicted[c] = score + state[last, COEF] - average * (lag + state[last, LAG]) / max(mass, 1.0)
+        if beyond:
+            if not _widen(rows, i, state, base):
+                return -1.0
+            score, lag, sensitivity, length, beyond = _read(rows, i, state, base)
+        scores[c] = slopes[c] = score + state[last, COEF]
+        sensitivities[c] = sensitivity + intercept * state[last, RATE]
+    return length
+
+
+@inlined
+def _wild_target_factor(square: float, mean_square: float, count: float) -> float:
+    """Shortens the step on an outlying slope. The limit rises with time, so heavy tails get their due."""
+    return min(1.0, np.sqrt((_SURPRISE + count / _SURPRISE) * mean_square / square))
+
+
+@inlined
+def _damped_softmax_slope(slope: float, member: float, sensitivity: float) -> float:
+    """One Newton step towards the implicit slope, with the Hessian's diagonal."""
+    probability = slope + member
+    curvature = max(probability * (1.0 - probability), _LEAST_CURVATURE * abs(slope))
+    return slope / (1.0 + sensitivity * curvature)
 
 
 def learn(
@@ -235,39 +308,33 @@ def learn(
     totals: Array,
     window: Array,
 ) -> int:
-    """Returns how many rows it learnt from before one overflowed. `y` and `weights` go by turn."""
+    """Learn from the rows at `places`, and return how many were learnt before one overflowed.
+
+    `y` and `weights` are in the order of `places`. `intercept` is 1 or 0.
+    """
     outputs = len(totals)
     size = np.uint64(len(state) // outputs)
     scores, slopes = np.empty(outputs), np.empty(outputs)
-    predicted, reaches = np.empty(outputs), np.empty(outputs)
+    predicted, sensitivities = np.empty(outputs), np.empty(outputs)
     review = _next_review(totals[0, ROWS] + 1.0)
     for turn in range(len(places)):
         prefetch(rows, places, turn)
         i, weight, count = places[turn], weights[turn], totals[0, ROWS] + 1.0
         mass = 0.5 * count * (count - 1.0)  # the model after row t has weight t in the average
         share = 2.0 / (count + 1.0)  # and so has row t in the running means
-        length = 0.0
-        for c in range(outputs):
-            base = np.uint64(c) * size
-            last = base + size - _ONE
-            score, lag, reach, length, beyond = _read(rows, i, state, base)
-            predicted[c] = score + state[last, COEF] - average * (lag + state[last, LAG]) / max(mass, 1.0)
-            if beyond:
-                if not _widen(rows, i, state, base):
-                    return turn
-                score, lag, reach, length, beyond = _read(rows, i, state, base)
-            scores[c] = slopes[c] = score + state[last, COEF]
-            reaches[c] = reach + intercept * state[last, RATE]
+        length = _score(rows, i, state, intercept, average, mass, predicted, scores, slopes, sensitivities)
+        if length < 0:
+            return turn
 
-        suffered = 0.0
+        row_loss = 0.0
         if slope is None:
-            suffered = softmax_slopes(y, turn, predicted)
+            row_loss = softmax_slopes(y, turn, predicted)
             softmax_slopes(y, turn, slopes)
         else:
             if of_residual and count == 1:  # so that the target's offset never has to be learnt
                 scores[0] = state[-1, COEF] = totals[0, MEAN] = intercept * y[turn, 0]
             for c in range(outputs):
-                suffered += value(loss, y[turn, c], predicted[c])
+                row_loss += value(loss, y[turn, c], predicted[c])
                 slopes[c] = slope(loss, y[turn, c], scores[c])
         for c in range(outputs):
             if not abs(slopes[c]) + 0.0 * scores[c] < _LARGEST:
@@ -275,38 +342,30 @@ def learn(
 
         totals[0, ROWS] = count
         totals[0, WEIGHT] += weight
-        totals[0, LOSS] += weight * suffered
-        totals[0, LENGTH] = _blend(totals[0, LENGTH], min(length + intercept, float(size)), share)
+        totals[0, LOSS] += weight * row_loss
+        totals[0, LENGTH] = _running_mean(totals[0, LENGTH], min(length + intercept, float(size)), share)
         importance = weight * count / totals[0, WEIGHT]
         unit = _target_unit(totals, y[turn, 0], intercept, share) if of_residual else 1.0
         for c in range(outputs):
             square = (importance * slopes[c]) ** 2
-            usual = totals[c, ENERGY] = _blend(totals[c, ENERGY], square, share)
-            if square == 0 or unit == 0 or reaches[c] == 0 or usual < 1 / _LARGEST**2:
+            mean_square = totals[c, MEAN_SQUARE] = _running_mean(totals[c, MEAN_SQUARE], square, share)
+            if square == 0 or unit == 0 or sensitivities[c] == 0 or mean_square < 1 / _LARGEST**2:
                 continue
-            step = importance * _STEP * unit / np.sqrt(usual * totals[0, LENGTH])
+            step = importance * _STEP * unit / np.sqrt(mean_square * totals[0, LENGTH])
             step *= min(1.0, _SURPRISE * totals[0, LENGTH] / (length + intercept))  # a wild row
-            if of_residual:  # a wild target; the limit rises with time, so that heavy tails get their due
-                step *= min(1.0, np.sqrt((_SURPRISE + count / _SURPRISE) * usual / square))
-            reach = step * reaches[c]
+            step *= _wild_target_factor(square, mean_square, count) if of_residual else 1.0
+            sensitivity = step * sensitivities[c]
             if implicit is None:
-                chance = slopes[c] + y[turn, c]
-                bend = max(chance * (1.0 - chance), _LEAST_CURVATURE * abs(slopes[c]))
-                damped = slopes[c] / (1.0 + reach * bend)
+                damped = _damped_softmax_slope(slopes[c], y[turn, c], sensitivity)
             else:
-                damped = implicit(loss, y[turn, c], scores[c], 0.0, reach)
-            move, energy, base = -step * damped, (importance * damped) ** 2 / usual, np.uint64(c) * size
-            _push_row(rows, i, places[min(turn + 1, len(places) - 1)], state, base, move, mass * move, energy)
-            _push(state, base + size - _ONE, intercept, move, mass * move, energy)
+                damped = implicit(loss, y[turn, c], scores[c], 0.0, sensitivity)
+            move, base = -step * damped, np.uint64(c) * size
+            square = (importance * damped) ** 2 / mean_square
+            _push_row(rows, i, places[min(turn + 1, len(places) - 1)], state, base, move, mass * move, square)
+            _push(state, base + size - _ONE, intercept, move, mass * move, square)
 
-        opening = review - max(_WINDOW, review / _WINDOW) + 1
-        if count == opening:
-            window[LOWEST, -1] = window[HIGHEST, -1] = y[turn, 0]
-        if count >= opening:
-            _note(rows, i, y[turn, 0], window)
-        if count == review:
-            _narrow_units(state, outputs, window)
-            if count <= _LAST_RESTART:
-                _restart_if_wild(state, totals, window, scores[0], intercept, of_residual)
-            review *= 2.0
+        if count > review - max(_WINDOW, review / _WINDOW):
+            review = _review(
+                rows, i, y[turn, 0], scores[0], review, intercept, of_residual, state, totals, window
+            )
     return len(places)

@@ -1,4 +1,8 @@
-"""The textbook's iterates: w ← project(w − η g), on rows in a given order, for SGD and online learning."""
+"""Projected stochastic gradient steps, w ← project(w − η g), on rows in a given order.
+
+On random rows this is SGD (Robbins and Monro, 1951), whose iterates may be averaged (Polyak and Juditsky,
+1992). On a stream it is online gradient descent (Zinkevich, 2003).
+"""
 
 from typing import NamedTuple
 
@@ -15,7 +19,7 @@ SCALE, MASS, SQUARE, LOSS, STEPS = range(5)  # each output's totals; SQUARE is �
 _NOTHING = np.zeros(0)
 
 
-class Rule(NamedTuple):
+class StepOptions(NamedTuple):
     batch: int
     intercept: float  # 1 or 0
     l1: float
@@ -86,14 +90,16 @@ class Iterates(NamedTuple):
         `weights` scale the rows' gradients. With them the run is an online one, and adds up its loss.
         """
         from thalweg.matrices.row_loops import pieces
-        from thalweg.solvers.stochastic.loss_loops import with_loss
+        from thalweg.solvers.loss_loops import with_loss
         from thalweg.solvers.stochastic.plain_loops import descend
 
         loop = with_loss(descend, loss, "slope", *([] if weights is None else ["value"]))
         constraint, n_features = regularizer.constraint, X.shape[1]
         require_described(constraint, "A stochastic method with a step size")
         power, radius, spent = regularizer.region.budget or (0, 0.0, False)
-        rule = Rule(batch, float(fit_intercept), regularizer.l1, regularizer.l2, power, float(radius), spent)
+        options = StepOptions(
+            batch, float(fit_intercept), regularizer.l1, regularizer.l2, power, float(radius), spent
+        )
         bounds = [_NOTHING, _NOTHING]
         if constraint is not None and not power:
             bounds = [np.full(n_features, bound) for bound in constraint.bounds()]
@@ -103,7 +109,7 @@ class Iterates(NamedTuple):
         for rows, places, which in pieces(X, order, work, batch):
             sizes = step_sizes(step, self.taken + 1, len(which) // batch)
             shares = _NOTHING if weights is None else weights[which]
-            done = loop(rows, places, targets_of(y, which), sizes, shares, rule, *bounds, *self)
+            done = loop(rows, places, targets_of(y, which), sizes, shares, options, *bounds, *self)
             self.totals[0, STEPS] += done
             if done < len(sizes):
                 raise Diverged(step, self.taken)

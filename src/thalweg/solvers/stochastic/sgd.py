@@ -11,7 +11,7 @@ from thalweg.solvers.classical.steps import Step, check_count, check_step, theor
 from thalweg.solvers.classical.textbook import first_point, run
 from thalweg.solvers.driver import Solution, Watch
 from thalweg.solvers.method import Method
-from thalweg.solvers.stochastic.adaptive import Adaptive
+from thalweg.solvers.stochastic.adaptive import AdaptiveSGD
 from thalweg.solvers.stochastic.plain import Iterates
 
 _MOST_EPOCHS = 1000  # without `iterations`
@@ -87,7 +87,7 @@ class SGD(Method):
         if step == "auto":
             first = problem.start(start)
             end = batch * iterations if iterations and self.average else 0
-            advance = Adaptive(problem, first, random, batch, end).advance
+            advance = AdaptiveSGD(problem, first, random, batch, end).advance
         else:
             first = first_point(problem, start)
             advance = self._plain(problem, first, step, random)

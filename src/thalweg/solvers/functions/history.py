@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from thalweg.objectives.function import Function
+from thalweg.objectives.function import UserFunction
 from thalweg.objectives.smooth import Point
 
 _MOST_KEPT = 2**24  # numbers in the history, 134 MB; beyond, every other iterate is dropped
@@ -47,8 +47,8 @@ def _takes_result(callback: Callable[..., Any]) -> bool:
     return False
 
 
-class Trail:
-    def __init__(self, function: Function, first: Point, callback: Callable[..., Any] | None) -> None:
+class History:
+    def __init__(self, function: UserFunction, first: Point, callback: Callable[..., Any] | None) -> None:
         self.function, self.callback = function, callback
         self.wants_result = callback is not None and _takes_result(callback)
         self.last, self.taken, self.stride = first, 0, 1

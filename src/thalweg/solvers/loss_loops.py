@@ -1,4 +1,11 @@
-"""A loss as per-row loops see it: `value`, `slope` and `implicit` on scalars, or softmax on a row."""
+"""A loss as per-row loops see it: `value`, `slope` and `implicit` on scalars, or softmax on a row.
+
+`implicit(y, z, old, step)` solves g = slope(y, z − step·(g − old)): g is the slope at the score that a move
+along it leads to, so the move cannot overshoot. That is a proximal step on the row's loss, and also the
+maximum of the dual in that row's coordinate. Without a prox, `implicit` takes one damped Newton step, which
+is enough for stochastic methods. `accurate_implicit` iterates, which saves dual coordinate descent up to a
+third of its epochs.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -12,6 +19,7 @@ from thalweg._runtime.jit import NotCompilable, _rebound, inlined, specialised
 from thalweg.losses import Loss
 
 _LINEAR_ZONE = 0.2  # a move of the score over which a smooth loss's slope is as good as linear
+_MOST_ITERATIONS = 40
 
 # Bound to the loss's own methods.
 slope: Any = None
@@ -21,22 +29,42 @@ prox: Any = None
 _uncompilable: WeakSet[type] = WeakSet()  # since finding that out takes seconds
 
 
-def _implicit_by_prox(loss: Any, y: float, z: float, old: float, reach: float) -> float:
-    """The slope g at the score z − reach·(g − old) that it leads to. Such a step cannot overshoot."""
-    target = z + reach * old
-    if reach * (abs(old) + abs(slope(loss, y, z))) <= 1e-9 * abs(z):  # the prox would be lost in rounding
+def _implicit_by_prox(loss: Any, y: float, z: float, old: float, step: float) -> float:
+    """The implicit slope, exactly, for a loss that has a prox."""
+    target = z + step * old
+    if step * (abs(old) + abs(slope(loss, y, z))) <= 1e-9 * abs(z):  # the prox would be lost in rounding
         return slope(loss, y, z)
-    return (target - prox(loss, y, target, reach)) / reach
+    return (target - prox(loss, y, target, step)) / step
 
 
-def _implicit_by_newton(loss: Any, y: float, z: float, old: float, reach: float) -> float:
-    """The same by one Newton step, halved until the slope that it leads to bears out half of it."""
-    change = (slope(loss, y, z) - old) / (1.0 + reach * curvature(loss, y, z))
-    while _LINEAR_ZONE < abs(reach * change) < np.inf:
-        if (slope(loss, y, z - reach * change) - old) / change >= 0.5:
+def _implicit_by_newton(loss: Any, y: float, z: float, old: float, step: float) -> float:
+    """The implicit slope by one Newton step, halved until the slope that it leads to bears out half."""
+    change = (slope(loss, y, z) - old) / (1.0 + step * curvature(loss, y, z))
+    while _LINEAR_ZONE < abs(step * change) < np.inf:
+        if (slope(loss, y, z - step * change) - old) / change >= 0.5:
             break
         change *= 0.5
     return old + change
+
+
+def _implicit_by_iteration(loss: Any, y: float, z: float, old: float, step: float) -> float:
+    """The implicit slope by Newton's method on the new score, safeguarded by bisection."""
+    target = z + step * old
+    score, low, high, last_move = z, -np.inf, np.inf, np.inf
+    for _ in range(_MOST_ITERATIONS):
+        new, second = slope(loss, y, score), curvature(loss, y, score)
+        residual = score + step * new - target
+        move = -residual / (1.0 + step * second)
+        if abs(move) <= _LINEAR_ZONE:
+            return new + second * move
+        if residual > 0:
+            low, high = max(low, score - residual), score
+        else:
+            low, high = score, min(high, score - residual)
+        if not (low <= score + move <= high and abs(move) < 0.7 * last_move):
+            move = 0.5 * (low + high) - score
+        score, last_move = score + move, abs(move)
+    return new
 
 
 @inlined
@@ -60,10 +88,12 @@ def _formulas(loss: Loss, names: tuple[str, ...]) -> dict[str, Any]:
     own = {name: getattr(type(loss), name) for name in ("value", "slope", "curvature", "prox")}
     zone = {"_LINEAR_ZONE": 0.0} if loss.of_residual else {}  # whose scores are in the target's units
     own["implicit"] = _rebound(_implicit_by_prox if loss.has_prox else _implicit_by_newton, own | zone)
+    own["accurate_implicit"] = _rebound(_implicit_by_prox if loss.has_prox else _implicit_by_iteration, own)
     return {name: own[name] for name in names}
 
 
-def _compiled(loop: Any, loss: Loss, names: tuple[str, ...]) -> Callable[..., Any]:
+def compiled_for(loop: Any, loss: Loss, names: tuple[str, ...]) -> Callable[..., Any]:
+    """As `with_loss`, but it raises `NotCompilable` where that would let Python run the loop."""
     formulas = _formulas(loss, names)
     holder = type("Formulas", (), formulas)()
     vars(holder).update(vars(loss))
@@ -74,7 +104,7 @@ def _compiled(loop: Any, loss: Loss, names: tuple[str, ...]) -> Callable[..., An
 def _built_in(
     loop: Any, kind: type, parameters: tuple[Any, ...], names: tuple[str, ...]
 ) -> Callable[..., Any]:
-    return _compiled(loop, kind(**dict(parameters)), names)
+    return compiled_for(loop, kind(**dict(parameters)), names)
 
 
 def with_loss(loop: Any, loss: Loss, *names: str) -> Callable[..., Any]:
@@ -89,7 +119,7 @@ def with_loss(loop: Any, loss: Loss, *names: str) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         if type(loss) not in _uncompilable:
             try:
-                return _compiled(loop, loss, names)(*arguments)
+                return compiled_for(loop, loss, names)(*arguments)
             except NotCompilable:
                 _uncompilable.add(type(loss))
         with np.errstate(all="ignore"):
