@@ -1,6 +1,8 @@
 """What entrants are asked to minimise, and the benchmark's own evaluation of their answers.
 
 mean loss(y, x·w + b) + alpha ‖w‖₁   or   mean loss(y, x·w + b) + alpha/2 ‖w‖²
+
+With groups, the L1 norm becomes Σ √size ‖w_g‖.
 """
 
 from collections.abc import Callable
@@ -43,6 +45,7 @@ class Problem:
     l1: bool = False
     non_negative: bool = False
     task: Literal["fit", "path", "cv"] = "fit"
+    groups: tuple[int, ...] = ()  # the sizes of a group lasso's groups, which are runs of columns
 
     @property
     def alpha(self) -> float:
@@ -51,6 +54,13 @@ class Problem:
     def cost(self, rows: int) -> float:
         """The C of LIBLINEAR and its heirs. They cannot drop the penalty, so alpha = 0 gets their default."""
         return 1 / (self.alpha * rows) if self.alpha else 1.0
+
+    @property
+    def group_starts(self) -> np.ndarray:
+        return np.cumsum(self.groups) - self.groups
+
+    def group_norms(self, values: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.add.reduceat(values.ravel() ** 2, self.group_starts))
 
     def objectives(self, data: Data, solution: Solution) -> np.ndarray:
         """The objective at each of `alphas`; NaN at those that cross-validation did not choose."""
@@ -74,5 +84,7 @@ class Problem:
             return np.inf
         scores = (data.X @ coefs.T + intercepts).squeeze()
         penalty = np.abs(coefs).sum() if self.l1 else np.square(coefs).sum() / 2
+        if self.groups:
+            penalty = np.sqrt(self.groups) @ self.group_norms(coefs)
         value = LOSSES[self.loss](data.y, scores).mean() + alpha * penalty
         return float(value) if np.isfinite(value) else np.inf

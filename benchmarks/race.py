@@ -9,23 +9,46 @@ from benchmarks.entrants import Entrant
 from benchmarks.problem import Problem
 from benchmarks.storage import Data
 
-Alphas = Callable[[Data, str], np.ndarray]  # of the data and the loss
+Alphas = Callable[[Data, Problem], np.ndarray]
+Grouping = Callable[[Data], tuple[int, ...]]  # the sizes of runs of columns
 
 
 def costs(*values: float) -> Alphas:
     """The alphas that match scikit-learn's C."""
-    return lambda data, loss: 1 / (np.array(values) * len(data.y))
+    return lambda data, problem: 1 / (np.array(values) * len(data.y))
 
 
 def below_maximum(*divisors: float) -> Alphas:
-    """Fractions of the least alpha at which the L1 penalty leaves every coefficient at zero."""
+    """Fractions of the least alpha at which the lasso or group lasso leaves every coefficient at zero."""
 
-    def alphas(data: Data, loss: str) -> np.ndarray:
+    def alphas(data: Data, problem: Problem) -> np.ndarray:
         X, y = data
-        slopes = (y - y.mean()) / (2 if loss == "logistic" else 1)
-        return np.abs(X.T @ slopes).max() / len(y) / np.array(divisors)
+        slopes = (y - y.mean()) / (2 if problem.loss == "logistic" else 1)
+        gradient = X.T @ slopes
+        pulls = (
+            problem.group_norms(gradient) / np.sqrt(problem.groups) if problem.groups else np.abs(gradient)
+        )
+        return pulls.max() / len(y) / np.array(divisors)
 
     return alphas
+
+
+def runs_of(size: int) -> Grouping:
+    """Groups of neighbouring columns. The last may be smaller."""
+    return lambda data: tuple(np.bincount(np.arange(data.X.shape[1]) // size).tolist())
+
+
+def by_symbol(data: Data) -> tuple[int, ...]:
+    """A group for the one-hot columns of each symbol, and one for each other column."""
+    sizes, covered = [], 0  # rows that have their level among the last group's columns
+    for column in data.X.T:
+        if covered:
+            sizes[-1] += 1
+        else:
+            sizes.append(1)
+        one_hot = ((column == 0) | (column == 1)).all()
+        covered = (covered + np.count_nonzero(column)) % len(column) if one_hot else 0
+    return tuple(sizes)
 
 
 @dataclass(frozen=True)
@@ -43,9 +66,11 @@ class Race:
     alphas: Alphas = costs(1)  # noqa: RUF009 (a function, so immutable)
     accuracy: float = 1e-6
     target: float = 2
+    groups: Grouping | None = None
 
     def problem_on(self, data: Data) -> Problem:
-        return replace(self.problem, alphas=tuple(self.alphas(data, self.problem.loss).tolist()))
+        problem = replace(self.problem, groups=self.groups(data) if self.groups else ())
+        return replace(problem, alphas=tuple(self.alphas(data, problem).tolist()))
 
     def lineup(self, search: bool) -> list[Entrant]:
         """The peers with a recorded tolerance; in a search, or if there are none, all peers without one."""

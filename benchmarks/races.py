@@ -4,11 +4,12 @@ import numpy as np
 
 from benchmarks.entrants import Entrant
 from benchmarks.problem import Problem
-from benchmarks.race import Race, below_maximum, costs
+from benchmarks.race import Race, below_maximum, by_symbol, costs, runs_of
 
 LOGISTIC = Problem("logistic")
 LASSO_PATH = Problem("squared", l1=True, task="path")
 UNPENALISED = costs(np.inf)
+GROUP_PEERS = [Entrant("adelie"), Entrant("adelie", "parallel"), Entrant("skglm")]
 
 RACES = [
     Race(
@@ -210,5 +211,77 @@ RACES = [
             Entrant("sklearn", tol=1e-2),
             Entrant("glum", tol=1e-4),
         ],
+    ),
+    Race(
+        "group-flights",
+        "flights-delay",
+        Problem("squared"),
+        alphas=below_maximum(1000),
+        groups=by_symbol,
+        peers=GROUP_PEERS,
+    ),
+    Race(
+        "group-logistic-flights",
+        "flights",
+        Problem("logistic"),
+        alphas=below_maximum(1000),
+        groups=by_symbol,
+        peers=[*GROUP_PEERS, Entrant("skglm", "newton")],
+    ),
+    Race(
+        "group-path-adult",
+        "adult",
+        Problem("logistic", task="path"),
+        alphas=below_maximum(*np.geomspace(1, 1000, 50)),
+        groups=by_symbol,
+        peers=[*GROUP_PEERS, Entrant("skglm", "newton")],
+    ),
+    Race(
+        "group-path-fashion",
+        "fashion-6-small",
+        Problem("squared", task="path"),
+        alphas=below_maximum(*np.geomspace(1, 100, 50)),
+        groups=runs_of(7),
+        peers=GROUP_PEERS,
+    ),
+    Race(
+        "group-logistic-fashion",
+        "fashion-6-small",
+        Problem("logistic"),
+        alphas=below_maximum(100),
+        groups=runs_of(7),
+        peers=[*GROUP_PEERS, Entrant("skglm", "newton")],
+    ),
+    Race(
+        "group-wide",
+        "wide-regression",
+        Problem("squared"),
+        alphas=below_maximum(50),
+        groups=runs_of(10),
+        peers=GROUP_PEERS,
+    ),
+    Race(
+        "group-path-wide",
+        "wide",
+        Problem("logistic", task="path"),
+        alphas=below_maximum(*np.geomspace(1, 20, 50)),
+        groups=runs_of(10),
+        peers=[*GROUP_PEERS, Entrant("skglm", "newton")],
+    ),
+    Race(
+        "group-imdb",
+        "imdb-csc",
+        Problem("squared"),
+        alphas=below_maximum(100),
+        groups=runs_of(5),
+        peers=GROUP_PEERS,
+    ),
+    Race(
+        "group-logistic-imdb",
+        "imdb-csc",
+        Problem("logistic"),
+        alphas=below_maximum(100),
+        groups=runs_of(5),
+        peers=GROUP_PEERS[:2],
     ),
 ]

@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 import numpy as np
-from reference import objective
+from reference import objective, optimum, violation
 
 rational = np.frompyfunc(Fraction, 1, 1)
 
@@ -27,6 +27,18 @@ def assert_honest(model, kind, X, y, best, weights=None):
     proof, value = model.certificate_, centred_objective(model, kind, X, y, weights)
     assert proof.proven, proof
     assert abs(proof.objective - value) <= 1e-9 * abs(value) + proof.gap, (proof, value)
+    assert_bounds_error(proof.gap, value, best)
+
+
+def assert_solved(model, kind, X, y, weights=None):
+    """A model with a `penalty` is feasible and proven, and its gap bounds its distance from CVXPY's."""
+    proof, options = model.certificate_, {"weights": weights, "penalty": model.penalty}
+    value = objective(kind, X, y, model.coef_, model.intercept_, model.alpha_, **options)
+    best = optimum(kind, X, y, model.alpha_, 0.0, model.constraint, model.fit_intercept, **options)
+    assert proof.converged, proof
+    assert violation(model.constraint, model.coef_) <= 1e-11 * np.abs(model.coef_).max()
+    assert abs(proof.objective - value) <= 1e-9 * abs(value), (proof, value)
+    assert best - value <= 1e-6 * abs(value)  # or CVXPY's answer would test nothing
     assert_bounds_error(proof.gap, value, best)
 
 

@@ -71,13 +71,35 @@ def losses(kind, y, z, symbolic=False):
     return CLASSIFICATION[kind][symbolic](multiply(2.0 * y - 1, z))
 
 
-def objective(kind, X, y, w, b, alpha, l1_ratio=0.0, weights=None, offset=0.0):
+def symbolic_penalty(penalty, w):
+    """For CVXPY coefficients of shape (features, outputs)."""
+    match penalty:
+        case tw.penalties.ElasticNet():
+            v = np.ones(w.shape[0]) if penalty.weights is None else np.asarray(penalty.weights)
+            terms = (penalty.l1_ratio, cp.abs(w)), ((1 - penalty.l1_ratio) / 2, cp.square(w))
+            return sum(share * cp.sum(v[v > 0] @ term[v > 0]) for share, term in terms if share)
+        case tw.penalties.Quadratic():
+            values, vectors = np.linalg.eigh(scipy.sparse.csr_array(penalty.P).toarray())
+            kept = values > 1e-12 * values.max()
+            return cp.sum_squares((vectors[:, kept] * np.sqrt(values[kept])).T @ w) / 2
+        case tw.penalties.GroupLasso():
+            groups = [
+                np.flatnonzero(np.asarray(penalty.groups) == label) for label in sorted(set(penalty.groups))
+            ]
+            total = (1 - penalty.l1_ratio) * sum(np.sqrt(len(g)) * cp.norm(w[g], "fro") for g in groups)
+            return total + penalty.l1_ratio * cp.sum(cp.abs(w)) if penalty.l1_ratio else total
+    return penalty.symbolic(w)
+
+
+def objective(kind, X, y, w, b, alpha, l1_ratio=0.0, weights=None, offset=0.0, penalty=None):
     """In extended precision where the platform has it, so that large offsets do not blur the comparison."""
     X = X.toarray() if scipy.sparse.issparse(X) else X
     w = np.atleast_2d(w).T
     z = X.astype(np.longdouble) @ w + b + offset
-    penalty = alpha * (l1_ratio * np.abs(w).sum() + (1 - l1_ratio) / 2 * (w**2).sum())
-    return float(np.average(losses(kind, y, z), weights=weights) + penalty)
+    size = l1_ratio * np.abs(w).sum() + (1 - l1_ratio) / 2 * (w**2).sum()
+    if penalty is not None:
+        size = symbolic_penalty(penalty, cp.Constant(w)).value
+    return float(np.average(losses(kind, y, z), weights=weights) + alpha * size)
 
 
 def objective_of(model, kind, X, y, weights=None):
@@ -97,7 +119,7 @@ def _inside(constraint, w):
             lower, upper = (np.broadcast_to(bound, w.shape) for bound in (constraint.lower, constraint.upper))
             sides = (1, lower, np.isfinite(lower)), (-1, upper, np.isfinite(upper))
             return [sign * (w[used] - bound[used]) >= 0 for sign, bound, used in sides if used.any()]
-    return []
+    return [] if constraint is None else constraint.symbolic(w)
 
 
 def _pulled_inside(constraint, w):
@@ -111,7 +133,7 @@ def _pulled_inside(constraint, w):
             return np.maximum(w, 0) / np.maximum(w, 0).sum()
         case tw.constraints.Box():
             return np.clip(w, constraint.lower, constraint.upper)
-    return w
+    return w if constraint is None else constraint.prox(w, np.ones(len(w)), 0.0)
 
 
 def violation(constraint, coefficients):
@@ -127,7 +149,18 @@ def optimum(*problem, **options):
     return solution(*problem, **options)[1]
 
 
-def solution(kind, X, y, alpha, l1_ratio=0.0, constraint=None, fit_intercept=True, weights=None, offset=0.0):
+def solution(
+    kind,
+    X,
+    y,
+    alpha,
+    l1_ratio=0.0,
+    constraint=None,
+    fit_intercept=True,
+    weights=None,
+    offset=0.0,
+    penalty=None,
+):
     """CVXPY's coefficients and their objective. It is given standardised columns, without which it fails."""
     X = X.toarray() if scipy.sparse.issparse(X) else X
     weights = np.ones(len(y)) if weights is None else weights
@@ -140,8 +173,11 @@ def solution(kind, X, y, alpha, l1_ratio=0.0, constraint=None, fit_intercept=Tru
     standard = scipy.sparse.csc_array((X - centre) / scale)
     z = standard @ scaled + np.full((len(y), 1), float(fit_intercept)) @ intercept + offset
     total = weights / weights.sum() @ losses(kind, y, z, symbolic=True)
-    total += alpha * l1_ratio * cp.sum(cp.abs(w)) if alpha * l1_ratio else 0
-    total += alpha * (1 - l1_ratio) / 2 * cp.sum_squares(w) if alpha * (1 - l1_ratio) else 0
+    if penalty is None:
+        total += alpha * l1_ratio * cp.sum(cp.abs(w)) if alpha * l1_ratio else 0
+        total += alpha * (1 - l1_ratio) / 2 * cp.sum_squares(w) if alpha * (1 - l1_ratio) else 0
+    else:
+        total += alpha * symbolic_penalty(penalty, w)
     problem = cp.Problem(
         cp.Minimize(total), [c for k in range(outputs) for c in _inside(constraint, w[:, k])]
     )
@@ -153,4 +189,6 @@ def solution(kind, X, y, alpha, l1_ratio=0.0, constraint=None, fit_intercept=Tru
             problem.solve(cp.CLARABEL, max_step_fraction=0.8)
     b = intercept.value[0] * fit_intercept
     coefficients = np.array([_pulled_inside(constraint, row) for row in w.value.T])
-    return coefficients, objective(kind, X - centre, y, coefficients, b, alpha, l1_ratio, weights, offset)
+    return coefficients, objective(
+        kind, X - centre, y, coefficients, b, alpha, l1_ratio, weights, offset, penalty
+    )

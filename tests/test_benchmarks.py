@@ -14,6 +14,7 @@ from sklearn.svm import SVC
 from benchmarks import optima, storage, table
 from benchmarks.datasets import REAL, Sources
 from benchmarks.entrants import Entrant
+from benchmarks.generated import GENERATED
 from benchmarks.judging import Attempt, Judge
 from benchmarks.kernel_races import INTELEX, KERNEL_RACES, SKLEARN, KernelRace
 from benchmarks.kernel_runner import KernelResult
@@ -112,7 +113,7 @@ def test_cache_keeps_the_sparse_layout(tmp_path, layout):
 
 def test_every_race_has_data_and_an_optimum_for_each_alpha():
     for race in RACES:
-        assert race.data in REAL
+        assert race.data in REAL | GENERATED
         assert len(optima.recorded()[race.name]) == len(race.problem_on(Data(X, signs)).alphas)
     assert all(race.data in REAL for race in KERNEL_RACES)
 

@@ -19,6 +19,7 @@ def fit(problem: Problem, data: Data, solver: str, tol: float) -> Solution:
     state = adelie.grpnet(
         matrix,
         adelie.glm.binomial((y + 1) / 2) if problem.loss == "logistic" else adelie.glm.gaussian(y),
+        groups=problem.group_starts if problem.groups else None,  # weighted by √size
         lmda_path=np.array(problem.alphas),
         tol=tol,
         irls_tol=tol,

@@ -15,6 +15,9 @@ from benchmarks.storage import Data
 def fit(problem: Problem, data: Data, solver: str, tol: float) -> Solution:
     loss = "logistic" if problem.loss == "softmax" else problem.loss
     options = {"loss": loss, "l1_ratio": float(problem.l1), "tol": tol}
+    if problem.groups:
+        labels = np.repeat(np.arange(len(problem.groups)), problem.groups)
+        options = {"loss": loss, "penalty": thalweg.penalties.GroupLasso(labels), "tol": tol}
     if problem.non_negative:
         options["constraint"] = thalweg.constraints.NonNegative()
     alphas = np.array(problem.alphas)

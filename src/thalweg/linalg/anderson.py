@@ -14,9 +14,8 @@ _MEMORY = 20  # earlier steps that are mixed
 _RIDGE = 1e-12  # keeps the mixture finite where those steps are dependent
 
 
-def _mixture(steps: deque[tuple[Array, Array]]) -> Array:
-    """The affine combination of the images whose residuals combine to the least norm."""
-    images, residuals = (np.array(part) for part in zip(*steps, strict=True))
+def mixture(images: Array, residuals: Array) -> Array:
+    """The affine combination of the images whose residuals combine to the least norm. Both are rows."""
     changes = residuals[1:] - residuals[:-1]
     products = changes @ changes.T
     np.fill_diagonal(products, products.diagonal() * (1 + _RIDGE) + (products.diagonal() == 0))
@@ -43,4 +42,5 @@ def fixed_point_steps(
         size = float(np.linalg.norm(image - x))
         yield x, size, extra
         steps.append((image, image - x))
-        x = _mixture(steps) if len(steps) > 1 and np.isfinite(size) else image
+        images, residuals = map(np.array, zip(*steps, strict=True))
+        x = mixture(images, residuals) if len(steps) > 1 and np.isfinite(size) else image

@@ -42,7 +42,7 @@ class Constraint(Parameters):
         raise NotImplementedError
 
     def bounds(self) -> tuple[Array, Array]:
-        return np.float64(-np.inf), np.float64(np.inf)
+        return np.array(-np.inf), np.array(np.inf)
 
     def check(self, n_features: int) -> None:
         """Raise ValueError if the set is empty or does not suit this many features."""
@@ -61,11 +61,11 @@ def require_described(constraint: Constraint | None, who: str) -> None:
         )
 
 
-def soft_threshold(v: Array, threshold: Array) -> Array:
+def soft_threshold(v: Array, threshold: Array | float) -> Array:
     return v - np.minimum(np.maximum(v, -threshold), threshold)
 
 
-def _level(u: Array, metric: Array, total: float) -> float:
+def _level(u: Array, metric: Array | float, total: float) -> float:
     """The λ at which Σ max(u − λ, 0)/metric equals `total`."""
     order = np.argsort(-u)
     rates = np.broadcast_to(1.0 / metric, u.shape)[order]
@@ -198,7 +198,7 @@ class Simplex(Constraint):
         return Budget(1, 1.0, spent=True)
 
     def bounds(self) -> tuple[Array, Array]:
-        return np.float64(0.0), np.float64(np.inf)
+        return np.array(0.0), np.array(np.inf)
 
     def prox(self, v: Array, metric: Array, l1: float) -> Array:
         return _fill(metric * v, metric, 1.0)

@@ -13,6 +13,7 @@ from thalweg._runtime.caching import cached_property
 from thalweg._runtime.parameters import Parameters
 from thalweg.linalg.semidefinite import definite_solver, is_semidefinite, least_squares_solver
 from thalweg.regularizers.constraints import Box, soft_threshold
+from thalweg.regularizers.groups import Groups
 
 _HALVINGS = 52  # the digits of a float64
 
@@ -230,40 +231,40 @@ class GroupLasso(Penalty):
             raise ValueError(
                 f"groups must give the group of each of the {n_features} features, but has shape {shape}."
             )
+        labels = np.asarray(self.groups)
+        if labels.dtype.kind in "fO" and any(label is None or label != label for label in labels):
+            raise ValueError("groups has a missing label. Give each such feature a group of its own.")
 
     @cached_property
-    def _codes(self) -> Array:
-        """Each feature's group, counted from 0."""
-        return np.unique(np.asarray(self.groups), return_inverse=True)[1]
+    def partition(self) -> Groups:
+        return Groups(self.groups)
 
     @cached_property
     def _group_weights(self) -> Array:
-        return (1 - self.l1_ratio) * np.sqrt(np.bincount(self._codes))
-
-    def _norms(self, w: Array) -> Array:
-        return np.sqrt(np.bincount(self._codes, np.einsum("jk,jk->j", w, w)))
+        return (1 - self.l1_ratio) * np.sqrt(self.partition.sizes)
 
     def value(self, w: Array) -> float:
-        return self._group_weights @ self._norms(w) + (self.l1_ratio and self.l1_ratio * np.abs(w).sum())
+        absolute = np.abs(w).sum() if self.l1_ratio else 0.0
+        return float(self._group_weights @ self.partition.norms(w) + self.l1_ratio * absolute)
 
     def prox(self, v: Array, step: Any) -> Array:
-        w = soft_threshold(v, step * self.l1_ratio)
-        norms, weights = self._norms(w)[self._codes, None], self._group_weights[self._codes, None]
+        w, codes = soft_threshold(v, step * self.l1_ratio), self.partition.codes
+        norms, weights = self.partition.norms(w)[codes, None], self._group_weights[codes, None]
         return w * (np.maximum(norms - step * weights, 0.0) / (norms + (norms == 0)))
 
     def conjugate(self, u: Array) -> float:
-        return 0.0 if (self._norms(soft_threshold(u, self.l1_ratio)) <= self._group_weights).all() else np.inf
+        pulls = self.partition.norms(soft_threshold(u, self.l1_ratio))
+        return 0.0 if (pulls <= self._group_weights).all() else np.inf
 
     def steps(self, wanted: Array) -> Array:
-        means = np.bincount(self._codes, np.log(wanted[:, 0])) / np.bincount(self._codes)
-        return np.exp(means)[self._codes, None]
+        return np.exp(self.partition.averaged(np.log(wanted[:, 0])))[:, None]
 
     def dual_scale(self, u: Array) -> float:
         if self.l1_ratio:
             return super().dual_scale(u)
-        dual_norm = (self._norms(u) / self._group_weights).max()
+        dual_norm = (self.partition.norms(u) / self._group_weights).max()
         return 1.0 if dual_norm <= 1 - 1e-14 else (1 - 1e-14) / dual_norm
 
     def restricted(self, columns: Array) -> Penalty:
         """For columns that make up whole groups."""
-        return GroupLasso(self._codes[columns], self.l1_ratio)
+        return GroupLasso(self.partition.codes[columns], self.l1_ratio)

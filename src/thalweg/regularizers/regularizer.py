@@ -1,8 +1,8 @@
 """alpha · penalty and the constraint as one function, since a proof needs the conjugate of their sum."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import scipy.sparse
@@ -10,12 +10,12 @@ import scipy.sparse
 from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.caching import cached_property
 from thalweg._runtime.parameters import is_built_in
-from thalweg.linalg.anderson import fixed_point_steps
 from thalweg.regularizers.constraints import Box, Constraint
-from thalweg.regularizers.penalties import L2, ElasticNet, Penalty, Quadratic, Terms
+from thalweg.regularizers.dykstra import Meeting, alternate
+from thalweg.regularizers.groups import Groups
+from thalweg.regularizers.penalties import L2, ElasticNet, GroupLasso, Penalty, Quadratic, Terms
 
 _ROUNDING = 1e-11  # of the largest coefficient, after a sum over all of them
-_MOST_ALTERNATIONS = 200  # between a penalty's prox and a projection; most pairs need two
 _FAR = 1e6  # a pull that overcomes any penalty's kink
 _EVERYWHERE = Box()
 
@@ -98,15 +98,25 @@ class Regularizer:
         """Whether there is only the quadratic part."""
         return self.constraint is None and self._terms is not None and not self.has_l1
 
+    @cached_property
+    def groups(self) -> Groups | None:
+        """Those of a group lasso without a constraint."""
+        grouped = type(self.penalty) is GroupLasso and self.alpha > 0 and self.constraint is None
+        return cast(GroupLasso, self.penalty).partition if grouped else None
+
+    @property
+    def group_l1_ratio(self) -> float:
+        return cast(GroupLasso, self.penalty).l1_ratio
+
     @property
     def strongly_convex(self) -> bool:
         return bool(np.all(self.l2 > 0))
 
     @property
     def favours_zeros(self) -> bool:
-        """Whether 0 is feasible for every coefficient, and an L1 term or a bound holds many of them there."""
+        """Whether 0 is feasible for every coefficient, and a kink or a bound holds many of them there."""
         if self.opaque or self.smooth or self.matrix is not None:
-            return False
+            return self.groups is not None
         if self.constraint is None:
             return True
         (lower, upper), budget = self.constraint.bounds(), self.constraint.budget
@@ -160,7 +170,7 @@ class Regularizer:
             return np.column_stack([self.region.prox(column, metric, l1) for column in v.T])
         if self.constraint is None:
             return self._penalty_prox(v, steps)
-        return self.project(self._alternate(v, steps)[0], 1 / steps[:, 0])
+        return self.project(self._alternate(v, steps).shrunk, 1 / steps[:, 0])
 
     @cached_property
     def _joint(self) -> bool:
@@ -173,26 +183,9 @@ class Regularizer:
             return v - np.clip(v, -steps * self.l1, steps * self.l1)
         return self.penalty.prox(v, self.alpha * self.penalty.steps(steps))
 
-    def _alternate(self, v: Array, steps: Array) -> tuple[Array, Array, Array]:
-        """The prox of a sum from those of its terms, by Dykstra's algorithm (Bauschke and Combettes, 2008).
-
-        Returns the penalty's last point, the set's last point, and a normal of the set at that one.
-        """
-        roots = np.sqrt(steps)
-
-        def alternation(scaled_push: Array) -> tuple[Array, tuple[Array, Array, Array]]:
-            push = scaled_push.reshape(v.shape) * roots
-            shrunk = self._penalty_prox(v - push, steps)
-            projected = self.project(shrunk + push, 1 / steps[:, 0])
-            push = shrunk + push - projected
-            return (push / roots).ravel(), (shrunk, projected, push / steps)
-
-        first = (v - self.project(v, 1 / steps[:, 0])) / roots
-        enough = 8 * EPSILON * np.linalg.norm(v / roots)
-        for _, size, points in islice(fixed_point_steps(alternation, first.ravel()), _MOST_ALTERNATIONS):  # noqa: B007
-            if size <= enough:
-                break
-        return points
+    def _alternate(self, v: Array, steps: Array) -> Meeting:
+        project = partial(self.project, metric=1 / steps[:, 0])
+        return alternate(partial(self._penalty_prox, steps=steps), project, v, steps)
 
     def project(self, w: Array, metric: Array) -> Array:
         """The nearest feasible coefficients, under a diagonal metric."""

@@ -119,6 +119,16 @@ class Costs:
         """Its factor is in float32 and serves one value of alpha."""
         return self.row_space() if self.problem.uses == 1 else inf
 
+    def group_newton(self) -> float:
+        """It forms the Hessian, and factors only each group's part."""
+        if self.factoring == inf or self.loss.is_piecewise:  # then a block's model may have no minimum
+            return inf
+        if self.small and self.problem.uses == 1 and not self.sparse:  # over before compiled code has loaded
+            return inf
+        forming = forming_cost(self.rows, self.loss) / (iteration_cost(self.rows) + self.rows.round_cost)
+        hessians = 1 / self.problem.uses if self.loss.quadratic else NEWTON_STEPS
+        return min(self.factoring, hessians * forming)
+
     def admm(self) -> float:
         return self.factoring if self.regularizer.opaque else inf
 
@@ -158,6 +168,20 @@ class Costs:
 
     def proximal_newton_cg(self) -> float:
         return self._if_cheaper(self._products)
+
+    def group_descent(self) -> float:
+        """It keeps a copy of the columns, and the eigenvectors of each group."""
+        assert self.regularizer.groups is not None
+        sizes, rows = self.regularizer.groups.sizes, self.rows
+        copied = sizes @ sizes + (0 if self.sparse else rows.n_samples * rows.n_features)
+        if copied > _MOST_COPIED or sizes.max() > _ALWAYS_FACTORED or self.loss.is_piecewise:
+            return inf
+        tall = not self.sparse and rows.n_samples > 10 * rows.n_features  # then the columns leave the cache
+        cost = (4 if tall else 1 if self.loss.quadratic or self.sparse else 0.5) * _FAST
+        return cost if cost < min(self.group_newton(), self.factoring) else inf
+
+    def group_descent_budget(self) -> float:
+        return 3 * self.factoring + 100
 
     def admm_cg(self) -> float:
         return 40 * self._products if self.regularizer.opaque else inf

@@ -36,6 +36,7 @@ from thalweg.solvers.planning.kernel_costs import KernelCosts, ShortcutCosts
 from thalweg.solvers.planning.planner import MOST_PRODUCTS, Option, Route
 from thalweg.solvers.planning.traits import Trait as T
 from thalweg.solvers.planning.traits import kernel_traits, traits_of, whole_fit_traits
+from thalweg.solvers.proximal.group_lasso import GroupModel, group_from_gram
 from thalweg.solvers.proximal.models import ExactProximalModel, StableProximalModel, TruncatedProximalModel
 from thalweg.solvers.proximal.sparse_softmax import SparseSoftmaxModel
 from thalweg.solvers.reductions.from_partitions import from_partitions
@@ -144,6 +145,10 @@ _FACTORING = [
           Costs.row_space, partial(in_row_space, stable=False, routes_for=factoring_routes)),
     Route("row_space_qr", [T.RIDGE_OR_NONE, T.IN_MEMORY, T.STORED],
           Costs.row_space_qr, partial(in_row_space, stable=True, routes_for=factoring_routes)),
+    Route("group_gram", [T.GROUP_LASSO, T.SQUARED_LOSS, T.ONE_OUTPUT],
+          Costs.group_newton, group_from_gram),
+    Route("group_newton", [T.GROUP_LASSO, T.SMOOTH_LOSS],
+          Costs.group_newton, _newton(GroupModel, formed=True)),
     Route("admm", [],
           Costs.admm, _newton(ExactProximalModel, general=True)),
 ]
@@ -163,6 +168,8 @@ _ITERATIVE = [
           Costs.newton_cg, _newton(TruncatedModel), Costs.cg_budget),
     Route("proximal_newton_cg", [T.NONSMOOTH_PENALTY, T.KNOWN_TERMS],
           Costs.proximal_newton_cg, _newton(TruncatedProximalModel), Costs.cg_budget),
+    Route("group_descent", [T.GROUP_LASSO, T.SMOOTH_LOSS, T.ONE_OUTPUT, T.ON_HOST, T.STORED],
+          Costs.group_descent, _newton(GroupModel, formed=False), Costs.group_descent_budget),
     Route("least_squares_cg", [T.SQUARED_LOSS, T.NO_PENALTY, T.STORED],
           Costs.least_squares_cg, by_products, Costs.cg_budget),
     Route("sampled_newton_float32", [T.RECOMPUTED, T.RIDGE_OR_NONE],

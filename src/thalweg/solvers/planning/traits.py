@@ -18,13 +18,14 @@ class Trait(StrEnum):
 
     KNOWN_TERMS = "a penalty of L1 and quadratic terms, and no constraint but a built-in one"
     UNIFORM_PENALTY = "the same elastic-net penalty on every feature"
+    GROUP_LASSO = "a group lasso without an L1 term, and no constraint"
     SMOOTH_PENALTY = "a quadratic penalty or none, and no constraint"
     NONSMOOTH_PENALTY = "a penalty with a kink, or a constraint"
     RIDGE_OR_NONE = "the same L2 penalty on every feature or none, and no constraint"
     NO_PENALTY = "no penalty and no constraint"
     PENALISED = "a penalty or a constraint"
     UNCONSTRAINED = "no constraint"
-    SPARSE_SOLUTION = "an L1 term or a constraint that holds coefficients at 0"
+    SPARSE_SOLUTION = "an L1 term, a group lasso or a constraint that holds coefficients at 0"
 
     IN_MEMORY = "rows in this process"
     PARTITIONED = "rows in Dask partitions"
@@ -55,6 +56,7 @@ def traits_of(problem: Problem, cold: bool) -> set[Trait]:
         Trait.KNOWN_TERMS: not regularizer.opaque,
         Trait.UNIFORM_PENALTY: regularizer.uniform,
         Trait.SMOOTH_PENALTY if regularizer.smooth else Trait.NONSMOOTH_PENALTY: True,
+        Trait.GROUP_LASSO: regularizer.groups is not None and not regularizer.group_l1_ratio,
         Trait.RIDGE_OR_NONE: ridge_or_none,
         Trait.NO_PENALTY if ridge_or_none and not regularizer.l2 else Trait.PENALISED: True,
         Trait.UNCONSTRAINED: regularizer.constraint is None,

@@ -116,7 +116,7 @@ class ActiveSet:
                 break
             if quadratic.exact and not first and (inside & self.penalised).any():
                 entering = entering[:0]  # who should enter is clear only once the others have moved
-            first = first or pull @ pull
+            first = first or float(pull @ pull)
             most = min(batch, max(_FEWEST_ENTERING, int(inside.sum()))) if quadratic.exact else batch
             entering = entering[np.argsort(-pull[entering])[:most]]
 

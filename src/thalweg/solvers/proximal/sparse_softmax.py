@@ -58,9 +58,9 @@ def _candidates(objective: Smooth, point: Point) -> Array:
     excess = np.abs(point.gradient[:-1]) - objective.regularizer.l1
     merit = np.full(point.w.shape, np.inf if objective.fit_intercept else 0.0)
     merit[:-1] = np.where(point.w[:-1] != 0, np.inf, excess / (spreads + (spreads == 0)))
-    merit = merit.T.ravel()
-    held, wanted = np.count_nonzero(merit == np.inf), np.flatnonzero(merit > 0)
-    return np.sort(wanted[np.argsort(-merit[wanted])[: held + max(_FEWEST_JOINING, int(_JOINING * held))]])
+    flat = merit.T.ravel()
+    held, wanted = np.count_nonzero(flat == np.inf), np.flatnonzero(flat > 0)
+    return np.sort(wanted[np.argsort(-flat[wanted])[: held + max(_FEWEST_JOINING, int(_JOINING * held))]])
 
 
 class SparseSoftmaxModel(ExactModel):
