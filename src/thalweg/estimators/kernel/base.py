@@ -102,8 +102,11 @@ class KernelModel(Model):
 
     def _forget_function(self) -> None:
         """A fit sets only those of these attributes that its kernel needs."""
-        for stale in "coef_", "monomial_axes_", "monomial_coef_", "_expansion":
-            vars(self).pop(stale, None)
+        self._forget("coef_", "monomial_axes_", "monomial_coef_", "_expansion")
+
+    def _forget(self, *attributes: str) -> None:
+        for name in vars(self).keys() & attributes:
+            delattr(self, name)
 
     def _fit_objects(
         self, kernel: kernels.Kernel, X: Any, y: Any, sample_weight: Any, settings: Settings, watch: Watch
@@ -240,7 +243,7 @@ class KernelClassifierBase(KernelModel, Classifier):
         return len(self.classes_) > 2 and isinstance(self._loss(), losses.Hinge)
 
     def _add_absent_classes(self, absent: AbsentClasses) -> None:
-        vars(self).pop("_expansion", None)
+        self._forget("_expansion")
         by_pairs = self._one_vs_one()
         # The output of a fit to two classes is positive for the second, but a pair's for the first.
         sign = -1.0 if by_pairs and len(absent.present) == 2 else 1.0

@@ -168,7 +168,7 @@ class Nystrom(Strips):
 
         def select(which: Array) -> Matrix:
             rows = self.rows(which)
-            rows.twin = lambda: in_float32.rows(which)
+            rows.make_float32 = lambda: in_float32.rows(which)
             return rows
 
         return select
