@@ -41,6 +41,12 @@ def test_badly_scaled_columns(kind, name):
     assert_solved(estimator(kind, alpha=0.01, **OWN[name]).fit(X, y), kind, X, y)
 
 
+def test_a_path_starts_where_a_norm_first_gives_zeros():
+    path = tw.LinearRegressor(penalty=Length()).path(X, y, alphas=3)
+    assert path.alphas[0] == pytest.approx(np.linalg.norm(X.T @ (y - y.mean())) / len(y), rel=1e-5)
+    assert path.coefs.any(axis=1).tolist() == [False, True, True]
+
+
 def altered(base, **methods):
     return type("Wrong", (base,), methods)()
 

@@ -1,5 +1,6 @@
 """The group lasso's routes, against CVXPY and the conditions for an optimum."""
 
+import dask.array as da
 import numpy as np
 import pytest
 import scipy.sparse
@@ -36,6 +37,14 @@ def test_each_route_alone(route, kind, layout, fit_intercept):
     X, y, penalty = awkward(kind)
     with forcing(route):
         model = estimator(kind, alpha=0.02, penalty=penalty, fit_intercept=fit_intercept).fit(layout(X), y)
+    assert_solved(model, kind, X, y)
+
+
+@pytest.mark.parametrize(("route", "kind"), [("group_gram", "squared"), ("group_newton", "logistic")])
+def test_on_partitions(route, kind):
+    X, y, penalty = awkward(kind)
+    with forcing(route):
+        model = estimator(kind, alpha=0.02, penalty=penalty).fit(da.from_array(X, chunks=(40, -1)), y)
     assert_solved(model, kind, X, y)
 
 
