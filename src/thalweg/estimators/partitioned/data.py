@@ -57,6 +57,10 @@ class PartitionedData:
             return self
         return replace(self, labels=self.labels[which], totals=self.totals[which], all_weighted=False)
 
+    def row_selector(self) -> Callable[[Array], "PartitionedData"]:
+        """`rows`, as a `Matrix` offers it to the fits of pairs of classes."""
+        return self.rows
+
     def weighted(self, weights: Array) -> Derived:
         """The partitions, with weights scaled to have these totals in the summary."""
         factors = np.divide(weights, self.totals, out=np.zeros(len(weights)), where=self.totals > 0)
