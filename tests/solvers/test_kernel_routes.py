@@ -21,13 +21,13 @@ from thalweg.losses.softmax import Softmax
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.proofs.kernel import certify_kernel
 from thalweg.solvers.automatic import solve_kernel
-from thalweg.solvers.driver import Shortfall, Watch
 from thalweg.solvers.kernel.equations import Equations
 from thalweg.solvers.kernel.gram import PanelGram, triangle_bytes
 from thalweg.solvers.kernel.small_pairs import solve_small_pairs
 from thalweg.solvers.kernel.smo import _Dual
 from thalweg.solvers.planning.planner import forcing
 from thalweg.solvers.planning.routes import routes_for
+from thalweg.solvers.solution import Shortfall, Watch
 
 GAMMA = 0.4
 

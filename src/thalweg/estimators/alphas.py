@@ -12,7 +12,7 @@ from thalweg.losses import Loss
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block
 from thalweg.regularizers import Regularizer
-from thalweg.solvers.driver import Solution, Watch
+from thalweg.solvers.solution import Solution, Watch
 
 _LEAST_SPAN = 100.0  # the first alpha over the last
 _BALANCED = 1e-10  # a sum of slopes this small, beside their size, is rounding
@@ -46,16 +46,18 @@ def _landmarks(training: Training, settings: Settings) -> Array:
     mean, square = problems[0].rows.moments
     varying = problems[0].deviations[square - settings.fit_intercept * mean * mean > 1e-9 * square]
     small = np.quantile(varying, 0.05, method="lower") if len(varying) else 1.0
-    reach = np.mean([problem.baseline.inverse_curvature for problem in problems])
+    inverse_curvature = np.mean([problem.baseline.inverse_curvature for problem in problems])
     # A quadratic term matters where it is comparable to the loss's curvature along a column.
     weakest, strongest = _curvature_range(unit)
-    for_l2 = np.array([10 * (varying @ varying) or 1.0, small**2, 0.01 * small**2 / weight]) / reach
+    for_l2 = (
+        np.array([10 * (varying @ varying) or 1.0, small**2, 0.01 * small**2 / weight]) / inverse_curvature
+    )
     for_l2 /= [weakest, strongest, strongest]
     if not 0 < (flat := _flat_alpha(training, settings)) < np.inf:
         return for_l2
 
     margin = 1e-6 if settings.loss.smooth else 1e-2  # at the threshold itself, a kink has many minimisers
-    slope = np.sqrt(max(problem.baseline.excess for problem in problems) / reach)
+    slope = np.sqrt(max(problem.baseline.excess for problem in problems) / inverse_curvature)
     noise = slope / np.sqrt(weight)  # the gradient of a unit column that has no effect
     steepness = np.max(unit.l1) or 1.0
     marks = np.array([flat * (1 + margin), small * slope / steepness, 0.03 * small * noise / steepness])

@@ -30,8 +30,8 @@ from thalweg.regularizers import Regularizer
 from thalweg.regularizers.audit import audit_constraint
 from thalweg.regularizers.constraints import Constraint
 from thalweg.regularizers.penalties import L2, ElasticNet, Penalty
-from thalweg.solvers.driver import Solution, Watch
 from thalweg.solvers.method import Method
+from thalweg.solvers.solution import Solution, Watch
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,8 @@ from thalweg.objectives.rows import rows_of
 from thalweg.regularizers.constraints import Constraint
 from thalweg.regularizers.penalties import Penalty
 from thalweg.solvers.automatic import default_tolerance, path_route
-from thalweg.solvers.driver import Shortfall, Watch
 from thalweg.solvers.method import Method
+from thalweg.solvers.solution import Shortfall, Watch
 
 _LEVEL = 1e-4  # share of the path's whole gain below which further alphas change nothing
 _PATIENCE = 3  # alphas past the best one after which the rest of the path, its dearest part, is skipped

@@ -17,7 +17,7 @@ from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets, Training, conclude, training_on
 from thalweg.matrices import as_matrix, dense_matrix
 from thalweg.regularizers.audit import audit_penalty
-from thalweg.solvers.driver import Watch
+from thalweg.solvers.solution import Watch
 
 
 class LinearModel(Model):

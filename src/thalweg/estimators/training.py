@@ -15,7 +15,7 @@ from thalweg._runtime.arrays import Array, beside, score_order, to_host
 from thalweg._runtime.threads import Item, Result, each
 from thalweg.estimators.inputs import LARGEST, explain_bad_values
 from thalweg.losses import Loss
-from thalweg.matrices import Matrix, large_offsets
+from thalweg.matrices import Matrix, column_shifts
 from thalweg.objectives import LocalRows, Origin, Problem, Rows
 from thalweg.objectives.hessians import iteration_cost
 from thalweg.objectives.problem import WarmStart
@@ -24,8 +24,8 @@ from thalweg.objectives.smooth import Smooth
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.automatic import solve_automatically, solve_path
 from thalweg.solvers.certificate import Certificate
-from thalweg.solvers.driver import Shortfall, Solution, Watch, certificate
 from thalweg.solvers.method import Method
+from thalweg.solvers.solution import Shortfall, Solution, Watch, certificate
 
 _WORTH_COPYING = 2**22  # entries: 32 MB
 _WORTH_A_THREAD = 1e6  # nanoseconds per step; shorter ones would only queue for the interpreter
@@ -116,7 +116,7 @@ class Training:
         self.targets = Targets(loss, y, weights, together, offset)
 
         may_shift = fit_intercept and not self.raw
-        columns = large_offsets(X) if may_shift else np.zeros(0)
+        columns = column_shifts(X) if may_shift else np.zeros(0)
         shifted = X.shifted(columns) if columns.any() else X
         if X.is_dense and X.shape[0] * X.shape[1] <= _WORTH_COPYING and method is None:
             shifted = shifted.as_dense().float64()  # or every pass would convert and shift the rows again

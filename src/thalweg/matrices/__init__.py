@@ -3,7 +3,7 @@
 from thalweg.matrices.base import Matrix, MatrixInfo
 from thalweg.matrices.dense import Dense
 from thalweg.matrices.sparse import Sparse
-from thalweg.matrices.storage import as_matrix, dense_matrix, large_offsets
+from thalweg.matrices.storage import as_matrix, column_shifts, dense_matrix
 from thalweg.matrices.strips import Strips
 
-__all__ = ["Dense", "Matrix", "MatrixInfo", "Sparse", "Strips", "as_matrix", "dense_matrix", "large_offsets"]
+__all__ = ["Dense", "Matrix", "MatrixInfo", "Sparse", "Strips", "as_matrix", "column_shifts", "dense_matrix"]

@@ -20,7 +20,7 @@ _WORTH_COMPILING = 2**22  # entries; up to here packing saves less than it takes
 _SPARSE_DENSITY = 0.2  # below this, sparse rows beat BLAS
 _MOST_DENSITY = 0.35  # room for runs of rows that are denser than the sample
 _MOST_COLUMNS = 2**31 - 1
-OFFSET = 64.0  # standard deviations; products of such a column would lose four digits to cancellation
+FAR_FROM_ZERO = 64.0  # standard deviations; products of such a column would lose four digits to cancellation
 
 _packing_from = ContextVar("packing_from", default=_WORTH_PACKING)
 
@@ -61,7 +61,7 @@ def as_matrix(X: Any) -> Matrix:
     return dense_matrix(X)
 
 
-def large_offsets(matrix: Matrix) -> Array:
+def column_shifts(matrix: Matrix) -> Array:
     """For each column that lies far from 0, one of its values; elsewhere 0.
 
     A value, unlike the mean, turns a constant column into exact zeros.
@@ -75,7 +75,7 @@ def large_offsets(matrix: Matrix) -> Array:
     if len(suspects):
         sample = to_host(matrix.rows(_sample(n_samples, len(suspects))).columns(suspects).dense())
         middle = np.sort(sample, axis=0)[len(sample) // 2]
-        far = OFFSET * np.abs(sample - middle).mean(axis=0) < np.abs(middle)
+        far = FAR_FROM_ZERO * np.abs(sample - middle).mean(axis=0) < np.abs(middle)
         far &= (sample != 0).all(axis=0)  # a shift would fill in a sparse column
         shift[suspects[far]] = middle[far]
     return shift

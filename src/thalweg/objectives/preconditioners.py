@@ -21,9 +21,8 @@ _ROUNDING = 1e-6  # of a sum in float32
 _UNEVEN = 30.0  # the largest column's curvature over a typical one's
 _HEAVY, _MOST_HEAVY = 1e4, 32  # a heavy column's curvature over a typical one's, and how many may count so
 _ROOT_JITTER = 1e-24  # just above the rounding in a QR factor of unit columns
-_RARE = (
-    0.25  # weight, in sampled rows, of an imagined row in each column: it stands in for the rare ones missed
-)
+# Weight, in sampled rows, of an imagined row in each column: it stands in for the rare ones missed.
+_RARE = 0.25
 
 
 class Preconditioner(NamedTuple):

@@ -24,9 +24,8 @@ from thalweg.partitions.plans import BadPartition, Derived, PerPartition, fresh_
 from thalweg.partitions.resources import ContextPool, SpillFile, is_disk_full
 
 _FAN_IN = 8  # sums that one task adds; fixed, so that results do not depend on the workers
-_SMALL_SUM = (
-    2**20
-)  # bytes of a few partitions' sums, each, that are quicker fetched than added by another task
+# Bytes of a few partitions' sums, each, that are quicker fetched than added by another task.
+_SMALL_SUM = 2**20
 _CONCURRENT_FITS = 4  # fits whose rounds overlap, so that workers are busy while the scheduler is
 _POLL_SECONDS = 0.1  # between looks at the time limit
 _LOCAL_BYTES = 2**28  # of rows that this process may hold between rounds

@@ -37,7 +37,7 @@ class Influence(NamedTuple):
     minor: bool = False  # a further side of a column, such as its blanks or a date's weekday
 
 
-class _Probe(NamedTuple):
+class _ColumnProbe(NamedTuple):
     """Values to try in a column, and the features in `span` that they become."""
 
     name: str
@@ -132,14 +132,14 @@ def _of_sequences(model: TableModel, name: str) -> list[Influence] | None:
     return [Influence(name, "words", words, np.full(len(words), np.nan), changes, _norm(changes))]
 
 
-def _probes(column: Column, span: slice) -> Iterator[_Probe]:
+def _probes(column: Column, span: slice) -> Iterator[_ColumnProbe]:
     for place, (title, values, features, shares) in enumerate(column.examples()):
         if isinstance(values, np.ndarray) and values.dtype.kind in "fM":
             kind = "numbers" if values.dtype.kind == "f" else "dates"
         else:
             kind, values = _BARS.get(column.kind, "levels"), np.array(values, dtype=object)
         seen = np.flatnonzero(shares)
-        yield _Probe(title, kind, values[seen], shares[seen], features[seen], span, minor=place > 0)
+        yield _ColumnProbe(title, kind, values[seen], shares[seen], features[seen], span, minor=place > 0)
 
 
 def _scores(model: TableModel, features: Array) -> Array:
@@ -158,13 +158,13 @@ def _norm(changes: Array) -> float:
     return float(np.linalg.norm(changes))
 
 
-def _centred(probe: _Probe, scores: Array) -> Influence:
+def _centred(probe: _ColumnProbe, scores: Array) -> Influence:
     changes = scores - np.average(scores, axis=0, weights=probe.shares)
     strength = _norm(changes * np.sqrt(probe.shares)[:, None])
     return Influence(probe.name, probe.kind, probe.values, probe.shares, changes, strength, probe.minor)
 
 
-def _thinned(probe: _Probe) -> _Probe:
+def _thinned(probe: _ColumnProbe) -> _ColumnProbe:
     """The commonest levels, or evenly spaced values that stand for their neighbours too."""
     if probe.kind == "levels":
         kept = np.argsort(-probe.shares, kind="stable")[:_KERNEL_VALUES]

@@ -1,6 +1,6 @@
 """The classical methods, to be passed as `solver=` or `method=`.
 
-Inside, one method a file: `driver` runs them, and `routes` chooses among them.
+Inside, one method a file: `driver` runs them, and `planning` chooses among them.
 """
 
 from thalweg.solvers.certificate import Certificate

@@ -13,10 +13,12 @@ from thalweg.objectives.hessians import is_small
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.squares import Squares
 from thalweg.regularizers import Regularizer
-from thalweg.solvers.driver import AnyProblem, Solution, Watch, ratio, solve
+from thalweg.solvers.driver import solve
+from thalweg.solvers.goals import AnyProblem
 from thalweg.solvers.planning.kernel_costs import KINK_TOL
 from thalweg.solvers.planning.planner import Route
 from thalweg.solvers.planning.routes import routes_for
+from thalweg.solvers.solution import Solution, Watch, ratio
 
 _FIRST_GUESS = 1e-3  # the relative gap of the least squares from which a steep loss starts
 

@@ -8,8 +8,7 @@ import math
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
-from enum import Enum
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,18 +16,17 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import OutOfTime, until
-from thalweg.losses import IDENTITY_LINK
 from thalweg.objectives import Problem
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.rows import State
 from thalweg.proofs.fenchel_young import Bound
 from thalweg.proofs.kernel import certify_kernel
 from thalweg.proofs.linear import certify
-from thalweg.solvers.certificate import Certificate, in_step, in_turn
+from thalweg.solvers.goals import AnyProblem, Goal, unit_goal, wanted_gap
+from thalweg.solvers.solution import Shortfall, Solution, Watch, ratio
 
 _ROUNDING_ACCURACY = 1e-20  # the relative gap at which coefficients have about ten digits
-_STANDARD_ERRORS = 0.003  # that a refined fit aims for; a third of 1%, since it may reuse an old Hessian
-_SHARE_OF_A_ROW = 0.1  # of a typical row's loss; at a kink the gap is linear in the error, not quadratic
+_TIED = 1e-13  # objectives within this share of each other differ only by rounding
 
 
 class Progress(NamedTuple):
@@ -42,11 +40,8 @@ class Progress(NamedTuple):
     ready: bool = True  # False while the route has a finishing step to come, so that it is not stopped here
 
 
-Goal = Callable[[float], float]  # the gap that is wanted at an objective
-AnyProblem = Problem | KernelProblem
-Run = Callable[
-    [Any, Array, Goal], Iterator[Progress]
-]  # a route, on the kind of problem that it is listed for
+# A route, on the kind of problem that it is listed for.
+Run = Callable[[Any, Array, Goal], Iterator[Progress]]
 
 _routes_taken: ContextVar[list[str]] = ContextVar("routes_taken")
 
@@ -56,129 +51,37 @@ def note_route(name: str) -> None:
     _routes_taken.get([]).append(name)
 
 
-class Shortfall(Enum):
-    TIME = "it reached max_time. Allow more time, or loosen tol"
-    NO_MINIMISER = (
-        "the objective has no minimiser: the features separate some rows perfectly, so the coefficients "
-        "grow without bound. Use alpha > 0"
-    )
-    ROUNDING = (
-        "float64 rounding stopped its progress. Loosen tol, raise alpha, or look for extreme values and "
-        "nearly identical columns"
-    )
-    NO_PROOF = (
-        "for unpenalised coefficients a proof takes an exact solve, and float64 rounding stopped that on so "
-        "many or such nearly identical columns. Use alpha > 0, and penalise every feature"
-    )
-    LIMIT = (
-        "the method reached its limit on steps. Give it iterations or another step size, standardise the "
-        'data, loosen tol, or use solver="auto"'
-    )
-    AS_ASKED = "it took the number of steps that was asked for"  # no cause for a warning
-
-
-@dataclass
-class Watch:
-    """The clock and the observer of a whole fit, which may solve several problems."""
-
-    max_time: float | None = None
-    show: Callable[[float, float], None] | None = None  # takes the relative gap and the tolerance
-    began: float = field(default_factory=time.perf_counter)
-
-    @property
-    def deadline(self) -> float:
-        return math.inf if self.max_time is None else self.began + self.max_time
-
-    @property
-    def expired(self) -> bool:
-        return time.perf_counter() > self.deadline
-
-
-class Solution(NamedTuple):
-    w: Array
-    objective: float
-    gap: float
-    scale: float
-    proven: bool
-    shortfall: Shortfall | None
-    history: list[tuple[float, float, float]]
-    dual: Callable[[], State] = list  # the slopes behind the proof
-    steps: Sequence[int] = ()  # the step behind each row of the history, from a method that counts its own
-    bound: float | None = None  # the theory's guarantee
-    routes: Sequence[str] = ()  # the names of those that ran
-
-    @property
-    def step_count(self) -> int:
-        return self.steps[-1] if self.steps else len(self.history)
-
-    def with_rounding(self, rounding: float, tol: float) -> "Solution":
-        """With more rounding error in its gap, and judged again by `tol`."""
-        gap, shortfall = self.gap + rounding, self.shortfall
-        if shortfall in (None, Shortfall.ROUNDING):
-            shortfall = None if gap <= tol * self.scale else Shortfall.ROUNDING
-        history = [*self.history[:-1], (*self.history[-1][:2], gap)]
-        return self._replace(gap=gap, shortfall=shortfall, history=history)
-
-    def scaled(self, factor: float) -> "Solution":
-        """The solution of `factor` times the problem."""
-        return self._replace(
-            objective=factor * self.objective,
-            gap=factor * self.gap,
-            scale=factor * self.scale,
-            history=[(seconds, factor * value, factor * gap) for seconds, value, gap in self.history],
-        )
-
-
 def _better(old: Bound | None, new: Bound) -> Bound:
-    """The lower of two points. Either's gap bounds its error."""
-    if old is None or new.objective < old.objective or new.gap <= old.gap:
-        if old is not None and old.objective < new.objective - 1e-13 * abs(new.objective):
-            return old._replace(gap=new.gap, repaired=new.repaired)
-        return new if old is None or new.gap <= old.gap else new._replace(gap=old.gap, repaired=old.repaired)
-    return old
+    """The lower point with the smaller gap: what bounds a higher point's error also bounds a lower one's."""
+    if old is None:
+        return new
+    if new.gap <= old.gap:
+        old_is_lower = old.objective < new.objective - _TIED * abs(new.objective)
+        return _with_gap_of(old, new) if old_is_lower else new
+    return _with_gap_of(new, old) if new.objective < old.objective else old
+
+
+def _with_gap_of(lower: Bound, higher: Bound) -> Bound:
+    return lower._replace(gap=higher.gap, repaired=higher.repaired)
 
 
 def _certify(problem: AnyProblem, w: Array, dual: State | None = None) -> Bound:
-    return (
-        certify_kernel(problem, w, dual) if isinstance(problem, KernelProblem) else certify(problem, w, dual)
-    )
-
-
-def _goal(problem: AnyProblem, aim: float, objective: float) -> float:
-    if problem.loss.steep:  # the intercept-only model is so bad that a share of it means nothing
-        return aim * max(objective - problem.baseline.saturated, 0.0)
-    return aim * problem.baseline.scale(objective)
-
-
-def unit_goal(problem: AnyProblem, goal: Goal) -> float:
-    """The relative gap that is wanted."""
-    objective = problem.baseline.saturated + 1.0  # a goal is proportional to the scale, so any will do
-    return goal(objective) / problem.baseline.scale(objective)
-
-
-def refined_gap(problem: Problem, objective: float) -> float:
-    """The gap at which no coefficient is off by a noticeable share of its standard error.
-
-    With n rows and dispersion φ, each is within √(2 gap n / φ) standard errors of the optimum.
-    """
-    loss, excess = problem.loss, problem.baseline.excess_of(objective)
-    if not problem.refine or not (problem.rows.in_memory or loss.smooth):  # that would take many rounds
-        return math.inf
-    if not loss.smooth:
-        return _SHARE_OF_A_ROW * excess / problem.rows.n_samples
-    # Scores such as log rates and log odds have a dispersion of 1, however badly one row is fitted.
-    dispersion = 2 * excess if loss.link == IDENTITY_LINK else min(2 * excess, 1.0)
-    return _STANDARD_ERRORS**2 * dispersion / (2 * problem.rows.n_samples)
+    if isinstance(problem, KernelProblem):
+        return certify_kernel(problem, w, dual)
+    return certify(problem, w, dual)
 
 
 class _Attempt:
-    """If `trusting`, it stops on a route's estimate, without a proof."""
+    """The state of one solve: the latest point, and the best that is proven.
+
+    If `trusting`, it stops on a route's estimate, without a proof.
+    """
 
     def __init__(
         self, problem: AnyProblem, start: Array, tol: float, polish: bool, trusting: bool = False
     ) -> None:
         self.problem, self.start, self.tol, self.trusting = problem, start, tol, trusting
-        self.goal = partial(_goal, problem, min(tol, _ROUNDING_ACCURACY) if polish else tol)
+        self.goal = partial(wanted_gap, problem, min(tol, _ROUNDING_ACCURACY) if polish else tol)
         self.latest = Progress(start, math.inf, math.inf, lambda: None)
         self.certified: Progress | None = None
         self.best: Bound | None = None
@@ -207,7 +110,7 @@ class _Attempt:
             if bound.objective < self.newest.objective:
                 self.latest = Progress(self.start, bound.objective, bound.gap, bound.dual, bound=bound)
 
-    def leap(self) -> None:
+    def try_step_ahead(self) -> None:
         """Try the step that was about to be taken. On a quadratic it may be all the work so far."""
         if self.latest.ahead and self.problem.loss.quadratic:
             self.best = _better(self.best, _certify(self.problem, self.latest.ahead()))
@@ -264,12 +167,12 @@ def solve(
                 record(progress.objective, progress.gap)
             if polish and run.shortfall is Shortfall.ROUNDING and not problem.loss.smooth:
                 # On the way to rounding accuracy, a kink's multipliers may drown in noise.
-                run.goal, run.shortfall = partial(_goal, problem, tol), None
+                run.goal, run.shortfall = partial(wanted_gap, problem, tol), None
                 for progress in run.follow(routes):
                     record(progress.objective, progress.gap)
     except OutOfTime:
         run.shortfall = Shortfall.TIME
-        run.leap()
+        run.try_step_ahead()
         run.retreat()
     finally:
         _routes_taken.reset(token)
@@ -314,26 +217,3 @@ def needs_exact_slopes(problem: AnyProblem) -> bool:
         return False
     regularizer = problem.regularizer
     return bool(regularizer.recession(np.ones((problem.rows.n_features, 2)) * [1, -1]).any())
-
-
-def ratio(gap: float, scale: float) -> float:
-    return float(gap / scale) if 0 < scale < math.inf else 0.0 if gap == 0 else math.inf
-
-
-def certificate(solutions: Sequence[Solution]) -> Certificate:
-    """Subproblems add their objectives, gaps and bounds."""
-    histories, steps = [s.history for s in solutions], [s.steps for s in solutions]
-    bounds = [solution.bound for solution in solutions if solution.bound is not None]
-    objective, gap, scale = (
-        float(sum(getattr(s, name) for s in solutions)) for name in ("objective", "gap", "scale")
-    )
-    return Certificate(
-        objective=objective,
-        gap=gap,
-        relative_gap=ratio(gap, scale),
-        converged=all(solution.shortfall is None for solution in solutions),
-        proven=all(solution.proven for solution in solutions),
-        history=in_step(histories, steps) if all(steps) else in_turn(histories),
-        bound=float(sum(bounds)) if len(bounds) == len(solutions) else None,
-        routes=tuple(dict.fromkeys(name for solution in solutions for name in solution.routes)),
-    )

@@ -5,7 +5,7 @@ from typing import Any
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.parameters import Parameters
 from thalweg.objectives import Problem
-from thalweg.solvers.driver import Solution, Watch
+from thalweg.solvers.solution import Solution, Watch
 
 
 class Method(Parameters):

@@ -18,7 +18,7 @@ from thalweg.kernels.points import Tabulated
 from thalweg.losses.softmax import Softmax
 from thalweg.matrices import strips
 from thalweg.objectives import hessians
-from thalweg.solvers.driver import Shortfall, Watch
+from thalweg.solvers.solution import Shortfall, Watch
 
 LOSSES = {
     "squared": tw.losses.Squared(),

@@ -12,7 +12,7 @@ from thalweg.estimators.base import remember
 from thalweg.estimators.drop_in.base import as_sparse
 from thalweg.estimators.drop_in.least_squares import PenalisedSquares
 from thalweg.estimators.training import Training
-from thalweg.solvers.driver import Solution
+from thalweg.solvers.solution import Solution
 
 
 class ElasticNet(PenalisedSquares):

@@ -22,7 +22,7 @@ from thalweg.estimators.kernel import pairs
 from thalweg.estimators.kernel.base import KernelClassifierBase
 from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets
-from thalweg.solvers.driver import Solution, Watch
+from thalweg.solvers.solution import Solution, Watch
 
 _FOLDS = 5  # as in LIBSVM
 _CERTAIN = 1 / 8  # the temperature at which margins of ±1 leave a doubt of 1e-7

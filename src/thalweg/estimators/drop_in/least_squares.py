@@ -11,15 +11,15 @@ from thalweg.estimators.base import Regressor, Settings, remember
 from thalweg.estimators.drop_in.base import DropIn, per_target
 from thalweg.estimators.drop_in.spectrum import spectrum
 from thalweg.estimators.training import Targets, Training
-from thalweg.solvers.driver import Solution
+from thalweg.solvers.solution import Solution
 
 
-class Squares(DropIn, Regressor):
+class SquaredErrorModel(DropIn, Regressor):
     def _loss(self) -> losses.Loss:
         return losses.Squared()
 
 
-class PenalisedSquares(Squares):
+class PenalisedSquares(SquaredErrorModel):
     """In these, scikit-learn gives a single target a vector `coef_`, even if it came as a column."""
 
     def _keep(self, w: Array) -> None:
@@ -32,7 +32,7 @@ class PenalisedSquares(Squares):
         return np.resize(values, len(np.atleast_2d(self.coef_)))
 
 
-class LinearRegression(Squares):
+class LinearRegression(SquaredErrorModel):
     """scikit-learn's `LinearRegression`, with a `certificate_`.
 
     It minimises Σ s r², and gives the solution of least norm if there are many.

@@ -19,7 +19,7 @@ from thalweg.estimators.drop_in.kernel_names import named_kernel
 from thalweg.estimators.kernel.base import MEMORY, KernelModel
 from thalweg.estimators.training import Targets
 from thalweg.kernels.rows import dense
-from thalweg.solvers.driver import Watch
+from thalweg.solvers.solution import Watch
 
 _NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 _DEFAULT_TOL = 1e-3

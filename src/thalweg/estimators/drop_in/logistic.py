@@ -13,7 +13,7 @@ from thalweg.estimators.base import Settings, remember
 from thalweg.estimators.drop_in.base import DropInClassifier, alpha_for
 from thalweg.estimators.training import Targets, Training
 from thalweg.losses.softmax import Softmax
-from thalweg.solvers.driver import Solution
+from thalweg.solvers.solution import Solution
 
 _FIXED_RATIOS = {"l1": 1.0, "l2": 0.0, None: 0.0}
 

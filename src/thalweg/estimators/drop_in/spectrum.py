@@ -15,17 +15,17 @@ _WIDE_WORK = 1e9  # the same product; on wide data the fit leaves no Gram matrix
 _STRIP_ENTRIES = 2**21
 
 
-class Spectrum(NamedTuple):
+class SingularValues(NamedTuple):
     values: Array  # in decreasing order
     noise: float  # relative to the largest; anything smaller may be 0
 
 
-def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
+def spectrum(rows: Rows, centred: bool) -> SingularValues | None:
     """The singular values of diag(√weights) X, with X centred if asked. None if they would be costly."""
     count, entries = min(rows.n_samples, rows.n_features), rows.n_samples * rows.n_features
     if count * entries <= _SVD_WORK and rows.in_memory:
         values = np.linalg.svd(_strip(rows.local, slice(None), centred), compute_uv=False)
-        return Spectrum(values, EPSILON * max(rows.n_samples, rows.n_features))
+        return SingularValues(values, EPSILON * max(rows.n_samples, rows.n_features))
     if count > _MOST_VALUES or rows.X.product_cost() < 0.01 * entries:  # nearly all zeros: fitted by products
         return None
     if rows.n_samples >= rows.n_features or (not rows.in_memory and rows.n_features <= _MOST_VALUES):
@@ -42,7 +42,7 @@ def spectrum(rows: Rows, centred: bool) -> Spectrum | None:
         squares = sum(strip @ strip.T for strip in strips)
         largest = np.trace(squares)
     values = np.sqrt(np.maximum(factored(np.linalg.eigvalsh, squares)[::-1][:count], 0.0))
-    return Spectrum(values, np.sqrt(8 * EPSILON * largest) / (values[0] or 1.0))
+    return SingularValues(values, np.sqrt(8 * EPSILON * largest) / (values[0] or 1.0))
 
 
 def _strip(rows: LocalRows, columns: slice, centred: bool) -> Array:

@@ -29,7 +29,7 @@ from thalweg.kernels.check import refute, refuted_by
 from thalweg.kernels.features.monomials import Monomials
 from thalweg.kernels.points import Points
 from thalweg.kernels.rows import dense
-from thalweg.solvers.driver import Solution, Watch
+from thalweg.solvers.solution import Solution, Watch
 
 MEMORY = 1e9
 _SYMMETRY_SAMPLE = 12

@@ -30,8 +30,8 @@ from thalweg.objectives.kernel import KernelProblem, KernelWarmStart
 from thalweg.objectives.rows import gather
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.automatic import default_tolerance, kernel_tolerance, solve_kernel
-from thalweg.solvers.driver import Solution
 from thalweg.solvers.kernel.small_pairs import solve_small_pairs
+from thalweg.solvers.solution import Solution
 
 _COSTLY_KERNEL = 150.0  # nanoseconds for an entry, above which a table pays even if only a part is needed
 

@@ -19,7 +19,7 @@ from thalweg.objectives import Problem
 from thalweg.proofs.features import Basis, Lengths, expansion_rounding
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.automatic import kernel_tolerance, worth_polishing
-from thalweg.solvers.driver import Solution
+from thalweg.solvers.solution import Solution
 
 _EVEN_SHARE = 0.25  # of the centres, dealt out equally among the classes
 _ROUNDS = 4  # of drawing centres; within one, they may crowd into the same gap

@@ -10,8 +10,8 @@ from thalweg._runtime.arrays import Array
 from thalweg.estimators.training import Targets
 from thalweg.kernels.points import Points
 from thalweg.objectives.kernel import KernelFit
-from thalweg.solvers.driver import Shortfall, Solution, Watch
 from thalweg.solvers.planning.routes import shortcuts_for
+from thalweg.solvers.solution import Shortfall, Solution, Watch
 
 SURE_GAP = 1e-7  # the allowance for rounding seldom keeps a proof from this
 _SMALL = 300  # rows up to which finishing to rounding is not noticed

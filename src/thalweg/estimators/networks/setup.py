@@ -17,9 +17,8 @@ from thalweg.solvers.networks.training import TrainingPlan, TrainingRun, train
 
 _PENALTY = 0.2  # over the number of rows, in the network's own units
 _MOST_PENALTY = 1e-3  # more would keep a handful of rows from being learnt
-_HIDDEN_SCALE = (
-    0.5  # hidden layers start at this share of the size that keeps a signal, for a smooth first model
-)
+# Hidden layers start at this share of the size that keeps a signal, for a smooth first model.
+_HIDDEN_SCALE = 0.5
 _OUTPUT_SCALE = 0.1  # the output layer starts this much smaller, and so near the best constant
 _STEEP_RATE = 0.03  # of the usual steps, for a steep loss that starts near its minimum
 _ENOUGH_ROWS = 200  # a share of fewer would be too small to judge by, and missed in training

@@ -9,7 +9,7 @@ import scipy.sparse
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import each, fold
 from thalweg.estimators.training import Targets, check_values
-from thalweg.matrices import Dense, Matrix, as_matrix, dense_matrix, large_offsets
+from thalweg.matrices import Dense, Matrix, as_matrix, column_shifts, dense_matrix
 from thalweg.objectives.network import Layer, tiles
 
 _SPARSE_DENSITY = 0.1  # above this, float32 BLAS beats sparse products
@@ -67,8 +67,8 @@ def standard_columns(X: Any, shares: Array, alpha: float, names: Array | None) -
     """
     matrix = _stored(X)
     weighted = matrix if shares.all() else matrix.rows(np.flatnonzero(shares))
-    offsets = large_offsets(weighted)
-    means, squares = _moments(matrix.shifted(offsets) if offsets.any() else matrix, shares)
+    shifts = column_shifts(weighted)
+    means, squares = _moments(matrix.shifted(shifts) if shifts.any() else matrix, shares)
     check_values(matrix, squares, names)
     variances = squares - means**2
     varies = variances > _CONSTANT * squares
@@ -82,7 +82,7 @@ def standard_columns(X: Any, shares: Array, alpha: float, names: Array | None) -
     scales = np.where(
         varies, np.sqrt(variances / np.maximum(filled, shares[shares > 0].min()) + alpha), np.inf
     )
-    centres = offsets + means
+    centres = shifts + means
     if matrix.is_sparse:
         centres *= filled > 0.5  # centring these at most doubles their entries
         rows = matrix.shifted(centres).as_sparse().to_scipy() if centres.any() else rows

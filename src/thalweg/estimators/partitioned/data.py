@@ -19,7 +19,7 @@ from thalweg.estimators.partitioned import tasks
 from thalweg.estimators.partitioned.moments import two_rows_with
 from thalweg.estimators.training import Targets, Training
 from thalweg.matrices import Dense
-from thalweg.matrices.storage import OFFSET
+from thalweg.matrices.storage import FAR_FROM_ZERO
 from thalweg.objectives import LocalRows, Rows
 from thalweg.partitions import (
     Derived,
@@ -82,7 +82,7 @@ class _PartitionedTraining(Training):
         self.targets = targets._replace(weights=targets.weights / self.total_weight)
         shift = np.zeros(0)
         if fit_intercept and (columns := data.columns):
-            shift = np.where(OFFSET * columns.std < np.abs(columns.mean), columns.mean, 0.0)
+            shift = np.where(FAR_FROM_ZERO * columns.std < np.abs(columns.mean), columns.mean, 0.0)
         ready: Any = Derived(tasks.trimmed, data.weighted(self.targets.weights), shift)
         if data.workers.has_room and data.columns and (shift.any() or not data.all_weighted):
             ready = data.workers.keep(ready)  # or every round would copy the rows

@@ -22,7 +22,7 @@ from thalweg.kernels.features.nystrom import Nystrom, NystromBasis
 from thalweg.matrices import Dense
 from thalweg.partitions import Derived, Outline, PerPartition
 from thalweg.proofs.features import Lengths
-from thalweg.solvers.driver import Watch
+from thalweg.solvers.solution import Watch
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.perceptrons.linear import PerceptronBase
 from thalweg.estimators.training import Targets
 from thalweg.matrices import as_matrix
-from thalweg.solvers.driver import Watch
 from thalweg.solvers.perceptrons.epochs import NotFinite, UpdateSums, over_features, result
 from thalweg.solvers.perceptrons.gram import GramPerceptron
+from thalweg.solvers.solution import Watch
 
 
 class KernelPerceptron(PerceptronBase, KernelClassifierBase):

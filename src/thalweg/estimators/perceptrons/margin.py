@@ -26,7 +26,7 @@ from thalweg.kernels.features.low_rank import LowRank
 from thalweg.kernels.points import Points
 from thalweg.matrices import as_matrix
 from thalweg.regularizers import Regularizer
-from thalweg.solvers.driver import Watch
+from thalweg.solvers.solution import Watch
 
 FEW = 1500  # contrasts up to which an active-set solve takes about a second, however thin the margin is
 _TOL = 1e-5  # of a soft margin's fit

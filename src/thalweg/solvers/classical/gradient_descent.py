@@ -19,9 +19,10 @@ from thalweg.solvers.classical import textbook
 from thalweg.solvers.classical.accelerated import accelerate
 from thalweg.solvers.classical.iterates import Output, projected_steps
 from thalweg.solvers.classical.steps import Step, check_step, theory
-from thalweg.solvers.driver import Solution, Watch, needs_exact_slopes
+from thalweg.solvers.driver import needs_exact_slopes
 from thalweg.solvers.method import Method
 from thalweg.solvers.newton.multipliers import LEAST_SMOOTHING
+from thalweg.solvers.solution import Solution, Watch
 from thalweg.solvers.stochastic.plain import STEPS, Iterates
 
 MOST_STEPS, _FEWEST_STEPS = 100_000, 1000  # the limit without `iterations`, on small and on large data
@@ -57,9 +58,12 @@ class _Plain:
         """One pass serves both the history and the next step."""
         if self.known[0] is not w:
             problem, regularizer = self.problem, self.problem.regularizer
-            value, pull, level = problem.rows.total(_value_and_subgradient, loss=problem.loss, w=w)
+            value, products, level = problem.rows.total(_value_and_subgradient, loss=problem.loss, w=w)
             gradient = np.empty_like(w)
-            gradient[:-1], gradient[-1] = pull + regularizer.gradient(w[:-1]), level * problem.fit_intercept
+            gradient[:-1], gradient[-1] = (
+                products + regularizer.gradient(w[:-1]),
+                level * problem.fit_intercept,
+            )
             self.known = w, float(value + regularizer.value(w[:-1])), gradient
         return self.known
 
@@ -106,8 +110,8 @@ class _Automatic:
 
     def _kinked(self, w: Array) -> Iterator[Array]:
         """Ever narrower envelopes of the loss, each shifted by the slopes that the last one ended with."""
-        problem, reach = self.problem, self.problem.baseline.inverse_curvature
-        smoothing, length, size = reach, float(_FIRST_ROUND), 1.0
+        problem, inverse_curvature = self.problem, self.problem.baseline.inverse_curvature
+        smoothing, length, size = inverse_curvature, float(_FIRST_ROUND), 1.0
         while True:
             dual_shift = self.slopes and [smoothing * slopes for slopes in self.slopes]
             landscape = Preconditioned(problem, Envelope(problem.loss, smoothing), self.curvature, dual_shift)
@@ -117,7 +121,10 @@ class _Automatic:
                 point, size = next(steps, (point, size))
                 yield (w := point.w.copy())  # a new array, since the next envelope may move it again
             self.slopes = [local.slopes for local in point.state]
-            smoothing, length = max(smoothing / _LONGER, LEAST_SMOOTHING * reach), length * _LONGER
+            smoothing, length = (
+                max(smoothing / _LONGER, LEAST_SMOOTHING * inverse_curvature),
+                length * _LONGER,
+            )
 
 
 class GradientDescent(Method):

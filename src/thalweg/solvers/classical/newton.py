@@ -3,9 +3,9 @@
 from thalweg._runtime.arrays import Array
 from thalweg.objectives import Problem
 from thalweg.solvers.automatic import solve_automatically
-from thalweg.solvers.driver import Solution, Watch
 from thalweg.solvers.method import Method
 from thalweg.solvers.planning.routes import newton_routes
+from thalweg.solvers.solution import Solution, Watch
 
 
 class Newton(Method):

@@ -138,8 +138,8 @@ def _steepest(block: Block, loss: Loss, extent: Extent | None) -> tuple[None, tu
     ends = (math.sqrt(2),) * 2 if loss.coupled else loss.slope_range(block.y)  # ‖p − y‖ ≤ √2
     if extent and not all(np.isfinite(end).all() for end in ends):
         # A convex loss is steepest at the ends of the scores' range.
-        middle, reach = block.scores(np.append(extent.centre, 0.0)[:, None]), extent.radius * lengths
-        ends = loss.slope(block.y, middle - reach), loss.slope(block.y, middle + reach)
+        middle, spread = block.scores(np.append(extent.centre, 0.0)[:, None]), extent.radius * lengths
+        ends = loss.slope(block.y, middle - spread), loss.slope(block.y, middle + spread)
     return None, ([float(to_host((np.maximum(np.abs(ends[0]), np.abs(ends[1])) * lengths).max()))],)
 
 

@@ -19,7 +19,8 @@ from thalweg.proofs.linear import certify
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.automatic import default_tolerance, solve_automatically
 from thalweg.solvers.classical.steps import Diverged, Extent, Step, steepest_row
-from thalweg.solvers.driver import Shortfall, Solution, Watch, needs_exact_slopes, ratio
+from thalweg.solvers.driver import needs_exact_slopes
+from thalweg.solvers.solution import Shortfall, Solution, Watch, ratio
 
 _THINNING = 500  # the history skips one more step for every so many taken: 4,500 rows for a million
 PROOF_GROWTH = 1.05  # a proof costs several steps, so a run may overshoot `tol` by this factor instead

@@ -16,7 +16,8 @@ from thalweg.objectives.squares import Squares
 from thalweg.proofs.gram import certify_squares
 from thalweg.proofs.linear import certify
 from thalweg.regularizers import Regularizer
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.driver import Progress
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.proximal.active_set import ActiveSet
 from thalweg.solvers.proximal.models import EXACT_ROUNDS
 

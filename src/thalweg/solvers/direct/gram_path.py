@@ -109,7 +109,7 @@ def _sparse_path(squares: Squares, l1: Array, l2: Array, last: Array, path: Arra
             done += right
 
 
-class Points(NamedTuple):
+class PathSolutions(NamedTuple):
     w: Array  # (features + 1, points, outputs), in the user's coordinates
     objectives: Array
     gaps: Array
@@ -118,7 +118,7 @@ class Points(NamedTuple):
 
 def gram_path(
     problem: Problem, squares: Squares, regularizers: Sequence[Regularizer], start: Array, tol: float
-) -> Points:
+) -> PathSolutions:
     """`squares` may sum only some of the problem's rows."""
     l1, l2 = np.array([(regularizer.l1, regularizer.l2) for regularizer in regularizers]).T
     w = np.zeros((len(start), len(l1), start.shape[1]))
@@ -130,4 +130,4 @@ def gram_path(
     w = problem.origin.outward(w)
     objectives, gaps = certify_path(squares, problem.origin.inward(w), l1, l2)
     # Without a penalty, only the routes for least squares give the solution of least norm.
-    return Points(w, objectives, gaps, (gaps < tol * objectives) & (l1 + l2 > 0))
+    return PathSolutions(w, objectives, gaps, (gaps < tol * objectives) & (l1 + l2 > 0))

@@ -15,7 +15,8 @@ from thalweg._runtime.threads import checkpoint
 from thalweg.linalg.factors import small_cholesky
 from thalweg.losses.pieces import pieces_of
 from thalweg.objectives import Problem
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.driver import Progress
+from thalweg.solvers.goals import Goal
 
 _FEW_ROWS, _FEW_ENTRIES = 3000, 1e5
 _MOST_WORK, _MOST_WORK_WITH_L2 = 4e10, 1e9  # products in one Hessian; an L2 term helps the other routes
@@ -24,7 +25,7 @@ _SPARE_COLUMNS = 300  # beyond the rows; with more, a working set is smaller
 _MOST_STEPS = 50
 _TO_THE_EDGE = 0.995  # of the way that a step may go
 _NEAR, _NEAREST = 1e-5, 1e-13  # relative gaps between which faces are tried
-_STIFF = 1e7  # how much more firmly a face's equations are at_kink than the loss holds a score
+_STIFF = 1e7  # how much more firmly a face's equations are held than the loss holds a score
 _REFINEMENTS = 4
 _SLIGHT = 1e-10  # relative; an error in the optimality conditions that is put down to rounding
 

@@ -16,7 +16,8 @@ from thalweg.objectives.hessians import hessian_root, is_small
 from thalweg.objectives.smooth import Point, Smooth
 from thalweg.objectives.squares import Squares
 from thalweg.proofs.gram import certify_squares
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.driver import Progress
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.newton.descent import smooth_descent
 from thalweg.solvers.newton.truncated import TruncatedModel
 

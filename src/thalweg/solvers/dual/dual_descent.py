@@ -18,8 +18,9 @@ from thalweg._runtime.threads import checkpoint, spans
 from thalweg.matrices import Dense, Matrix
 from thalweg.objectives import LocalRows, Problem
 from thalweg.objectives.rows import float32_matrix, gather
-from thalweg.solvers.driver import Goal, Progress, unit_goal
+from thalweg.solvers.driver import Progress
 from thalweg.solvers.dual.pace import too_slow
+from thalweg.solvers.goals import Goal, unit_goal
 
 _COUPLING = 0.03  # of the mean ‖x‖²: enough to move the intercept, too little to slow the rows
 _QUORUM = 0.2  # share of the rows without which a sweep leaves the multiplier alone

@@ -15,8 +15,9 @@ from thalweg._runtime.arrays import TINY, Array, to_host
 from thalweg.linalg.factors import cholesky
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block, gather
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.driver import Progress
 from thalweg.solvers.dual.pace import too_slow
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.newton.truncated import UNPROVEN_MARGIN
 
 Operator = Callable[[Array], Array]

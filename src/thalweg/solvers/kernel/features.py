@@ -19,7 +19,8 @@ from thalweg.objectives.kernel import KernelProblem, Scores
 from thalweg.objectives.rows import State, gather
 from thalweg.proofs.fenchel_young import Bound
 from thalweg.regularizers import Regularizer
-from thalweg.solvers.driver import Goal, Progress, approach
+from thalweg.solvers.driver import Progress, approach
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.kernel.proof import proven
 from thalweg.solvers.planning.planner import Route
 

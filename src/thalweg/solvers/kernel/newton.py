@@ -17,7 +17,8 @@ from thalweg.losses.envelope import Envelope
 from thalweg.objectives.kernel import KernelProblem
 from thalweg.objectives.smooth import Local, Trial
 from thalweg.proofs.fenchel_young import row_gaps
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.driver import Progress
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.kernel.equations import Change, Equations
 from thalweg.solvers.kernel.preconditioners import RowCurvature
 from thalweg.solvers.kernel.proof import proven
@@ -28,7 +29,7 @@ _STEPS = 7  # in a typical fit
 _DEPTH = 20.0  # the logarithm of what they must shrink residuals by, all together
 _FORCING = 0.03  # the share of its gain that a step may leave unsolved
 _LEAST_FORCING = 1e-4  # near the end, where Newton's method squares the error
-_FLATNESS = 0.1  # the share of the first slope that the line search may leave
+_WOLFE_C2 = 0.1  # the share of the first slope that the line search may leave
 _FEW_CURVED = 0.6  # of the rows: then the equations are set up for these alone
 _MOST_PROOFS = 5
 _FIRST_STIFFNESS = 10.0  # C k(x, x) over the smoothing; rows find their pieces sooner if it grows by rounds
@@ -135,7 +136,7 @@ class _KernelIterate:
 
     def descend(self, goal: Goal) -> Iterator[float]:
         """Each step's predicted fall, once it is taken. Unlike the linear loop, it solves nothing ahead."""
-        descent = Descent(_FLATNESS)
+        descent = Descent(_WOLFE_C2)
         while math.isfinite(self.value) and not descent.exhausted:
             if (decrement := self._step(descent, goal(self.value))) is not None:
                 yield decrement

@@ -10,7 +10,8 @@ from scipy.sparse.linalg import LinearOperator, minres
 from thalweg._runtime.arrays import Array
 from thalweg.linalg.panel_cholesky import Indefinite
 from thalweg.objectives.kernel import KernelProblem, Scores
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.driver import Progress
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.kernel.equations import Equations
 from thalweg.solvers.kernel.gram import PanelGram
 from thalweg.solvers.kernel.preconditioners import RowCurvature

@@ -15,7 +15,8 @@ from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.threads import checkpoint
 from thalweg.kernels.points import Points
 from thalweg.objectives.kernel import KernelProblem, QuadraticDual, Scores
-from thalweg.solvers.driver import Goal, Progress, unit_goal
+from thalweg.solvers.driver import Progress
+from thalweg.solvers.goals import Goal, unit_goal
 from thalweg.solvers.kernel.block import loops, solve_block
 from thalweg.solvers.kernel.cache import KernelCache
 from thalweg.solvers.kernel.proof import proven

@@ -12,7 +12,7 @@ import scipy.sparse
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import OutOfTime, each, spans, until
 from thalweg.objectives.network import Network
-from thalweg.solvers.driver import Watch
+from thalweg.solvers.solution import Watch
 
 _BATCH = 256  # rows; from about here on, BLAS runs at full speed and Python's share of a step is small
 _PART_ROWS = 128  # the fewest that a thread is given

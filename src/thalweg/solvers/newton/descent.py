@@ -12,21 +12,22 @@ from thalweg.objectives import Problem
 from thalweg.objectives.fused import fused
 from thalweg.objectives.rows import State
 from thalweg.objectives.smooth import Point, Smooth, Trial
-from thalweg.solvers.driver import Goal, Progress, refined_gap
+from thalweg.solvers.driver import Progress
+from thalweg.solvers.goals import Goal, refined_gap
 
 VALUE_NOISE = 1e-14  # relative error of a computed objective
 _MOST_TRIALS = 50
-_PIECEWISE_FLATNESS = 0.03  # the more exact the search, the sooner each row finds its piece
-_DISTANT_FLATNESS = 0.5  # there another trial costs as much as another Newton step
+_PIECEWISE_WOLFE_C2 = 0.03  # the more exact the search, the sooner each row finds its piece
+_PARTITIONED_WOLFE_C2 = 0.5  # on Dask another trial costs as much as another Newton step
 _MOST_STEPS = 1000  # far beyond any convergent run
 _PATIENCE = 4  # steps without visible progress before descent gives up
 
 
-class Model(Protocol):
+class CurvatureModel(Protocol):
     """A way to turn gradients into directions."""
 
     exact: bool  # whether a direction solves its model to rounding
-    flatness: float  # the share of the first slope that the line search may leave
+    wolfe_c2: float  # Wolfe's c₂: the share of the first slope that the line search may leave
 
     def direction(self, objective: Smooth, point: Point) -> Array: ...
 
@@ -51,7 +52,7 @@ def line_search(
     trial_at: Callable[[float], Trial],
     value: float,
     slope: float,
-    flatness: float,
+    wolfe_c2: float,
     longest: float,
     weak: bool = False,
 ) -> Trial | None:
@@ -67,7 +68,7 @@ def line_search(
         # A fall far short of the promised one means a step deep into a flat zone, with needlessly large w.
         falls = trial.value <= value + 1e-4 * step * slope + noise
         left = -trial.slope if weak else abs(trial.slope)
-        if falls and (left <= flatness * -slope or -slope <= noise):
+        if falls and (left <= wolfe_c2 * -slope or -slope <= noise):
             return trial
         if falls and trial.slope < 0:
             low, best = step, trial
@@ -91,8 +92,8 @@ def line_search(
 class Descent:
     """The steps of a line-search method along its directions, and the rules that end them."""
 
-    def __init__(self, flatness: float, longest: float = math.inf) -> None:
-        self.flatness, self.longest = flatness, longest
+    def __init__(self, wolfe_c2: float, longest: float = math.inf) -> None:
+        self.wolfe_c2, self.longest = wolfe_c2, longest
         self.steps, self.idle, self.lowest_decrement = 0, 0, math.inf
 
     @property
@@ -107,7 +108,7 @@ class Descent:
 
     def advance(self, trial_at: Callable[[float], Trial], value: float, slope: float) -> Trial | None:
         """The next point on a line that `falls`, unless the search finds none."""
-        if (trial := line_search(trial_at, value, -abs(slope), self.flatness, self.longest)) is None:
+        if (trial := line_search(trial_at, value, -abs(slope), self.wolfe_c2, self.longest)) is None:
             return None
         decrement, visible = abs(slope) / 2, value - trial.value > 10 * VALUE_NOISE * abs(value)
         self.idle = 0 if visible or decrement < 0.5 * self.lowest_decrement else self.idle + 1
@@ -115,11 +116,11 @@ class Descent:
         return trial
 
 
-def descend(objective: Smooth, point: Point, model: Model) -> Iterator[Step]:
+def descend(objective: Smooth, point: Point, model: CurvatureModel) -> Iterator[Step]:
     """Report each point before leaving it. Ends when rounding hides all progress."""
     longest = math.inf if objective.regularizer.smooth else 1.0  # further lie bounds and kinks
-    flatness = _DISTANT_FLATNESS if model.exact and not objective.rows.in_memory else model.flatness
-    descent = Descent(_PIECEWISE_FLATNESS if objective.loss.is_piecewise else flatness, longest)
+    wolfe_c2 = _PARTITIONED_WOLFE_C2 if model.exact and not objective.rows.in_memory else model.wolfe_c2
+    descent = Descent(_PIECEWISE_WOLFE_C2 if objective.loss.is_piecewise else wolfe_c2, longest)
     while math.isfinite(point.value) and math.isfinite(point.gradient.sum()):
         direction = model.direction(objective, point)
         slope = objective.first_slope(point, direction)
@@ -135,7 +136,7 @@ def descend(objective: Smooth, point: Point, model: Model) -> Iterator[Step]:
 
 
 def smooth_descent(
-    problem: Problem, w: Array, goal: Goal, new_model: Callable[[Goal], Model]
+    problem: Problem, w: Array, goal: Goal, new_model: Callable[[Goal], CurvatureModel]
 ) -> Iterator[Progress]:
     """The route for a smooth loss."""
     model = new_model(goal)

@@ -1,6 +1,6 @@
 """Newton's method with the exact Hessian H: the direction is −H⁻¹g, from a Cholesky or QR factor.
 
-Its steps do not depend on the columns' scales or offsets. Half of gᵀH⁻¹g, the decrement, estimates the gap.
+Its steps do not depend on the columns' scales or means. Half of gᵀH⁻¹g, the decrement, estimates the gap.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from thalweg.linalg.factors import JITTER, Factor, cholesky
 from thalweg.objectives.hessians import hessian, hessian_root
 from thalweg.objectives.rows import State
 from thalweg.objectives.smooth import Point, Smooth
-from thalweg.solvers.driver import Goal
+from thalweg.solvers.goals import Goal
 
 _STILL_GOOD = 1e-3  # an old Hessian serves while each step cuts the decrement to this share
 _MOST_DAMPED_STEPS = 20  # full steps whose length the added diagonal set; more show that QR is needed
@@ -38,7 +38,7 @@ class ExactModel:
     `basis` is the point at which that factor was made.
     """
 
-    exact, flatness = True, 0.1
+    exact, wolfe_c2 = True, 0.1
 
     def __init__(self, goal: Goal, factorise: Callable[[Smooth, Point], Solver] = by_cholesky) -> None:
         self.goal, self.factorise = goal, factorise

@@ -16,7 +16,8 @@ from thalweg.objectives import Problem
 from thalweg.objectives.preconditioners import sample_cost, sampled
 from thalweg.objectives.rows import Rows, State
 from thalweg.objectives.smooth import Point, Smooth
-from thalweg.solvers.driver import Goal, Progress, unit_goal
+from thalweg.solvers.driver import Progress
+from thalweg.solvers.goals import Goal, unit_goal
 from thalweg.solvers.newton.descent import smooth_descent
 
 _PAIRS = 20
@@ -52,7 +53,7 @@ def two_loops(
 
 
 class QuasiNewtonModel:
-    exact, flatness = False, 0.3
+    exact, wolfe_c2 = False, 0.3
 
     def __init__(self, goal: Goal, most_steps: float = _MOST_STEPS) -> None:
         self.patience, self.most_steps = _OVERSHOOT, min(most_steps, _MOST_STEPS)
@@ -69,7 +70,7 @@ class QuasiNewtonModel:
             self.preconditioner = sampled(objective, point, sample_size(objective.rows), seed=self.steps)
             self.pairs.clear()
         if objective.loss.quadratic and objective.rows.X.in_strips:
-            self.flatness = 1e-3  # exact steps cost no more there, and make this conjugate gradients
+            self.wolfe_c2 = 1e-3  # exact steps cost no more there, and make this conjugate gradients
         self.last, self.steps = point, self.steps + 1
         return two_loops(self.pairs, self.preconditioner.solve, -point.gradient)
 

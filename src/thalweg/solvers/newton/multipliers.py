@@ -20,8 +20,9 @@ from thalweg.objectives.fused import fused
 from thalweg.objectives.rows import Block, State
 from thalweg.objectives.smooth import Local, Point, ProximalTerm, Smooth
 from thalweg.proofs.fenchel_young import row_gaps
-from thalweg.solvers.driver import Goal, Progress, refined_gap
-from thalweg.solvers.newton.descent import Model, Step, descend
+from thalweg.solvers.driver import Progress
+from thalweg.solvers.goals import Goal, refined_gap
+from thalweg.solvers.newton.descent import CurvatureModel, Step, descend
 
 FIRST_SMOOTHING = 1.01  # of the typical distance to a kink; at 1 a hinge would start with no curvature
 LEAST_SMOOTHING = 1e-8  # below this, rounding in the scores swamps the slopes
@@ -131,7 +132,7 @@ def _proximal_value(objective: Smooth, point: Point) -> float:
 class _LinearRounds:
     """The rounds of a linear model. Its multipliers are the slopes of the problem's warm start."""
 
-    def __init__(self, problem: Problem, w: Array, model: Model) -> None:
+    def __init__(self, problem: Problem, w: Array, model: CurvatureModel) -> None:
         self.problem, self.w, self.model, self.exact = problem, w, model, model.exact
 
     def spent(self, gap: float, wanted: float) -> bool:
@@ -185,7 +186,7 @@ def _first_settings(problem: Problem, w: Array) -> RoundSettings:
 
 
 def method_of_multipliers(
-    problem: Problem, w: Array, goal: Goal, new_model: Callable[[Goal], Model]
+    problem: Problem, w: Array, goal: Goal, new_model: Callable[[Goal], CurvatureModel]
 ) -> Iterator[Progress]:
     """The route for a linear model whose loss has a kink."""
     rounds = _LinearRounds(problem, w, new_model(goal))

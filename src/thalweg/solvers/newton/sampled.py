@@ -12,7 +12,8 @@ from thalweg.objectives import Problem
 from thalweg.objectives.preconditioners import Preconditioner, sample_cost, sampled
 from thalweg.objectives.rows import LocalRows, State, gather
 from thalweg.objectives.smooth import Local, Point, Smooth
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.driver import Progress
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.newton.descent import smooth_descent
 from thalweg.solvers.newton.lbfgs import QuasiNewtonModel
 from thalweg.solvers.newton.multipliers import method_of_multipliers
@@ -52,7 +53,7 @@ def _through_rows(objective: Smooth, point: Point) -> Preconditioner:
 class SampledModel:
     """The sampled Hessian is built anew once the products since the last one have cost as much as it did."""
 
-    exact, flatness = False, 0.1
+    exact, wolfe_c2 = False, 0.1
 
     def __init__(self, goal: Goal) -> None:
         self.preconditioner: Preconditioner | None = None

@@ -11,7 +11,7 @@ from thalweg.objectives.preconditioners import Diagonal, diagonal
 from thalweg.objectives.rows import Block, State
 from thalweg.objectives.smooth import Local, Point, Smooth
 from thalweg.proofs.fenchel_young import SUM_ERROR
-from thalweg.solvers.driver import Goal
+from thalweg.solvers.goals import Goal
 
 _FORCING = 0.1  # stop when another product adds less than this share of the mean gain per product
 UNPROVEN_MARGIN = 1e-3  # a truncated solve understates the error, so an estimate must beat the goal by this
@@ -42,7 +42,7 @@ def _provable(objective: Smooth, point: Point, wanted: float) -> Callable[[Array
 class TruncatedModel:
     """Gives up after `budget` products. Unless `scaled`, its steps stay in the span of the rows."""
 
-    exact, flatness = False, 0.1
+    exact, wolfe_c2 = False, 0.1
 
     def __init__(self, goal: Goal, budget: float, scaled: bool = True) -> None:
         self.goal, self.budget, self.scaled = goal, budget, scaled

@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from thalweg._runtime.arrays import Array
-from thalweg.solvers.driver import Goal, Progress, note_route
+from thalweg.solvers.driver import Progress, note_route
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.planning.traits import Trait
 
 MOST_PRODUCTS = 50_000  # the largest budget, so that no fit hangs

@@ -17,14 +17,15 @@ from thalweg.solvers.direct.from_gram import from_gram
 from thalweg.solvers.direct.gram_path import gram_path
 from thalweg.solvers.direct.interior import interior_point
 from thalweg.solvers.direct.least_squares import by_normal_equations, by_orthogonal_factors, by_products
-from thalweg.solvers.driver import AnyProblem, Goal, Progress
+from thalweg.solvers.driver import Progress
 from thalweg.solvers.dual.dual_descent import dual_descent
 from thalweg.solvers.dual.dual_residuals import dual_residuals
+from thalweg.solvers.goals import AnyProblem, Goal
 from thalweg.solvers.kernel import newton as kernel_newton
 from thalweg.solvers.kernel.features import on_factor, on_features
 from thalweg.solvers.kernel.ridge import ridge
 from thalweg.solvers.kernel.smo import smo
-from thalweg.solvers.newton.descent import Model, smooth_descent
+from thalweg.solvers.newton.descent import CurvatureModel, smooth_descent
 from thalweg.solvers.newton.exact import ExactModel, by_qr
 from thalweg.solvers.newton.lbfgs import quasi_newton
 from thalweg.solvers.newton.multipliers import method_of_multipliers
@@ -87,7 +88,7 @@ def _on_all_columns(problem: Problem) -> list[Route]:
     return _plan(_SOLVING, problem)
 
 
-def _newton(model: Callable[..., Model], **options: object) -> Callable[..., Iterator[Progress]]:
+def _newton(model: Callable[..., CurvatureModel], **options: object) -> Callable[..., Iterator[Progress]]:
     """Descent with this model of the curvature."""
 
     def run(problem: Problem, w: Array, goal: Goal, **budget: float) -> Iterator[Progress]:

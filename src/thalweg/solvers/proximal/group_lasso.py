@@ -14,7 +14,8 @@ from thalweg.proofs.gram import certify_squares
 from thalweg.proofs.linear import certify
 from thalweg.regularizers import Regularizer
 from thalweg.regularizers.groups import Groups
-from thalweg.solvers.driver import Goal, Progress
+from thalweg.solvers.driver import Progress
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.proximal.block_descent import BlockDescent
 from thalweg.solvers.proximal.block_hessians import BlockHessian, DenseRoot, Formed, SparseRoot
 from thalweg.solvers.proximal.models import ExactProximalModel

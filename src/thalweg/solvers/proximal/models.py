@@ -11,7 +11,7 @@ from thalweg.linalg.submatrices import Submatrices
 from thalweg.objectives.hessians import hessian, hessian_root
 from thalweg.objectives.preconditioners import diagonal
 from thalweg.objectives.smooth import Point, Smooth
-from thalweg.solvers.driver import Goal
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.newton.exact import ExactModel
 from thalweg.solvers.newton.truncated import TruncatedModel
 from thalweg.solvers.proximal import coordinate_descent

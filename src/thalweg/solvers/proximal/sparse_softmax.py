@@ -13,7 +13,7 @@ from thalweg.linalg.submatrices import Submatrices
 from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block
 from thalweg.objectives.smooth import Local, Point, Smooth
-from thalweg.solvers.driver import Goal
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.newton.exact import ExactModel
 from thalweg.solvers.proximal.active_set import ActiveSet
 from thalweg.solvers.proximal.models import EXACT_ROUNDS, NEAR

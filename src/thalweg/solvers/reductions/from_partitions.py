@@ -17,7 +17,8 @@ from thalweg.objectives import LocalRows, Problem, Rows
 from thalweg.objectives.hessians import coupled_outputs, hessian
 from thalweg.objectives.smooth import Smooth
 from thalweg.regularizers import Regularizer
-from thalweg.solvers.driver import Goal, Progress, Run
+from thalweg.solvers.driver import Progress, Run
+from thalweg.solvers.goals import Goal
 from thalweg.solvers.newton.descent import descend
 from thalweg.solvers.newton.exact import ExactModel
 from thalweg.solvers.reductions.from_sample import if_it_gains

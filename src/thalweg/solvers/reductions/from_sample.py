@@ -10,7 +10,8 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.objectives import Problem
-from thalweg.solvers.driver import Goal, Progress, Run, approach
+from thalweg.solvers.driver import Progress, Run, approach
+from thalweg.solvers.goals import Goal
 
 _STRIDE = 12  # rows for each one in the sample
 _ROWS_PER_PARAMETER = 40  # in the sample

@@ -11,7 +11,8 @@ import numpy as np
 from thalweg._runtime.arrays import Array
 from thalweg.matrices.span import Span
 from thalweg.objectives import LocalRows, Problem
-from thalweg.solvers.driver import Goal, Progress, Run
+from thalweg.solvers.driver import Progress, Run
+from thalweg.solvers.goals import Goal
 
 
 def _span(rows: LocalRows, centred: bool, stable: bool) -> Span:

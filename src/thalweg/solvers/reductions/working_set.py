@@ -15,7 +15,8 @@ from thalweg.objectives import Problem
 from thalweg.objectives.rows import Block, State
 from thalweg.regularizers import Regularizer
 from thalweg.regularizers.constraints import soft_threshold
-from thalweg.solvers.driver import Goal, Progress, Run, approach
+from thalweg.solvers.driver import Progress, Run, approach
+from thalweg.solvers.goals import Goal
 
 _FEWEST = 200
 _LARGEST_SHARE = 0.6  # of all columns; beyond it a working set saves nothing

@@ -9,8 +9,8 @@ from thalweg.objectives import Problem
 from thalweg.objectives.hessians import is_small
 from thalweg.solvers.classical.steps import Step, check_count, check_step, theory
 from thalweg.solvers.classical.textbook import first_point, run
-from thalweg.solvers.driver import Solution, Watch
 from thalweg.solvers.method import Method
+from thalweg.solvers.solution import Solution, Watch
 from thalweg.solvers.stochastic.adaptive import AdaptiveSGD
 from thalweg.solvers.stochastic.plain import Iterates
 

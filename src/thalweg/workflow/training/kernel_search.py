@@ -60,7 +60,7 @@ _CENTERS = 1000  # in the search, where the model has centres
 _NANOSECONDS = 4e9  # of one core, for the Gram matrix of a stage
 
 
-class _Grid:
+class _GridErrors:
     """The held-out error at each point of the grid, measured on subsamples of the splits when asked for."""
 
     def __init__(self, dataset: Dataset, kernel: Kernel, transforms: Sequence[Transform]) -> None:
@@ -115,7 +115,7 @@ class _Grid:
 def search(dataset: Dataset, splits: Splits, transforms: Sequence[Transform]) -> Hyperparameters:
     """The hyperparameters that best predict the held-out part of the splits, by a local search on a grid."""
     assert dataset.kernel_plan is not None
-    grid = _Grid(dataset, dataset.kernel_plan.kernel, transforms)
+    grid = _GridErrors(dataset, dataset.kernel_plan.kernel, transforms)
     free = GridPoint(hasattr(grid.kernel, "gamma"), dataset.options.alpha is None, len(transforms) > 1)
     affordable = math.isqrt(int(_NANOSECONDS / dataset.kernel_plan.cost))
     available = max(len(train) for train, _ in splits)
