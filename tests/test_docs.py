@@ -13,6 +13,7 @@ import typer
 
 import thalweg as tw
 from thalweg.cli.commands import app
+from thalweg.solvers.planning.routes import ROUTES, SHORTCUTS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -94,3 +95,10 @@ def test_every_option_of_the_commands_is_in_the_manual():
     for command in typer.main.get_command(app).commands.values():
         flags = [flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")]
         assert not [flag for flag in flags if flag not in manual]
+
+
+def test_the_architectures_table_names_exactly_the_routes():
+    table = text(ROOT / "docs/architecture.md").split("| route | needs |")[1].split("\n\n")[0]
+    first_cells = re.findall(r"^\|(.*?)\|", table, re.MULTILINE)
+    listed = re.findall(r"`(\w+)`", " ".join(first_cells))
+    assert sorted(listed) == sorted(route.name for route in [*ROUTES, *SHORTCUTS])
