@@ -141,7 +141,7 @@ class _CrossValidated(General, TakesOffset):
             for alphas in self._search(job, whole, grid, folds):
                 for w, solutions in whole.follow(settings.regularizers(alphas), last, settings.tol, watch):
                     builder.add(last := w)
-                    fits.append([solution._replace(w=None) for solution in solutions])
+                    fits.append([solution._replace(w=np.empty(0)) for solution in solutions])
 
             self.cv_scores_ = _scores_of(folds)
             best = _best(self.cv_scores_)

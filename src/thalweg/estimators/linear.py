@@ -81,11 +81,11 @@ class _AtOneAlpha(General, TakesOffset):
                 path.add(w, conclude(solutions))
         return path.finish(alphas)
 
-    def _default_alpha(self, training: Training) -> Array:
+    def _default_alpha(self, training: Training) -> Array | float:
         targets, total = training.targets, training.total_weight
         return targets.default_alpha(total) if isinstance(self, Regressor) else 1 / total
 
-    def _alpha(self, training: Training) -> Array:
+    def _alpha(self, training: Training) -> Array | float:
         if self.alpha is None:
             return self._default_alpha(training)
         inputs.check_number("alpha", self.alpha)

@@ -21,11 +21,11 @@ from thalweg.solvers.solution import Watch
 
 
 class LinearModel(Model):
-    def _alpha(self, training: Training) -> Array:
+    def _alpha(self, training: Training) -> Array | float:
         """The penalty's strength: a number, or one for each output."""
         raise NotImplementedError
 
-    def _tolerance(self, training: Training, alpha: Array, settings: Settings) -> float | None:
+    def _tolerance(self, training: Training, alpha: Array | float, settings: Settings) -> float | None:
         return settings.tol
 
     def _keep(self, w: Array) -> None:
@@ -66,7 +66,7 @@ class LinearModel(Model):
         return training_on(X, targets, settings.fit_intercept, names, settings.method, settings.seed)
 
     def _solve(
-        self, training: Training, alpha: Array, guess: Array | None, settings: Settings, watch: Watch
+        self, training: Training, alpha: Array | float, guess: Array | None, settings: Settings, watch: Watch
     ) -> None:
         outputs = training.targets.y.shape[1]
         regularizers = settings.regularizers(np.broadcast_to(alpha, outputs))
@@ -128,8 +128,11 @@ class LinearModel(Model):
         return np.ndim(self.coef_) == 1
 
 
-def linear_scores(X: Array, coefficients: Array, intercept: Array, n_threads: int | None = None) -> Array:
-    """(rows, outputs), where X lives. It runs no compiled code, so a loaded model answers at once."""
+def linear_scores(X: Any, coefficients: Any, intercept: Array, n_threads: int | None = None) -> Array:
+    """(rows, outputs), where X lives. X and the coefficients may each be dense or sparse.
+
+    It runs no compiled code, so a loaded model answers at once.
+    """
     if scipy.sparse.issparse(coefficients):
         coefficients = coefficients.toarray()
     # Those that were set by hand may be lists or whole numbers.

@@ -1,6 +1,8 @@
 """Cross-validation of least squares, in which each fold is known only by the sums of its rows."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -35,7 +37,8 @@ class SummedFolds:
         groups = [[fold.test for fold in folds], *([fold.train, fold.test] for fold in folds)]
         if small and all(_covers(pieces, weights > 0) for pieces in groups):
             self.held = {fold: self._sums(fold.test) for fold in folds}
-            rows.cache.put(whole_gram, rows.X.here(sum(sums[0].gram for sums in self.held.values())))
+            gram = reduce(add, (sums[0].gram for sums in self.held.values()))
+            rows.cache.put(whole_gram, rows.X.here(gram))
 
     def _sums(self, which: Array) -> list[Sums]:
         """For each problem."""
@@ -53,7 +56,7 @@ class SummedFolds:
         for problem, held, *parts in zip(
             self.whole.problems, self.held.get(fold) or self._sums(fold.test), *others, strict=True
         ):
-            squares = Squares(Sums(*map(sum, zip(*parts, strict=True))), problem)
+            squares = Squares(Sums(*(reduce(add, terms) for terms in zip(*parts, strict=True))), problem)
             points = gram_path(problem, squares, regularizers, problem.start(), tol)
             residuals = Residuals.at(Squares(held, problem), problem.origin.inward(points.w))
             paths.append(points.w)

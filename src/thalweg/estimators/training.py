@@ -70,7 +70,7 @@ class Targets(NamedTuple):
             levels = np.where(65 * sums**2 > 64 * squares * float(self.weights.sum()), to_host(y[0]), 0.0)
         return y - beside(y, levels) if levels.any() else y, levels
 
-    def default_alpha(self, total_weight: float) -> Array:
+    def default_alpha(self, total_weight: Array | float) -> Array | float:
         """scikit-learn's C=1; for a loss that grows linearly, in units of the target's spread."""
         if not self.loss.grows_linearly:
             return 1 / total_weight
@@ -89,6 +89,7 @@ def check_values(X: Matrix, squares: Array, names: Array | None) -> None:
 class Training:
     repeats = False  # whether more fits will follow
     method: Method | None = None
+    total_weight: Array | float  # of the rows; one for each problem, if they weigh the rows differently
 
     def __init__(
         self,

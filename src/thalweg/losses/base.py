@@ -82,6 +82,11 @@ class Loss(Parameters):
         return self.of_residual or self.quadratic
 
     @property
+    def constant_curvature(self) -> float:
+        """The second derivative of a `quadratic` loss, which is the same everywhere."""
+        return float(self.curvature(np.array(1.0), np.array(0.0)))
+
+    @property
     def is_piecewise(self) -> bool:
         """Whether the curvature jumps, as in the piecewise losses, which are those with a prox."""
         return self.has_prox

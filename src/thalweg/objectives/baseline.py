@@ -20,7 +20,7 @@ _NEARLY_BEST, _BEST = 1e-3, 1e-18  # shares of the excess that better intercepts
 
 def _is_robust(loss: Loss) -> bool:
     """Whether the slope is bounded on both sides, so that a far target pulls no harder than a near one."""
-    lower, upper = loss.slope_range(np.float64(1.0))
+    lower, upper = loss.slope_range(np.array(1.0))
     return bool(-np.inf < lower < 0 < upper < np.inf)
 
 
@@ -45,14 +45,14 @@ def fences_around(sample: Array, extremes: Array) -> Fences | None:
 
 
 def _targets(block: Block, loss: Loss, fences: Fences | None) -> tuple[None, tuple[Array, Array]]:
-    lowest = -loss.conjugate(block.y, block.constant(0.0))
+    lowest = -loss.conjugate(block.y, block.constant(np.zeros(1)))
     y = block.y if fences is None else np.clip(block.y, *fences)
     return None, (block.weights[:, 0] @ y, block.mean(lowest))
 
 
 def _at_constant(
     block: Block, loss: Loss, intercept: Array, fences: Fences | None
-) -> tuple[None, tuple[Array, Array, Array]]:
+) -> tuple[None, tuple[Array, Array, Array | float]]:
     """The mean loss and squared slope with the targets inside the fences, and the loss that lies beyond."""
     scores = block.null_scores(intercept)
     y = block.y if fences is None else np.clip(block.y, *fences)

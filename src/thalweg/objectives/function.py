@@ -20,9 +20,6 @@ _DEEP = -1e250  # the same for its value, just short of overflow
 _DOMAIN_ERRORS = ("math domain error", "expected a ")  # how the math module words them, before and from 3.14
 
 
-UNKNOWN: Any = None  # the gradient of a `Point` until `sloped` has computed it
-
-
 class Unbounded(Exception):
     """The function falls for ever. The argument is the lowest point seen."""
 
@@ -109,14 +106,14 @@ class UserFunction:
     def evaluate(self, x: Array) -> Point:
         """The value, which is infinite outside the domain; and the gradient if it came along."""
         self.nfev += 1
-        gradient: Array = UNKNOWN
+        gradient = None
         try:
             result = self.f(self.shaped(x), *self.args)
         except (ArithmeticError, ValueError) as error:
             outside = isinstance(error, ArithmeticError) or str(error).startswith(_DOMAIN_ERRORS)
             if x is self.x0 or not outside:  # at the start, the caller should see the error itself
                 raise
-            return Point(x, math.inf, UNKNOWN, [])
+            return Point(x, math.inf, None, [])
         if self.jac is True:
             if not (isinstance(result, tuple | list) and len(result) == 2):
                 raise TypeError("With jac=True, f must return a pair: its value and its gradient.")
@@ -136,14 +133,14 @@ class UserFunction:
         elif point.value < self.lowest:
             far = np.abs(w).max() > self.horizon
             if far and self.lowest - point.value < _LEVELLED * (self.first - point.value):
-                return Point(w, math.inf, UNKNOWN, [])  # it only nears a limit, as 1/x does
+                return Point(w, math.inf, None, [])  # it only nears a limit, as 1/x does
             if far or point.value < _DEEP:
                 raise Unbounded(point)
             self.lowest = point.value
         return point
 
     def sloped(self, point: Point) -> Point:
-        if point.gradient is not None or point.value == math.inf:
+        if point.known_gradient is not None or point.value == math.inf:
             return point
         self.njev += 1
         if callable(self.jac):
@@ -156,15 +153,14 @@ class UserFunction:
 
     def gradient(self, x: Array) -> Array:
         """NaN outside the domain."""
-        gradient = self.sloped(
-            Point(x, 0.0, UNKNOWN, []) if callable(self.jac) else self.evaluate(x)
-        ).gradient
+        point = Point(x, 0.0, None, []) if callable(self.jac) else self.evaluate(x)
+        gradient = self.sloped(point).known_gradient
         return np.full(self.size, np.nan) if gradient is None else gradient
 
     def respaced(self, point: Point, spacing: float) -> Point:
         """The point again, with any differences taken this far apart from now on."""
         changed, self.spacing = spacing != self.spacing, spacing
-        return self.sloped(point._replace(gradient=UNKNOWN)) if changed and not self.jac else point
+        return self.sloped(point._replace(known_gradient=None)) if changed and not self.jac else point
 
     def hessian(self, point: Point) -> Array:
         """A dense symmetric matrix."""

@@ -83,7 +83,7 @@ def grams(block: Block, local: Local, coupled: bool = False) -> tuple[None, tupl
     return None, (total.reshape(p.shape[1], side, -1, side)[first, :, second],)
 
 
-def _switches(block: Block, local: Local, before: Array) -> tuple[None, tuple[Array, Array]]:
+def _switches(block: Block, local: Local, before: Array) -> tuple[None, tuple[np.integer, np.integer]]:
     return None, (np.count_nonzero(local.curvature != before), np.count_nonzero(local.curvature != 0))
 
 
@@ -118,7 +118,7 @@ def loss_hessian(objective: Smooth, point: Point) -> Array:
     """On the device that holds the rows. Without an intercept, its rows and columns are 0."""
     rows, loss = objective.rows, objective.loss
     if loss.quadratic:
-        hessian = rows.gram * loss.curvature(1.0, 0.0)
+        hessian = rows.gram * loss.constant_curvature
     elif _updates_pay(rows, loss):
         hessian = _updated_gram(objective, point)
     else:
@@ -173,7 +173,7 @@ def hessian_product(objective: Smooth, point: Point) -> Callable[[Array], Array]
     rows, loss = objective.rows, objective.loss
     if not loss.quadratic or (gram := rows.cached(_sparse_gram)) is None:
         return partial(objective.hessian_product, point)
-    means, curvature = rows.moments[0], loss.curvature(1.0, 0.0)
+    means, curvature = rows.moments[0], loss.constant_curvature
 
     def product(direction: Array) -> Array:
         checkpoint()

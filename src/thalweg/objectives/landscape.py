@@ -50,14 +50,14 @@ class Preconditioned:
         gradient = np.empty_like(point.w)
         gradient[:-1] = self.problem.regularizer.quadratic_gradient(point.w[:-1]) + sums[0]
         gradient[-1] = sums[1] if self.problem.fit_intercept else 0.0
-        return point._replace(gradient=gradient)
+        return point._replace(known_gradient=gradient)
 
     def at(self, w: Array) -> Point:
         state, (mean_loss,) = self.problem.rows.run(_at, self.dual_shift, loss=self.loss, w=w)
         return self._point(w, mean_loss, state)
 
     def sloped(self, point: Point) -> Point:
-        if point.gradient is not None:
+        if point.known_gradient is not None:
             return point
         return self._with_gradient(point, self.problem.rows.total(_gradient, point.state))
 

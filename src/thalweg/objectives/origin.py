@@ -28,7 +28,7 @@ class Origin:
     """Solvers see `X − columns` and `y − targets`. Only the intercept differs between the two views."""
 
     columns: Array = field(default_factory=lambda: np.zeros(0))
-    targets: Array = 0.0
+    targets: Array | float = 0.0
 
     @cached_property
     def shifts(self) -> bool:

@@ -140,7 +140,7 @@ def diagonal(objective: Smooth, point: Point, scaled: bool = True) -> Diagonal:
     """The Hessian's diagonal or, unless `scaled`, its mean."""
     rows, loss = objective.rows, objective.loss
     if loss.quadratic:
-        totals = np.full(1, loss.curvature(1.0, 0.0))
+        totals = np.full(1, loss.constant_curvature)
         first, second = (totals * moment[:, None] for moment in rows.moments)
     else:
         first, second, totals = rows.total(_moments, point.state, loss=loss)

@@ -25,13 +25,13 @@ _HARMLESS = 1e-10  # share of the largest change in a score that is put down to 
 _AMPLE = 10.0  # in the logarithm, by which one row's rate may start above the sum of all counts
 
 
-def _extremes(block: Block, loss: Loss, direction: Array) -> tuple[None, tuple[tuple[float], ...]]:
+def _extremes(block: Block, loss: Loss, direction: Array) -> tuple[None, tuple[tuple[Array], ...]]:
     """Each in a tuple, since adding those strings them together."""
     change = block.change(direction)
     return None, ((to_host(loss.recession(block.y, change).max()),), (to_host(np.abs(change).max()),))
 
 
-def _highest(block: Block, w: Array) -> tuple[None, tuple[tuple[float]]]:
+def _highest(block: Block, w: Array) -> tuple[None, tuple[tuple[Array]]]:
     return None, ((to_host(block.change(w).max()),),)
 
 
@@ -56,9 +56,7 @@ class Problem:
     baseline: Baseline
     origin: Origin
     uses: int = 1  # how many regularizers will be tried on these rows, which makes preparation worth more
-    refine: bool = (
-        False  # whether routes that factor the Hessian go on past `tol`, for the coefficients' sake
-    )
+    refine: bool = False  # whether routes that factor the Hessian go past `tol`, for the coefficients' sake
     warm: WarmStart = field(default_factory=WarmStart)
 
     @classmethod

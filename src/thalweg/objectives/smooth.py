@@ -37,8 +37,14 @@ class ProximalTerm(NamedTuple):
 class Point(NamedTuple):
     w: Array
     value: float
-    gradient: Array  # of the loss and the L2 term
+    known_gradient: Array | None  # None until it has been computed, which some oracles put off
     state: State
+
+    @property
+    def gradient(self) -> Array:
+        """That of the loss and the penalty's quadratic part."""
+        assert self.known_gradient is not None
+        return self.known_gradient
 
 
 class Line(NamedTuple):

@@ -34,10 +34,7 @@ class Squares:
     """curvature/2 · Σ s (z − y)² = ½ wᵀ gram w − linear_term·w + constant"""
 
     def __init__(self, sums: Sums, like: Problem) -> None:
-        self.curvature, self.fit_intercept = (
-            float(like.loss.curvature(np.array(1.0), np.array(0.0))),
-            like.fit_intercept,
-        )
+        self.curvature, self.fit_intercept = like.loss.constant_curvature, like.fit_intercept
         factor = self.curvature / sums.gram[-1, -1]  # for weights that sum to 1
         self.gram, self.linear_term = factor * sums.gram, factor * sums.products
         self.constant = 0.5 * factor * sums.square

@@ -59,7 +59,7 @@ class DropIn(LinearModel):
             verbose=bool(getattr(self, "verbose", False)),
         )
 
-    def _tolerance(self, training: Training, alpha: Array, settings: Settings) -> float | None:
+    def _tolerance(self, training: Training, alpha: Array | float, settings: Settings) -> float | None:
         """`tol` only where it asks for more than None, which takes small problems to rounding accuracy."""
         problem = replace(training.problems[0], regularizer=settings.regularizer(np.max(alpha)))
         assert settings.tol is not None
@@ -97,7 +97,7 @@ def check_cost(C: float) -> None:
         inputs.check_number("C", C, strict=True)
 
 
-def alpha_for(C: float, training: Training) -> Array:
+def alpha_for(C: float, training: Training) -> Array | float:
     """C Σ s loss + penalty is a multiple of (1/S) Σ s loss + penalty/(C S)."""
     check_cost(C)
     return 1 / (float(C) * training.total_weight)

@@ -52,16 +52,15 @@ class ElasticNet(PenalisedSquares):
     def _l1_ratio(self) -> float:
         return self.l1_ratio
 
-    def _alpha(self, training: Training) -> Array:
+    def _alpha(self, training: Training) -> Array | float:
         inputs.check_number("alpha", self.alpha)
         return self.alpha
 
     def _report(self, solutions: Sequence[Solution]) -> None:
-        steps, gaps = (
-            self._per_target([len(s.history) for s in solutions]),
-            self._per_target([s.gap for s in solutions]),
-        )
-        self.n_iter_, self.dual_gap_ = (steps.tolist(), gaps) if len(gaps) > 1 else (steps.item(), gaps[0])
+        steps = self._per_target([len(solution.history) for solution in solutions])
+        gaps = self._per_target([solution.gap for solution in solutions])
+        self.n_iter_ = steps.tolist() if len(gaps) > 1 else steps.item()
+        self.dual_gap_ = gaps if len(gaps) > 1 else gaps[0]
 
 
 class Lasso(ElasticNet):

@@ -47,7 +47,7 @@ class KernelRidge(KernelModel, Regressor):
     def _settings(self) -> Settings:
         return Settings(self._loss(), fit_intercept=False)
 
-    def _alpha(self, targets: Targets) -> Array:
+    def _alpha(self, targets: Targets) -> Array | float:
         return per_target(self.alpha, targets) / targets.weights.sum()
 
     def _kernel(self) -> kernels.Kernel:

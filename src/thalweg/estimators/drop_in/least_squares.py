@@ -54,7 +54,7 @@ class LinearRegression(SquaredErrorModel):
     ) -> None:
         remember(self, locals())
 
-    def _alpha(self, training: Training) -> Array:
+    def _alpha(self, training: Training) -> Array | float:
         return 0.0
 
     def _training(self, X: Any, targets: Targets, settings: Settings) -> Training:
@@ -96,7 +96,7 @@ class Ridge(PenalisedSquares):
         targets = super()._targets(y, weights, settings)
         return targets if np.size(self.alpha) == 1 else targets._replace(together=False)
 
-    def _alpha(self, training: Training) -> Array:
+    def _alpha(self, training: Training) -> Array | float:
         return per_target(self.alpha, training.targets) / training.total_weight
 
     def _report(self, solutions: Sequence[Solution]) -> None:

@@ -65,7 +65,7 @@ class SupportVectorMachine(KernelModel):
             verbose=bool(self.verbose),
         )
 
-    def _alpha(self, targets: Targets) -> Array:
+    def _alpha(self, targets: Targets) -> Array | float:
         return 1 / targets.weights.sum()  # C has become a part of the weights
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

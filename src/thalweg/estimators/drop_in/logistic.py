@@ -74,7 +74,7 @@ class LogisticRegression(DropInClassifier):
             warnings.warn(f"penalty={self.penalty!r} overrides l1_ratio={self.l1_ratio}.", stacklevel=2)
         return ratio
 
-    def _alpha(self, training: Training) -> Array:
+    def _alpha(self, training: Training) -> Array | float:
         inputs.check_number("alpha", self.alpha)
         C = 1.0 if isinstance(self.C, str) and self.C == "deprecated" else self.C
         alpha = self.alpha * alpha_for(C, training)

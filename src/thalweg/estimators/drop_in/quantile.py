@@ -40,6 +40,6 @@ class QuantileRegressor(DropIn, Regressor):
     def _l1_ratio(self) -> float:
         return 1.0
 
-    def _alpha(self, training: Training) -> Array:
+    def _alpha(self, training: Training) -> Array | float:
         inputs.check_number("alpha", self.alpha)
         return self.alpha

@@ -18,7 +18,7 @@ class _Separate(Training):
 
     def __init__(self, targets: Targets, trainings: list[Training]) -> None:
         self.targets = targets
-        self.total_weight: Array = np.array([training.total_weight for training in trainings])
+        self.total_weight = np.array([training.total_weight for training in trainings])
         self.problems = [training.problems[0] for training in trainings]
         self.parts = [slice(k, k + 1) for k in range(len(trainings))]
 
@@ -61,7 +61,7 @@ class LinearSVC(DropInClassifier):
         inputs.check_choice("penalty", self.penalty, ["l1", "l2"])
         return float(self.penalty == "l1")
 
-    def _alpha(self, training: Training) -> Array:
+    def _alpha(self, training: Training) -> Array | float:
         return alpha_for(self.C, training)
 
     def _targets(self, y: Any, weights: Array, settings: Settings) -> Targets:
@@ -119,7 +119,7 @@ class LinearSVR(DropIn, Regressor):
         squared = self.loss.startswith("squared")
         return (losses.SquaredEpsilonInsensitive if squared else losses.EpsilonInsensitive)(self.epsilon)
 
-    def _alpha(self, training: Training) -> Array:
+    def _alpha(self, training: Training) -> Array | float:
         return alpha_for(self.C, training)
 
     def _keep(self, w: Array) -> None:

@@ -70,7 +70,7 @@ class KernelModel(Model):
         """What `as_kernel` takes."""
         raise NotImplementedError
 
-    def _alpha(self, targets: Targets) -> Array:
+    def _alpha(self, targets: Targets) -> Array | float:
         """The penalty's strength: a number, or one for each output."""
         raise NotImplementedError
 
@@ -139,7 +139,7 @@ class KernelModel(Model):
         return everything.take(kept) if self.kernel_.domain == "gram" else self.kernel_.points(X[kept])
 
     def _solve(self, X: Any, kept: Array, targets: Targets, settings: Settings, watch: Watch) -> None:
-        alpha, tol, intercept = self._alpha(targets), settings.tol, settings.fit_intercept
+        alpha, tol, intercept = np.asarray(self._alpha(targets)), settings.tol, settings.fit_intercept
         centers, budget = getattr(self, "centers", None), getattr(self, "memory", MEMORY)
         points, codes = self._points(X, kept), self._codes(targets)
         paired = codes if self._one_vs_one() else None

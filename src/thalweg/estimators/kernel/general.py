@@ -37,7 +37,7 @@ class _GeneralKernelModel(General, KernelModel):
             raise ValueError(f"centers must be a positive whole number or None, not {self.centers!r}.")
         return super()._settings()
 
-    def _alpha(self, targets: Targets) -> Array:
+    def _alpha(self, targets: Targets) -> Array | float:
         if self.alpha is not None:
             inputs.check_number("alpha", self.alpha)
             return self.alpha

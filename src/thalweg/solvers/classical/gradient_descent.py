@@ -45,7 +45,8 @@ class _Plain:
     def __init__(
         self, problem: Problem, first: Array, step: Step, average: bool, iterations: int | None
     ) -> None:
-        self.problem, self.step, self.known = problem, step, (None, 0.0, first)
+        self.problem, self.step = problem, step
+        self.known: tuple[Array, float, Array] | None = None  # a point, its objective and a subgradient
         project = partial(textbook.projected, regularizer=problem.regularizer)
         self.output = Output(first, projected_steps(self._subgradient, project, first, step), average)
         self.compiled: Iterates | None = None
@@ -56,14 +57,12 @@ class _Plain:
 
     def _at(self, w: Array) -> tuple[Array, float, Array]:
         """One pass serves both the history and the next step."""
-        if self.known[0] is not w:
+        if self.known is None or self.known[0] is not w:
             problem, regularizer = self.problem, self.problem.regularizer
             value, products, level = problem.rows.total(_value_and_subgradient, loss=problem.loss, w=w)
             gradient = np.empty_like(w)
-            gradient[:-1], gradient[-1] = (
-                products + regularizer.gradient(w[:-1]),
-                level * problem.fit_intercept,
-            )
+            gradient[:-1] = products + regularizer.gradient(w[:-1])
+            gradient[-1] = level * problem.fit_intercept
             self.known = w, float(value + regularizer.value(w[:-1])), gradient
         return self.known
 
@@ -97,7 +96,7 @@ class _Automatic:
         self.problem, self.curvature = problem, 1 / problem.baseline.inverse_curvature
         self.output = Output(first, (self._kinked if problem.has_kink else self._smooth)(first), average)
         self.slopes: State | None = None
-        self.known = None, 0.0
+        self.known: tuple[Array | None, float] = None, 0.0  # a point and its objective
 
     def objective(self, w: Array) -> float:
         return self.known[1] if w is self.known[0] else textbook.objective_at(self.problem, w)

@@ -62,7 +62,7 @@ def _ridge_path(squares: Squares, l2: Array, path: Array) -> None:
         linear_term, each_l2 = np.tile(squares.linear_term, points), l2.repeat(outputs)
         w = _spectral(squares, np.ones(side, bool), each_l2, linear_term)
         exact = np.abs(_rates(squares, w, each_l2, linear_term)) <= _noise(squares, w)
-        path[:], unsolved = w.reshape(path.shape), ~exact.reshape(path.shape).all(axis=(0, 2))
+        path[:], unsolved[:] = w.reshape(path.shape), ~exact.reshape(path.shape).all(axis=(0, 2))
     for point in np.flatnonzero(unsolved):
         checkpoint()
         path[:, point] = minimiser(squares, Regularizer(l2[point]), path[:, point])

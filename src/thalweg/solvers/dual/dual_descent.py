@@ -35,15 +35,13 @@ _CAUTION = 2.0  # on the expected gap, since a failed proof costs more than a ro
 _NANOSECONDS_BETWEEN_CHECKPOINTS = 5e7
 
 
-def _as_full_rows(rows: LocalRows, centred: bool) -> tuple[tuple[Array, ...], Array]:
+def _as_full_rows(rows: LocalRows, centred: bool) -> tuple[tuple[Array | None, ...], Array]:
     """Dense rows as the loop reads them, less a mean that would make them undo each other; and their ‖x‖²."""
     X, mean = rows.X.as_dense(), rows.moments[0] * centred
     values = np.ascontiguousarray(X.values, np.result_type(X.values, np.float32)).ravel()
     values.flags.writeable = False  # so that writable and read-only input share one compiled loop
-    ends, centre = (
-        np.arange(rows.n_samples + 1, dtype=np.uint64) * rows.n_features,
-        mean + (0.0 if X.shift is None else X.shift),
-    )
+    ends = np.arange(rows.n_samples + 1, dtype=np.uint64) * rows.n_features
+    centre = mean + (0.0 if X.shift is None else X.shift)
     lengths = gather(rows.with_matrix(Dense(X.values, centre)).squared_lengths)
     return (values, None, ends[:-1], ends[1:], centre), lengths
 
@@ -152,7 +150,7 @@ class _DualState:
         far = next((drift * 4.0**k for k in range(1, 30) if short(drift * 4.0**k) <= 0), 0.0)
         shift = far and brentq(short, far / 4, far, xtol=abs(drift))
         self.multiplier, self.intercept = self.multiplier + shift, self.intercept + shift
-        return abs(shift * (self.weights @ self.dual))
+        return abs(shift * float(self.weights @ self.dual))
 
 
 def dual_descent(problem: Problem, w: Array, goal: Goal, budget: float) -> Iterator[Progress]:

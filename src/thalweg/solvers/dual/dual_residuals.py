@@ -87,7 +87,7 @@ def dual_residuals(
     problem: Problem, w: Array, goal: Goal, budget: float, factored: bool = False
 ) -> Iterator[Progress]:
     """Hands over once it seems to need over `budget` steps."""
-    rows, curvature = problem.rows.local, float(problem.loss.curvature(1.0, 0.0))
+    rows, curvature = problem.rows.local, problem.loss.constant_curvature
     ridge, shares = problem.regularizer.l2 / curvature, rows.weights[:, 0]
 
     def lift(a: Array) -> Array:

@@ -54,7 +54,7 @@ class _Minimisation:
         learning = _LEARNING * (function.size + 5) if search is quasi_newton else 0
         for count, new in enumerate(search(function, point)):
             steepness = math.inf
-            if new.gradient is not None or count >= due:
+            if new.known_gradient is not None or count >= due:
                 new, due = function.sloped(new), count * PROOF_GROWTH + 1
                 steepness = function.steepness(new)
             move = np.abs((new.w - point.w) / sizes(new.w)).max()

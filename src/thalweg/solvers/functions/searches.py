@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 
 from thalweg._runtime.arrays import Array
-from thalweg.objectives.function import UNKNOWN, UserFunction
+from thalweg.objectives.function import UserFunction
 from thalweg.objectives.smooth import Point, Trial
 from thalweg.solvers.classical.accelerated import accelerate
 from thalweg.solvers.functions.curvature import Curvature, from_gradients, from_hessians
@@ -52,7 +52,7 @@ def _along(function: UserFunction, point: Point, direction: Array) -> Point | No
         return None
     if found is None:
         return None
-    return Point(found.w, found.value, UNKNOWN if found.gradient is None else found.gradient, [])
+    return Point(found.w, found.value, found.gradient, [])
 
 
 def _second_order(function: UserFunction, point: Point, curvature: Curvature) -> Iterator[Point]:

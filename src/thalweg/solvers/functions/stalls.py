@@ -89,7 +89,7 @@ def probe(function: UserFunction, point: Point, radius: float, flat: float) -> P
             return _follow_ray(function, new, move)
         aim += radius * scale * rng.uniform(-_JITTER, _JITTER, function.size) / math.sqrt(function.size)
         new = function.sloped(function.at(function.project(aim)))
-        if new.gradient is None or not np.isfinite(new.gradient).all():
+        if new.known_gradient is None or not np.isfinite(new.gradient).all():
             return False
         gradients.append(new.gradient * scale)
         if np.abs((aim - new.w) / scale).max() > 10 * VALUE_NOISE:  # projected, by more than rounding

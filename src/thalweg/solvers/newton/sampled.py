@@ -33,7 +33,8 @@ def _curved_rows(objective: Smooth, point: Point) -> tuple[Smooth, Point]:
     if not 0 < len(which) <= max(_WORTH_GATHERING * rows.n_samples, rows.n_features):
         return objective, point
     few = LocalRows(rows.X.rows(which), rows.y[which], rows.weights[which])
-    state = [Local(None, None, part) for part in few.scatter(curvature[which])]
+    unread = np.empty(0)  # a Hessian needs neither scores nor slopes
+    state = [Local(unread, unread, part) for part in few.scatter(curvature[which])]
     return replace(objective, rows=few), point._replace(state=state)
 
 
