@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thalweg.kernels import Kernel
-from thalweg.losses import CLASSIFICATION, REGRESSION, Link
+from thalweg.losses import CLASSIFICATION, LOG_LINK, REGRESSION
 from thalweg.tables import SequenceEncoder, TableEncoder, TableModel
 from thalweg.tables.messages import counted
 
@@ -26,7 +26,6 @@ class Description(NamedTuple):
     kernel: str | None
     support: int | None  # rows that have a coefficient
     restricted: bool  # to some centres
-    link: Link
 
 
 def describe(model: TableModel) -> Description:
@@ -41,8 +40,12 @@ def describe(model: TableModel) -> Description:
         None if kernel is None else kernel_name(kernel),
         None if kernel is None else len(estimator.support_),
         bool(estimator.certificate_.restricted),
-        settings.loss.link,
     )
+
+
+def has_log_link(model: TableModel) -> bool:
+    """Whether the loss predicts the exponential of the score, so that effects multiply."""
+    return model.estimator._settings().loss.link == LOG_LINK
 
 
 def settings(model: TableModel) -> list[tuple[str, str]]:
@@ -56,7 +59,7 @@ def settings(model: TableModel) -> list[tuple[str, str]]:
         facts.append(("target", "modelled by its logarithm, so effects multiply"))
     if model.rows is not None:
         facts.append(("rows", f"{model.rows:,}" + (f", weighted by {model.weight}" if model.weight else "")))
-    loss, alpha, l1_ratio, nonzero, kernel, support, restricted, _ = describe(model)
+    loss, alpha, l1_ratio, nonzero, kernel, support, restricted = describe(model)
     if isinstance(encoder, SequenceEncoder):
         facts.append(("sequences", f"column {encoder.column}"))
     else:

@@ -8,8 +8,7 @@ from scipy.special import softmax
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.text import shortened
-from thalweg.losses import LOG_LINK
-from thalweg.report.description import describe
+from thalweg.report.description import has_log_link
 from thalweg.report.influence import Influence, influences
 from thalweg.report.wording import percent, quantity
 from thalweg.tables import TableModel
@@ -34,7 +33,7 @@ class Gauge:
     @classmethod
     def of(cls, model: TableModel) -> Self:
         if model.classes_ is None:
-            multiplies = model.units.log or describe(model).link == LOG_LINK
+            multiplies = model.units.log or has_log_link(model)
             return cls("ratio" if multiplies else "amount", model.units.scale)
         if model.temperature is None:
             return cls("score", 2.0 if len(model.classes_) == 2 else 1.0)  # undoes the halving of a contrast

@@ -10,8 +10,7 @@ from scipy import sparse
 from thalweg._runtime.arrays import Array
 from thalweg.kernels import Gapped, Mismatch, Spectrum
 from thalweg.kernels.rows import dense
-from thalweg.losses import LOG_LINK
-from thalweg.report.description import describe
+from thalweg.report.description import describe, has_log_link
 from thalweg.tables import SequenceEncoder, TableEncoder, TableModel
 from thalweg.tables.columns import Column
 
@@ -146,7 +145,7 @@ def _scores(model: TableModel, features: Array) -> Array:
     if model.classes_ is not None:
         return _contrasts(model.outputs(features))
     predictions = model.estimator.predict(features)[:, None]
-    return np.log(predictions) if describe(model).link == LOG_LINK else predictions
+    return np.log(predictions) if has_log_link(model) else predictions
 
 
 def _contrasts(scores: Array) -> Array:
