@@ -73,7 +73,7 @@ def test_path_is_judged_at_its_worst_point_and_cross_validation_at_its_choice():
 
 
 def test_maximum_alpha_is_where_the_first_coefficient_enters():
-    above, below = below_maximum(0.999, 1.001)(Data(X, counts), "squared")
+    above, below = below_maximum(0.999, 1.001)(Data(X, counts), Problem("squared", l1=True))
     assert not Lasso(above, tol=1e-12).fit(X, counts).coef_.any()
     assert Lasso(below, tol=1e-12).fit(X, counts).coef_.any()
 

@@ -188,6 +188,7 @@ def test_a_step_that_only_kills_the_units_warns():
         assert not tw.MLPClassifier(step=1.0).fit(*IRIS).converged_
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_stops_a_fit():
     def step(t):
         taken.append(t)
@@ -196,12 +197,8 @@ def test_ctrl_c_stops_a_fit():
         return 0.01
 
     taken, model = [], tw.MLPClassifier(step=step)
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(*IRIS)
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(*IRIS)
     assert taken == [1, 2, 3, 4, 5]
     assert not hasattr(model, "classes_")
 

@@ -1,3 +1,6 @@
+import os
+from unittest import mock
+
 import dask
 import pytest
 from distributed import Client, LocalCluster
@@ -15,7 +18,8 @@ def local_scheduler():
 @pytest.fixture(scope="module")
 def cluster():
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with LocalCluster(n_workers=2, **options) as local, Client(local) as client:
+    # Dask leaves its workers' OMP_NUM_THREADS=1 in this process, which would limit all later tests.
+    with mock.patch.dict(os.environ), LocalCluster(n_workers=2, **options) as local, Client(local) as client:
         yield client
 
 

@@ -106,7 +106,7 @@ def test_columns_of_separate_shuffles_are_refused():
             tw.LinearClassifier().fit(frame[["x"]].values, y)
 
 
-def test_ctrl_c_leaves_nothing_on_the_cluster(client, rounds):
+def test_ctrl_c_leaves_nothing_on_the_cluster(client, rounds, ctrl_c):
     rounds.hooks[3] = _thread.interrupt_main
     with pytest.raises(KeyboardInterrupt):
         tw.LinearClassifier().fit(LAZY, Y)

@@ -89,10 +89,11 @@ def test_a_class_and_its_fields_can_be_renamed_without_changing_the_file(tmp_pat
 
 
 def test_a_file_gets_only_the_steps_that_came_after_it():
-    old, new = (migrations.Stored("OnlineRegressor", {}, {"ranges_": np.zeros((2, 3))}) for _ in range(2))
+    fitted = {"ranges_": np.zeros((2, 3)), "totals_": np.zeros((1, 7))}
+    old, new = (migrations.Stored("OnlineRegressor", {}, dict(fitted)) for _ in range(2))
     migrations.migrate(old, 1)
     migrations.migrate(new, 2)
-    assert (old.fitted["window_"].shape, "window_" in new.fitted) == ((2, 4), False)
+    assert (old.fitted["window_"].shape, "window_" in new.fitted) == ((4, 4), False)
 
 
 def test_an_attribute_that_a_user_added_is_kept(tmp_path):

@@ -107,6 +107,7 @@ def test_fits_on_threads_are_identical(model):
 
 @both
 @pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_stops_a_fit(classifier, classes):
     class Interrupting(tw.kernels.Function):
         definite = True  # so that the signal meets the solver, not the test of the kernel
@@ -122,11 +123,7 @@ def test_ctrl_c_stops_a_fit(classifier, classes):
 
     entries, X = [], np.random.default_rng(0).normal(size=(3000, 2))
     model = classifier(kernel=Interrupting(product, batched=True))
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(X, np.arange(len(X)) % classes)
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, np.arange(len(X)) % classes)
     assert sum(entries[60:]) < len(X) ** 2 / 2
     assert not hasattr(model, "classes_")
