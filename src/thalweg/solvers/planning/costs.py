@@ -30,7 +30,7 @@ _FEW_FOR_QR = 300  # parameters, up to which QR is the first remedy for a Choles
 _MOST_ON_FACES_BY_QR = 1000  # parameters; every face then costs a factorisation of its own
 _MOST_COPIED = 2**27  # entries of a dense copy
 _WEAK = 1e6  # C ‖x‖², beyond which an L2 penalty does little for the conditioning
-_WORTH_COMPILING = 2**18  # entries; smaller dense fits are over before compiled code has loaded
+_WORTH_COMPILING = 200_000  # entries; smaller dense fits are over before compiled code has loaded
 
 
 def _fits_in_memory(parameters: int) -> bool:
@@ -222,7 +222,10 @@ class Costs:
             pays = many_columns or (self.kinked and self.factoring > 40 * _FAST)
         else:
             large = rows.n_features * rows.n_samples >= _WORTH_COMPILING
-            pays = Trait.DENSE in self.traits and self.wide and large
+            # Nearly square rows slow Newton's method on a piecewise loss. A kink has `interior_point`.
+            piecewise = self.loss.is_piecewise and not self.kinked
+            suits = self.wide or (piecewise and 2 * rows.n_features > rows.n_samples)
+            pays = Trait.DENSE in self.traits and suits and large
         return pays and rows.n_outputs == 1 and not self.weak_penalty
 
     def dual_residuals(self) -> float:

@@ -88,6 +88,11 @@ def _on_all_columns(problem: Problem) -> list[Route]:
     return _plan(_SOLVING, problem)
 
 
+def _in_row_space(problem: Problem) -> list[Route]:
+    """The problem there is square, which is where an interior-point method is best for a kink."""
+    return _plan([planner.named(_ITERATIVE, "interior_point"), *_FACTORING], problem)
+
+
 def _newton(model: Callable[..., CurvatureModel], **options: object) -> Callable[..., Iterator[Progress]]:
     """Descent with this model of the curvature."""
 
@@ -143,7 +148,7 @@ _FACTORING = [
     Route("dual_cholesky", [T.SQUARED_LOSS, T.RIDGE_OR_NONE, T.PENALISED, T.ON_HOST, T.STORED],
           Costs.dual_cholesky, partial(dual_residuals, budget=NEWTON_STEPS, factored=True)),
     Route("row_space", [T.RIDGE_OR_NONE, T.IN_MEMORY, T.STORED],
-          Costs.row_space, partial(in_row_space, stable=False, routes_for=factoring_routes)),
+          Costs.row_space, partial(in_row_space, stable=False, routes_for=_in_row_space)),
     Route("row_space_qr", [T.RIDGE_OR_NONE, T.IN_MEMORY, T.STORED],
           Costs.row_space_qr, partial(in_row_space, stable=True, routes_for=factoring_routes)),
     Route("group_gram", [T.GROUP_LASSO, T.SQUARED_LOSS, T.ONE_OUTPUT],
