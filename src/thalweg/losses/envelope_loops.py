@@ -8,7 +8,7 @@ import numpy as np
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.jit import NotCompilable, inlined, specialised
 from thalweg.losses.base import Loss
-from thalweg.losses.envelope import smoothed
+from thalweg.losses.envelope_formula import smoothed
 
 __all__ = ["NotCompilable", "loop_for"]
 

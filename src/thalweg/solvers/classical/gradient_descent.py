@@ -23,7 +23,8 @@ from thalweg.solvers.driver import needs_exact_slopes
 from thalweg.solvers.method import Method
 from thalweg.solvers.newton.multipliers import LEAST_SMOOTHING
 from thalweg.solvers.solution import Solution, Watch
-from thalweg.solvers.stochastic.plain import STEPS, Iterates
+from thalweg.solvers.stochastic.plain import Iterates
+from thalweg.solvers.stochastic.plain_layout import STEPS
 
 MOST_STEPS, _FEWEST_STEPS = 100_000, 1000  # the limit without `iterations`, on small and on large data
 _MOST_WORK = 2e11  # nanoseconds, which place the limit between those

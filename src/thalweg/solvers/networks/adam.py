@@ -11,33 +11,14 @@ import numpy as np
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import each, spans
 from thalweg.objectives.network import Network
+from thalweg.solvers.networks.adam_formula import FIRST_SHARE, SECOND_SHARE, adam
 
 _RATE = 0.08  # of a weight's first size, in one step
 _WARM_UP = 20  # steps, while the mean squares rest on few batches
 _SLOWING = 0.3  # the rate's factor after a stall
 _AVERAGED = 0.1  # the running mean spans about this share of the steps so far
-_FIRST, _SECOND = np.float32(0.1), np.float32(0.01)  # the newest gradient's share in the two moments
-_SMALLEST = np.float32(1e-8)  # a gradient below this is noise, as the loss starts near 1
-_NORMAL = np.float32(1e-15)  # keeps an idle weight's moments from subnormal numbers, which are slow
 _WORTH_COMPILING = 30_000  # parameters; NumPy updates fewer in less time than their gradient takes
 _WORTH_A_THREAD = 10**5  # parameters, whose update outlasts the waking of a thread
-
-
-def adam(
-    w: Array,
-    mean: Array,
-    first: Array,
-    second: Array,
-    gradient: Array,
-    rate: Array,
-    mean_share: float | np.float32,
-) -> tuple[Array, Array, Array, Array]:
-    """The next weights, running mean and moments. It runs on arrays and, compiled, on scalars."""
-    gradient = gradient + _NORMAL
-    first = first + _FIRST * (gradient - first)
-    second = second + _SECOND * (gradient * gradient - second)
-    w = w - rate * first / (np.sqrt(second) + _SMALLEST)
-    return w, mean + mean_share * (w - mean), first, second
 
 
 class Adam:
@@ -67,7 +48,7 @@ class Adam:
     def step(self, gradients: Array) -> None:
         """`gradients` has a row for each part of the batch."""
         t = self._steps = self._steps + 1
-        bias_correction = math.sqrt(1 - (1 - float(_SECOND)) ** t) / (1 - (1 - float(_FIRST)) ** t)
+        bias_correction = math.sqrt(1 - (1 - float(SECOND_SHARE)) ** t) / (1 - (1 - float(FIRST_SHARE)) ** t)
         rate, mean_share = self._rate * min(1.0, t / _WARM_UP) * bias_correction, 1 / (1 + _AVERAGED * t)
         if len(self.w) < _WORTH_COMPILING:
             gradient = sum(gradients, self._penalty * self.w)

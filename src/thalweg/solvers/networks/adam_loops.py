@@ -6,9 +6,9 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.jit import compiled, inlined
-from thalweg.solvers.networks import adam
+from thalweg.solvers.networks import adam_formula
 
-_adam = inlined(adam.adam)
+_adam = inlined(adam_formula.adam)
 
 
 def _update(
@@ -31,4 +31,4 @@ def _update(
         )
 
 
-update = compiled(_update, key=inspect.getsource(adam).encode())
+update = compiled(_update, key=inspect.getsource(adam_formula).encode())

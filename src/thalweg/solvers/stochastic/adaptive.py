@@ -16,8 +16,7 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array, to_host
 from thalweg.objectives import Problem
-
-WEIGHT, LENGTH, OVERLAP, TARGETS = range(4)  # a row of the table; its slopes follow its targets
+from thalweg.solvers.stochastic.adaptive_layout import LENGTH, TARGETS, WEIGHT
 
 _SNAPSHOTS = 8  # iterates of the last epoch that are averaged, at most; each costs a visit to every column
 _SPLITTING = 0.05  # of a typical curvature: the least first stiffness at which a constraint is soon felt

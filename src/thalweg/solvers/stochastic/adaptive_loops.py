@@ -9,7 +9,7 @@ from thalweg._runtime.intrinsics import prefetch as prefetch_entry
 from thalweg._runtime.jit import inlined
 from thalweg.matrices.row_loops import Stored, dot, entry, span
 from thalweg.solvers.loss_loops import softmax_slopes
-from thalweg.solvers.stochastic.adaptive import LENGTH, OVERLAP, TARGETS, WEIGHT
+from thalweg.solvers.stochastic.adaptive_layout import LENGTH, OVERLAP, TARGETS, WEIGHT
 
 implicit: Any = None  # bound to the loss's own when a loop is compiled
 

@@ -9,7 +9,7 @@ from thalweg._runtime.arrays import Array
 from thalweg._runtime.jit import inlined
 from thalweg.matrices.row_loops import Stored, entry, fetch, prefetch, span
 from thalweg.solvers.loss_loops import softmax_slopes
-from thalweg.solvers.stochastic.online import (
+from thalweg.solvers.stochastic.online_layout import (
     COEF,
     HIGHEST,
     INVERSE,

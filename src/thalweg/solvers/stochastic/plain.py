@@ -14,19 +14,9 @@ from thalweg.matrices import Matrix
 from thalweg.regularizers import Regularizer
 from thalweg.regularizers.constraints import require_described
 from thalweg.solvers.classical.steps import Diverged, Step, step_sizes
+from thalweg.solvers.stochastic.plain_layout import LOSS, MASS, SCALE, SQUARE, STEPS, StepOptions
 
-SCALE, MASS, SQUARE, LOSS, STEPS = range(5)  # each output's totals; SQUARE is ‖v‖²
 _NOTHING = np.zeros(0)
-
-
-class StepOptions(NamedTuple):
-    batch: int
-    intercept: float  # 1 or 0
-    l1: float
-    l2: float
-    power: int  # of the norm that is bounded, or 0
-    radius: float
-    spent: bool
 
 
 class Iterates(NamedTuple):

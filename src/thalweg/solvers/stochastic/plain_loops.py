@@ -12,7 +12,7 @@ from thalweg._runtime.arrays import Array
 from thalweg._runtime.jit import inlined
 from thalweg.matrices.row_loops import Stored, add, dot, entry, span
 from thalweg.solvers.loss_loops import softmax_slopes
-from thalweg.solvers.stochastic.plain import LOSS, MASS, SCALE, SQUARE, StepOptions
+from thalweg.solvers.stochastic.plain_layout import LOSS, MASS, SCALE, SQUARE, StepOptions
 
 _LEAST_SCALE = 1e-5  # the sum of the iterates loses this factor to cancellation
 _BLOWN_UP = 1e100  # a score; squares of coefficients would soon overflow
