@@ -19,7 +19,7 @@ _PATIENCE = 6  # rounds in a row that gain nothing but rounding
 _MOST_MULTIPLIER_STEPS = 40
 
 
-class Quadratic(Protocol):
+class QuadraticForm(Protocol):
     exact: bool  # whether `solver` is direct
     jitter: float  # the share of the diagonal that it then adds
     diagonal: Array
@@ -85,7 +85,7 @@ class ActiveSet:
 
     def minimise(
         self,
-        quadratic: Quadratic,
+        quadratic: QuadraticForm,
         origin: Array,
         gradient: Array,
         share: float,

@@ -18,7 +18,7 @@ from thalweg._runtime.arrays import EPSILON, Array
 from thalweg._runtime.threads import checkpoint
 from thalweg.linalg.anderson import fixed_point_steps
 from thalweg.objectives.smooth import Smooth
-from thalweg.solvers.proximal.active_set import Quadratic
+from thalweg.solvers.proximal.active_set import QuadraticForm
 
 _STEPS_PER_METRIC = 60  # after which ρ is balanced anew, at the price of a factorisation
 _MOST_METRICS = 12  # in one solve
@@ -54,7 +54,7 @@ class ADMM:
 
     def minimise(
         self,
-        quadratic: Quadratic,
+        quadratic: QuadraticForm,
         origin: Array,
         gradient: Array,
         share: float,
@@ -86,7 +86,7 @@ class ADMM:
         return split.proximal
 
     def _iterates(
-        self, quadratic: Quadratic, w: Array, gradient: Array, steps: Array, start: _Split
+        self, quadratic: QuadraticForm, w: Array, gradient: Array, steps: Array, start: _Split
     ) -> Iterator[tuple[Array, float, _Split]]:
         """For one ρ = 1/steps, in which the intercepts have no part. The fixed point is that of √ρ s."""
         rho, roots = self._flat(1 / steps, 0.0), np.sqrt(self._flat(1 / steps, 1.0))
@@ -105,7 +105,7 @@ class ADMM:
 
         return fixed_point_steps(step, (rho > 0) * (roots * start.proximal + start.subgradient / roots))
 
-    def _gains(self, quadratic: Quadratic, w: Array, gradient: Array, split: _Split) -> bool:
+    def _gains(self, quadratic: QuadraticForm, w: Array, gradient: Array, split: _Split) -> bool:
         """Whether the move lowers the quadratic model, as far as rounding can show."""
         move = split.proximal
         change = move @ (gradient + 0.5 * quadratic.times(move))

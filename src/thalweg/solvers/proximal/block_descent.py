@@ -17,7 +17,7 @@ from thalweg.solvers.proximal.block_hessians import BlockHessian
 _SWEEPS = 5  # that are mixed, and visit the groups in the same order
 
 
-class Descent(NamedTuple):
+class BlockStep(NamedTuple):
     direction: Array  # shaped like the parameters
     gap: float  # the penalty's share of the duality gap, as the quadratic predicts it after the step
     sweeps: int
@@ -36,7 +36,7 @@ class BlockDescent:
         self.gradient = gradient.T.ravel()[hessian.places] - gradient[-1] @ hessian.means
         self.work = np.empty((5, hessian.sizes.max()))
 
-    def minimise(self, objective: float, wanted: float, share: float, most_sweeps: float) -> Descent:
+    def minimise(self, objective: float, wanted: float, share: float, most_sweeps: float) -> BlockStep:
         """Until the gap is `wanted`, or this share of the first. `objective` is about the problem's value."""
         iterate, gradient, sweeps = np.zeros(self.size + self.hessian.image_size), self.gradient, 0
         gap, chosen = self._check(iterate, gradient, objective)
@@ -47,7 +47,7 @@ class BlockDescent:
             sweeps += _SWEEPS
             if not gap > wanted:
                 break
-        return Descent(self._direction(iterate[: self.size]), gap, sweeps)
+        return BlockStep(self._direction(iterate[: self.size]), gap, sweeps)
 
     def _sums(self, values: Array) -> Array:
         return np.add.reduceat(values, self.hessian.edges[:-1])

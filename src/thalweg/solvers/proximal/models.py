@@ -15,7 +15,7 @@ from thalweg.solvers.goals import Goal
 from thalweg.solvers.newton.exact import ExactModel
 from thalweg.solvers.newton.truncated import TruncatedModel
 from thalweg.solvers.proximal import coordinate_descent
-from thalweg.solvers.proximal.active_set import ActiveSet, Quadratic
+from thalweg.solvers.proximal.active_set import ActiveSet, QuadraticForm
 from thalweg.solvers.proximal.admm import ADMM
 
 EXACT_ROUNDS = 2000  # a limit that only cycling on rounding errors could reach
@@ -30,7 +30,7 @@ _SHARE = 1e-2  # of the squared violation that a rough direction may leave
 
 def _direction(
     method: ActiveSet | ADMM,
-    quadratic: Quadratic,
+    quadratic: QuadraticForm,
     objective: Smooth,
     point: Point,
     guess: Array | None = None,
@@ -66,7 +66,7 @@ class ExactProximalModel(ExactModel):
         self.quadratic = self._quadratic(objective, point)
         self.added_diagonal = self.quadratic.jitter * self.quadratic.diagonal
 
-    def _quadratic(self, objective: Smooth, point: Point) -> Quadratic:
+    def _quadratic(self, objective: Smooth, point: Point) -> QuadraticForm:
         return Submatrices(to_host(hessian(objective, point)))
 
     def _solve(self, objective: Smooth, point: Point) -> Array:
@@ -78,7 +78,7 @@ class ExactProximalModel(ExactModel):
 class StableProximalModel(ExactProximalModel):
     """By QR: much slower, and good for condition numbers up to 10¹² where Cholesky stops at 10⁶."""
 
-    def _quadratic(self, objective: Smooth, point: Point) -> Quadratic:
+    def _quadratic(self, objective: Smooth, point: Point) -> QuadraticForm:
         return QRSubmatrices(hessian_root(objective, point).upper)
 
 
