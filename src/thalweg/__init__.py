@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from thalweg.estimators import Perceptron as Perceptron
     from thalweg.estimators import QuantileRegressor as QuantileRegressor
     from thalweg.estimators import Ridge as Ridge
+    from thalweg.estimators.additive import AdditiveClassifier as AdditiveClassifier
+    from thalweg.estimators.additive import AdditiveRegressor as AdditiveRegressor
     from thalweg.estimators.perceptrons.bound import mistake_bound as mistake_bound
     from thalweg.kernels import check_kernel as check_kernel
     from thalweg.optimize import check_convex as check_convex
@@ -53,6 +55,8 @@ __version__ = "0.1.0"
 # Names are imported on first use, so that `thalweg --help` does not wait for scikit-learn.
 _MODULES = ["constraints", "kernels", "losses", "penalties", "plot", "solvers"]
 _HOMES = {
+    "AdditiveClassifier": "estimators.additive",
+    "AdditiveRegressor": "estimators.additive",
     "Certificate": "solvers",
     "ElasticNet": "estimators",
     "KernelClassifier": "estimators",

@@ -19,6 +19,7 @@ from thalweg.estimators.alphas import Grid, alpha_grid
 from thalweg.estimators.base import Classifier, Regressor, Settings, remember
 from thalweg.estimators.folds import Fold, make_folds
 from thalweg.estimators.linear import General
+from thalweg.estimators.linear_model import LinearModel
 from thalweg.estimators.offsets import OffsetClassifier, OffsetRegressor, TakesOffset
 from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.path import PathBuilder, spread
@@ -121,7 +122,7 @@ def _score_without_some_classes(
         return np.nan
 
 
-class _CrossValidated(General, TakesOffset):
+class _CrossValidated(General, TakesOffset, LinearModel):
     alphas: Any
     cv: Any
     scoring: Any

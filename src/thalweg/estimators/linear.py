@@ -19,6 +19,7 @@ from thalweg.estimators.base import (
     remember,
     seed_from,
 )
+from thalweg.estimators.linear_model import LinearModel
 from thalweg.estimators.offsets import OffsetClassifier, OffsetRegressor, TakesOffset
 from thalweg.estimators.path import Path, PathBuilder
 from thalweg.estimators.training import Training, conclude
@@ -54,7 +55,7 @@ class General(Model):
         return Settings(**given)
 
 
-class _AtOneAlpha(General, TakesOffset):
+class _AtOneAlpha(General, TakesOffset, LinearModel):
     alpha: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:

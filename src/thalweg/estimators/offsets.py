@@ -1,4 +1,4 @@
-"""Predictions of linear models whose scores include an offset: x·w + b + offset."""
+"""Predictions of models whose scores include an offset."""
 
 from copy import copy
 from typing import Any, Self
@@ -7,11 +7,10 @@ from sklearn.utils.metaestimators import available_if
 
 from thalweg._runtime.arrays import Array
 from thalweg.estimators import inputs
-from thalweg.estimators.base import Classifier, Regressor
-from thalweg.estimators.linear_model import LinearModel
+from thalweg.estimators.base import Classifier, Model, Regressor
 
 
-class TakesOffset(LinearModel):
+class TakesOffset(Model):
     """Each method binds its offset to a copy of the model, whose `_scores` then include it."""
 
     # With scikit-learn's metadata routing, an offset that is passed reaches every method unasked.
@@ -39,7 +38,7 @@ class OffsetClassifier(TakesOffset, Classifier):
     __metadata_request__predict_proba = __metadata_request__predict_log_proba = {"offset": True}  # noqa: RUF012
 
     def decision_function(self, X: Any, offset: Any = None) -> Array:
-        """x·w + b + offset for each class; for two classes, a vector that is positive for `classes_[1]`."""
+        """Each class's score with its offset; for two, a vector that is positive for `classes_[1]`."""
         return Classifier.decision_function(self._with_offset(offset), X)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
@@ -63,7 +62,7 @@ class OffsetClassifier(TakesOffset, Classifier):
 
 class OffsetRegressor(TakesOffset, Regressor):
     def predict(self, X: Any, offset: Any = None) -> Array:
-        """The mean that the loss's link gives to x·w + b + offset."""
+        """The mean that the loss's link gives to the score, with the offset."""
         return Regressor.predict(self._with_offset(offset), X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:

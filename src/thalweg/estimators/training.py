@@ -44,7 +44,7 @@ class Targets(NamedTuple):
         """A loss of the residual takes the offset into its targets, where it costs nothing."""
         return self._replace(y=self.y - offset) if self.loss.absorbs_offset else self._replace(offset=offset)
 
-    def rows(self, which: Array) -> "Targets":
+    def rows(self, which: Array | slice) -> "Targets":
         return self._replace(y=self.y[which], weights=self.weights[which], offset=rows_of(self.offset, which))
 
     @property
@@ -236,11 +236,11 @@ def conclude(solutions: Sequence[Solution], also: Sequence[Solution] = ()) -> Ce
             if proof.converged
             else f"The fit stopped at a relative gap of {proof.relative_gap:.1e}"
         )
-        warnings.warn(f"{fit}: {shortfall.value}.", ConvergenceWarning, stacklevel=_outside_level())
+        warnings.warn(f"{fit}: {shortfall.value}.", ConvergenceWarning, stacklevel=outside_level())
     return proof
 
 
-def _outside_level() -> int:
+def outside_level() -> int:
     """The caller's `stacklevel` for the nearest frame that is not Thalweg's."""
     modules = (
         frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())

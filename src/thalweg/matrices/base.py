@@ -44,6 +44,8 @@ class MatrixInfo(ABC):
     in_strips = False  # rows are costly to read, so `sweep` takes about as long as one product
     on_host = True  # its arrays are NumPy's, which compiled loops can read
     parallel = False  # a product uses all processors by itself, so cutting the rows into blocks gains nothing
+    collinear = False  # its columns overlap by construction, so methods without a Hessian converge slowly
+    shiftable = True  # a column far from 0 loses digits in products, which `shifted` saves
 
     @abstractmethod
     def product_cost(self, outputs: int = 1) -> float:

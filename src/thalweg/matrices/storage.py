@@ -67,7 +67,7 @@ def column_shifts(matrix: Matrix) -> Array:
     A value, unlike the mean, turns a constant column into exact zeros.
     """
     n_samples, n_features = matrix.shape
-    if matrix.in_strips:  # its digits are lost, if at all, before a shift could save them
+    if not matrix.shiftable:
         return np.zeros(n_features)
     first, last = to_host(matrix.rows(np.array([0, n_samples - 1])).dense())
     suspects = np.flatnonzero(np.abs(first - last) < 0.25 * np.abs(first))

@@ -20,6 +20,7 @@ class Strips(Matrix):
 
     in_strips = True
     parallel = True
+    shiftable = False  # its digits are lost, if at all, before a shift could save them
     precision: type  # of a strip
     values: Array  # the first rows of S, as many as are held in memory
 

@@ -6,6 +6,7 @@ from thalweg.tables.messages import TableError, TableWarning
 from thalweg.tables.model import TableModel
 from thalweg.tables.reading import Style, Table, read_batches, read_table
 from thalweg.tables.sequences import SequenceEncoder
+from thalweg.tables.variables import VariableEncoder
 
 __all__ = [
     "LibsvmEncoder",
@@ -16,6 +17,7 @@ __all__ = [
     "TableError",
     "TableModel",
     "TableWarning",
+    "VariableEncoder",
     "read_batches",
     "read_table",
 ]

@@ -163,11 +163,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.columns_, self.left_out_ = columns, left_out
         self.feature_names_in_ = np.array(plan.names, dtype=object)
         self.n_features_in_ = len(plan.names)
+        self._lay_out(summary.rows)
+        return self
+
+    def _lay_out(self, n_rows: int) -> None:
+        """Count the features, and choose their storage."""
+        columns = self.columns_
         self.n_features_out_ = sum(column.n_features for column in columns)
-        limit = _SPARSE_BELOW_IF_LARGE if summary.rows * self.n_features_out_ > _LARGE else _SPARSE_BELOW
+        limit = _SPARSE_BELOW_IF_LARGE if n_rows * self.n_features_out_ > _LARGE else _SPARSE_BELOW
         pays = sum(column.entries for column in columns) < limit * self.n_features_out_
         self.sparse_output_ = bool(pays if self.sparse_output == "auto" else self.sparse_output)
-        return self
+
+    def _blocks(self, column: Column, parsed: Any, remarks: list[Remark]) -> list[FeatureBlock]:
+        return column.encode(parsed, remarks)
+
+    def _in_bulk(self, frame: FrameView) -> dict[str, list[FeatureBlock]]:
+        """The features of the columns that are quicker to encode together."""
+        return encode_plain(self.columns_, frame)
 
     def encode(self, X: Any, plan: EncodingPlan | None = None) -> tuple[Features, list[Remark]]:
         """The features, and remarks on unreadable cells and unseen levels in place of warnings.
@@ -179,11 +191,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
         def encode(column: Column, values: pl.Series) -> tuple[list[FeatureBlock], list[Remark]]:
             remarks: list[Remark] = []
-            return column.encode(readers[column.name].read(values, remarks), remarks), remarks
+            return self._blocks(column, readers[column.name].read(values, remarks), remarks), remarks
 
         frame = FrameView(X)
         frame.require([column.name for column in self.columns_])
-        plain = encode_plain(self.columns_, frame)
+        plain = self._in_bulk(frame)
         with threads_for(frame):
             rest = iter(each_column(encode, [c for c in self.columns_ if c.name not in plain], frame))
             encoded = [(plain[c.name], []) if c.name in plain else next(rest) for c in self.columns_]
@@ -202,7 +214,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
         def encode(column: Column) -> tuple[list[FeatureBlock], list[Remark]]:
             parsed, remarks = held.pop(column.name)
-            return column.encode(parsed, remarks), remarks
+            return self._blocks(column, parsed, remarks), remarks
 
         with threads_for(frame):
             self.finish(plan, Summary(frame.n_rows, each_column(summarise, plan.columns, frame)))

@@ -17,7 +17,7 @@ from thalweg.estimators.linear import General
 from thalweg.estimators.linear_model import linear_scores
 from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.online import stream
-from thalweg.estimators.training import Targets, _outside_level
+from thalweg.estimators.training import Targets, outside_level
 from thalweg.matrices import as_matrix
 from thalweg.solvers.classical.steps import check_count
 from thalweg.solvers.perceptrons.epochs import (
@@ -70,7 +70,7 @@ class PerceptronBase(General, Classifier):
                 f"The perceptron found no clean pass within max_epochs={most}. Either the classes are not "
                 "separable, or their margin is small: thalweg.mistake_bound tells which.",
                 ConvergenceWarning,
-                stacklevel=_outside_level(),
+                stacklevel=outside_level(),
             )
 
 

@@ -149,6 +149,8 @@ class Costs:
             return 40 * _FAST
         if Trait.PARTITIONED in self.traits:  # there is nothing but the diagonal to precondition with
             return 12 * _FAST
+        if self.rows.X.collinear:
+            return (16 if self.loss.quadratic else 8) * _FAST
         if not self.regularizer.smooth:
             if coordinate_descent.applies(self.rows, self.regularizer):
                 return _FAST
@@ -211,7 +213,9 @@ class Costs:
     def _dual_pays(self) -> bool:
         """Dual steps shrink with the rows' lengths, so they need a firm penalty."""
         rows = self.rows
-        if self.factoring <= _FAST or not self.traits >= {Trait.RIDGE_OR_NONE, Trait.ON_HOST}:
+        if self.factoring <= _FAST or rows.X.collinear:
+            return False
+        if not self.traits >= {Trait.RIDGE_OR_NONE, Trait.ON_HOST}:
             return False
         many_columns = self.sparse and rows.n_features > rows.n_samples / 10
         if self.loss.quadratic:

@@ -3,7 +3,15 @@
 import polars as pl
 
 from thalweg.tables import cells
-from thalweg.tables.columns.base import Column, EncoderOptions, Examples, Feature, Statistics, Unusable
+from thalweg.tables.columns.base import (
+    Column,
+    EncoderOptions,
+    Examples,
+    Feature,
+    Statistics,
+    Unusable,
+    Variable,
+)
 from thalweg.tables.columns.clock import Clock
 from thalweg.tables.columns.date import Date
 from thalweg.tables.columns.distribution import Distribution
@@ -28,6 +36,7 @@ __all__ = [
     "Symbol",
     "Text",
     "Unusable",
+    "Variable",
     "plan_column",
 ]
 

@@ -1,6 +1,7 @@
 """What every kind of column provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
@@ -36,6 +37,34 @@ class Feature(NamedTuple):
     @classmethod
     def indicator(cls, name: str, share: float) -> Self:
         return cls(name, spread=max(0.0, share * (1 - share)) ** 0.5, density=share)
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A quantity that a column gives an additive model.
+
+    `kind` is "number", "date" (in seconds since 1970), "levels" or "ordered". The values of the last two are
+    positions in `labels`, and those of "ordered" are fitted as numbers.
+    """
+
+    name: str
+    column: str
+    kind: str = "number"
+    labels: Sequence[str] = ()
+    log: bool = False  # whether the values are the logarithms of the column's
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.labels) if self.kind == "levels" else 0
+
+    def show(self, value: float) -> str:
+        """A value in the column's own terms."""
+        if self.labels:
+            return self.labels[round(value)]
+        if self.kind == "date":
+            return str(np.datetime64(int(value), "s").astype("datetime64[D]"))
+        number = np.exp(value) if self.log else value
+        return f"{number:,.0f}" if 1e4 <= abs(number) < 1e12 else f"{number:.6g}"
 
 
 class Examples(NamedTuple):
@@ -85,6 +114,14 @@ class Column(ABC):
     @abstractmethod
     def features(self) -> list[Feature]:
         """The features, in the order of `encode`."""
+
+    def variables(self) -> list[Variable]:
+        """What the column gives an additive model, in the order of `variable_values`."""
+        return []
+
+    def variable_values(self, parsed: Any, remarks: list[Remark]) -> list[FeatureBlock]:
+        """The parsed rows' value of each variable: NaN for a missing number, and −1 for an unknown level."""
+        return []
 
     @abstractmethod
     def describe(self) -> str:

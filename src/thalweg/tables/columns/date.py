@@ -15,6 +15,7 @@ from thalweg.tables.columns.base import (
     Feature,
     Statistics,
     Unusable,
+    Variable,
     bars,
     missing_part,
 )
@@ -122,8 +123,18 @@ class Date(Number):
             for name in self.cycles
         ]
 
-    def _show(self, number: float) -> str:
-        return str(np.datetime64(int(number), "s").astype("datetime64[D]"))
+    def variables(self) -> list[Variable]:
+        cycles = [
+            Variable(f"{self.name}: {name}", self.name, "ordered", _CYCLES[name].labels)
+            for name in self.cycles
+        ]
+        return super().variables() + cycles
+
+    def variable_values(self, parsed: Quantities, remarks: list[Remark]) -> list[FeatureBlock]:
+        missing = np.isnan(parsed.numbers)
+        hours = _hours(np.where(missing, 0, parsed.numbers))
+        positions = [np.where(missing, np.nan, _CYCLES[name].position(hours)) for name in self.cycles]
+        return [*super().variable_values(parsed, remarks), *positions]
 
     def features(self) -> list[Feature]:
         return super().features() + [

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from thalweg.tables import cells
-from thalweg.tables.columns.base import EncoderOptions, Examples, missing_part, percent
+from thalweg.tables.columns.base import EncoderOptions, Examples, Variable, missing_part, percent
 from thalweg.tables.columns.number import Number
 from thalweg.tables.quantities import Quantities
 
@@ -40,6 +40,9 @@ class Flag(Number):
             return Quantities(cells.floats(values))
         distinct, index = cells.distinct(cells.as_text(values))
         return Quantities(np.array([_SPELLINGS.get(key, np.nan) for key in cells.keys(distinct)])[index])
+
+    def variables(self) -> list[Variable]:
+        return [Variable(self.name, self.name, "ordered", ["false", "true"])]
 
     def describe(self) -> str:
         return f"true or false, {percent(self.distributions[0].mean)} true{missing_part(self.missing_share)}"

@@ -17,6 +17,7 @@ from thalweg.tables.columns.base import (
     Feature,
     Statistics,
     Unusable,
+    Variable,
     first_of,
     missing_part,
 )
@@ -186,7 +187,7 @@ class Number(Column):
         return np.exp(values) if self.log else values
 
     def _show(self, number: float) -> str:
-        return f"{number:,.0f}" if 1e4 <= abs(number) < 1e12 else f"{number:.6g}"
+        return Variable(self.name, self.name, self.kind).show(number)
 
     def _range(self, distribution: Distribution) -> str:
         return (
@@ -195,6 +196,16 @@ class Number(Column):
 
     def _title(self, distribution: Distribution) -> str:
         return f"{self.name} ({distribution.unit or 'no unit'})" if len(self.distributions) > 1 else self.name
+
+    def variables(self) -> list[Variable]:
+        return [Variable(self._title(one), self.name, self.kind, log=self.log) for one in self.distributions]
+
+    def variable_values(self, parsed: Quantities, remarks: list[Remark]) -> list[FeatureBlock]:
+        """One for each unit. Under a logarithm, 0 counts as missing, and so gets an effect of its own."""
+        numbers, units, _ = parsed
+        values = np.log(np.where(numbers > 0, numbers, np.nan)) if self.log else numbers
+        places = range(len(self.distributions))
+        return [values if units is None else np.where(units == place, values, np.nan) for place in places]
 
     def features(self) -> list[Feature]:
         features = []

@@ -15,6 +15,7 @@ from thalweg.tables.columns.base import (
     Feature,
     Statistics,
     Unusable,
+    Variable,
     first_of,
     missing_part,
 )
@@ -62,10 +63,20 @@ class Ordered(Symbol):
         return replace(self, shares=(counts / rows).tolist(), pooled_share=float(1 - counts.sum() / rows))
 
     def encode(self, parsed: Levels, remarks: list[Remark]) -> list[FeatureBlock]:
+        return self._steps(self._codes(parsed, remarks))
+
+    def variables(self) -> list[Variable]:
+        return [Variable(self.name, self.name, "ordered", [str(level) for level in self.levels])]
+
+    def variable_values(self, parsed: Levels, remarks: list[Remark]) -> list[FeatureBlock]:
+        codes = self._codes(parsed, remarks)
+        return [np.where(codes < 0, np.nan, codes)]
+
+    def _codes(self, parsed: Levels, remarks: list[Remark]) -> np.ndarray:
         codes = self._match(parsed.text)[parsed.places]
         for remark in self._complaint(parsed, codes):
             remarks.append(replace(remark, text=f"{remark.text} and counts as missing."))
-        return self._steps(codes)
+        return codes
 
     def _steps(self, codes: np.ndarray) -> list[FeatureBlock]:
         median = np.searchsorted(np.cumsum(self.shares), (1 - self.pooled_share) / 2)

@@ -16,6 +16,7 @@ from thalweg.tables.columns.base import (
     Feature,
     Statistics,
     Unusable,
+    Variable,
     bars,
     first_of,
     missing_part,
@@ -101,6 +102,10 @@ class Symbol(Column):
         return codes
 
     def encode(self, parsed: Levels, remarks: list[Remark]) -> list[FeatureBlock]:
+        return [OneHot(self._codes(parsed, remarks), self.n_features)]
+
+    def _codes(self, parsed: Levels, remarks: list[Remark]) -> np.ndarray:
+        """Each row's level, or −1."""
         codes = self._match(parsed.text)
         if (codes == UNKNOWN).any():
             rows = np.flatnonzero((codes == UNKNOWN)[parsed.places])
@@ -111,11 +116,17 @@ class Symbol(Column):
                 text += " and counts as a rare one." if self.pooled_share else " and has no effect."
                 remarks.append(Remark(self.name, int(rows[0]), text, routine=True))
         codes[codes < 0] = len(self.levels) if self.pooled_share else -1
-        return [OneHot(codes.take(parsed.places), self.n_features)]
+        return codes.take(parsed.places)
 
     def _labelled(self) -> tuple[list[str], list[float]]:
         labels = [level or "(missing)" for level in self.levels]
         return [*labels, "(other)"][: self.n_features], [*self.shares, self.pooled_share][: self.n_features]
+
+    def variables(self) -> list[Variable]:
+        return [Variable(self.name, self.name, "levels", self._labelled()[0])]
+
+    def variable_values(self, parsed: Levels, remarks: list[Remark]) -> list[FeatureBlock]:
+        return [self._codes(parsed, remarks)]
 
     def features(self) -> list[Feature]:
         return [

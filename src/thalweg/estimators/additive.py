@@ -1,0 +1,235 @@
+"""Additive models: a curve for each number, an effect for each level, and surfaces for a few pairs."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from thalweg import losses
+from thalweg._runtime import threads
+from thalweg._runtime.arrays import Array
+from thalweg.additive.choice import choose_design, effective_rows, searched_rows
+from thalweg.additive.design import Design
+from thalweg.additive.search import Pair
+from thalweg.additive.terms import Term
+from thalweg.additive.working import WorkingModel
+from thalweg.estimators import additive_inputs, inputs
+from thalweg.estimators.absent_classes import AbsentClasses
+from thalweg.estimators.base import Model, Settings, remember
+from thalweg.estimators.linear import General
+from thalweg.estimators.offsets import OffsetClassifier, OffsetRegressor
+from thalweg.estimators.one_class import OnlyOneClass
+from thalweg.estimators.training import Targets, Training, conclude, outside_level
+from thalweg.matrices import Dense
+from thalweg.objectives.hessians import is_small
+from thalweg.regularizers import Regularizer
+from thalweg.solvers.solution import Watch
+from thalweg.tables import TableWarning
+from thalweg.tables.columns import Variable
+
+_TOL = 1e-6
+
+
+class AdditiveModel(Model):
+    """The steps of a fit: read the variables, choose the design, and solve it."""
+
+    interactions: Any
+    variables: Sequence[Variable] | None
+    variables_: list[Variable]
+    terms_: list[Term]
+    fit_intercept = True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.allow_nan = False, True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "terms_")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Choose the terms and their smoothing, then fit them and prove how close that fit is to its optimum.
+
+        `X` is a pandas or Polars table with columns of any kind, or an array of numbers in which NaN is
+        missing. `offset` is a known part of each row's score, such as the logarithm of an exposure.
+        """
+        with self._fitting() as (settings, watch):
+            if not settings.loss.smooth:
+                raise ValueError(
+                    f"An additive model needs a smooth loss, and {settings.loss!r} has a kink. Use "
+                    '"huber" or "squared_hinge", or a linear model.'
+                )
+            X = additive_inputs.fit_variables(self, X, self.variables)
+            pairs = additive_inputs.pairs(self.interactions, self.variables_)
+            try:
+                targets = self._checked_targets(y, inputs.row_weights(sample_weight, X), settings)
+            except OnlyOneClass as only:
+                self.classes_, self.terms_, self.alpha_, self.n_iter_ = only.classes, [], 0.0, 0
+                self.intercept_, self.certificate_ = only.constant(settings.loss, offset is None)
+                return self
+            if offset is not None:
+                targets = targets.with_offset(self._fitted_offset(targets)(inputs.row_offset(offset, X)))
+            if not targets.weights.all():
+                kept = np.flatnonzero(targets.weights)
+                X, targets = np.asfortranarray(X[kept]), targets.rows(kept)
+            n_effective = effective_rows(targets.weights)
+            design = self._design(X, targets, pairs, n_effective)
+            self._solve(design, Training(design.matrix(X), targets, True), n_effective, settings, watch)
+        return self
+
+    def _design(self, X: Array, targets: Targets, pairs: Sequence[Pair] | None, n_effective: float) -> Design:
+        """For a final fit to rows that count as `n_effective`, of which these may be a sample."""
+        rows = searched_rows(X, targets.y)
+        X, targets = np.asfortranarray(X[rows]), targets.rows(rows)
+        n_searched = min(effective_rows(targets.weights), n_effective)
+        null = Training(Dense(np.zeros((len(X), 1))), targets, True)
+        intercept = np.hstack([problem.origin.outward(problem.start())[-1] for problem in null.problems])
+        weights = targets.weights * (n_searched / targets.weights.sum())
+        model = WorkingModel(
+            targets.loss, targets.of_part(targets.y, slice(None)), weights, intercept, targets.offset
+        )
+        n_levels = [variable.n_levels for variable in self.variables_]
+        return choose_design(X, n_levels, pairs, model, growth=n_effective / n_searched)
+
+    def _solve(
+        self, design: Design, training: Training, n_effective: float, settings: Settings, watch: Watch
+    ) -> None:
+        self.alpha_ = design.dispersion / n_effective
+        start = design.start()
+        regularizers = [Regularizer(self.alpha_)] * start.shape[1]
+        tol = settings.tol or (None if is_small(training.problems[0]) else _TOL)
+        guess = start if training.gains_from(start, regularizers) else None
+        w, solutions = training.solve(regularizers, guess, tol, watch)
+        self.certificate_ = replace(conclude(solutions), restricted=True)
+        self.terms_, intercept = design.fitted(w, [variable.name for variable in self.variables_])
+        self.intercept_ = intercept if hasattr(self, "classes_") else intercept[0]
+        self._report(solutions)
+
+    def _add_absent_classes(self, absent: AbsentClasses) -> None:
+        def extended(table: Array) -> Array:
+            return absent.coefficients(table, axis=-1)
+
+        self.intercept_ = absent.intercepts(self.intercept_)
+        self.terms_ = [
+            replace(
+                term,
+                values=extended(term.values),
+                slopes=extended(term.slopes),
+                errors=None if term.errors is None else np.abs(extended(term.errors)),
+            )
+            for term in self.terms_
+        ]
+
+    def _variable_values(self, X: Any) -> Array:
+        check_is_fitted(self)
+        X, remarks = additive_inputs.read_variables(self, X)
+        for remark in [*remarks, *additive_inputs.range_remarks(X, self.terms_, self.variables_)]:
+            warnings.warn(str(remark), TableWarning, stacklevel=outside_level())
+        return X
+
+    def _scores(self, X: Any) -> Array:
+        X = self._variable_values(X)
+        scores = np.zeros((len(X), np.size(self.intercept_))) + self.intercept_
+        with threads.using(getattr(self, "n_threads", None)):
+            threads.fold(lambda term: term.effect(X), self.terms_, partial(np.add, scores, out=scores))
+        return scores
+
+    def explain(self, X: Any) -> Any:
+        """A Polars frame with the column `intercept` and one for each term. Each row adds up to its score.
+
+        With three or more classes, the frame has a first column `class`, and a row for each class of each
+        row of `X`. An offset is not among the columns.
+        """
+        import polars as pl
+
+        X = self._variable_values(X)
+        columns = {"intercept": np.tile(self.intercept_, len(X))}
+        if np.size(self.intercept_) > 1:
+            columns = {"class": np.tile(self.classes_, len(X)).tolist()} | columns
+        for term in self.terms_:
+            name = term.name
+            while name in columns:
+                name += " (term)"
+            columns[name] = term.effect(X).ravel()
+        return pl.DataFrame(columns)
+
+
+class AdditiveClassifier(General, OffsetClassifier, AdditiveModel):
+    """A classifier whose score is a sum of terms that can each be drawn, with nothing to tune.
+
+    Each number gets a curve, each symbol a shrunken effect for each level, and a few pairs get a surface.
+    Knots, smoothing and pairs are chosen by marginal likelihood.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        Any smooth loss. "logistic" is softmax for three or more classes.
+    interactions : "pairs", "none" or a list of pairs
+        "pairs" chooses them from the data. A pair is two names, or two positions.
+    variables : list of Variable, optional
+        What the columns of an array hold, if they are not all numbers. A table needs none.
+    tol : float, optional
+        The bound on `certificate_.relative_gap`; by default 1e-6.
+    class_weight, max_time, n_threads, verbose
+        As for `LinearClassifier`. `max_time` does not cut the choice of terms short.
+
+    Attributes
+    ----------
+    terms_ : list of Term
+        Those of single variables first.
+    intercept_ : (1,) for two classes, else (classes,)
+    variables_ : list of Variable
+    certificate_ : Certificate
+        For the final fit, at the chosen terms and smoothing. Its `restricted` is True to say so.
+
+    Examples
+    --------
+    >>> x = np.linspace(-3, 3, 200)[:, None]
+    >>> AdditiveClassifier().fit(x, abs(x[:, 0]) < 1).predict([[-2], [0], [2]]).tolist()
+    [False, True, False]
+    """
+
+    def __init__(
+        self,
+        loss: str | losses.Loss = "logistic",
+        *,
+        interactions: Any = "pairs",
+        variables: Sequence[Variable] | None = None,
+        tol: float | None = None,
+        class_weight: Any = None,
+        max_time: float | None = None,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        remember(self, locals())
+
+
+class AdditiveRegressor(General, OffsetRegressor, AdditiveModel):
+    """A regressor whose score is a sum of terms that can each be drawn. See `AdditiveClassifier`.
+
+    Examples
+    --------
+    >>> x = np.linspace(-3, 3, 200)[:, None]
+    >>> AdditiveRegressor().fit(x, x[:, 0] ** 2).predict([[-2], [1]]).round(1).tolist()
+    [4.0, 1.0]
+    """
+
+    _multi_output = False
+
+    def __init__(
+        self,
+        loss: str | losses.Loss = "squared",
+        *,
+        interactions: Any = "pairs",
+        variables: Sequence[Variable] | None = None,
+        tol: float | None = None,
+        max_time: float | None = None,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        remember(self, locals())
