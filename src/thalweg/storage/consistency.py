@@ -9,10 +9,12 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from thalweg import kernels
+from thalweg.additive.axes import Knots
+from thalweg.estimators.additive import AdditiveModel
 from thalweg.estimators.kernel.base import KernelModel
 from thalweg.estimators.linear_model import LinearModel
 from thalweg.storage.values import Invalid
-from thalweg.tables import LibsvmEncoder, SequenceEncoder, TableEncoder
+from thalweg.tables import LibsvmEncoder, SequenceEncoder, TableEncoder, VariableEncoder
 
 
 def _require(condition: Any, field: str, other: str) -> None:
@@ -134,6 +136,46 @@ def network(model: Any) -> None:
     model._settings()  # predictions read them
 
 
+def additive(model: Any) -> None:
+    outputs, variables = np.size(model.intercept_), model.variables_
+    _outputs(model, outputs)
+    _require(
+        np.ndim(model.intercept_) == 1 if is_classifier(model) else outputs == 1, "intercept_", "the task"
+    )
+    if model.encoder_ is None:
+        _inputs(model, len(variables))
+    else:
+        _gives_variables(model.encoder_, model)
+        names = list(getattr(model, "feature_names_in_", ()))
+        _require(names == list(model.encoder_.feature_names_in_), "feature_names_in_", "encoder_")
+        _inputs(model, len(names))
+    for term in model.terms_:
+        _require(term.values.shape[-1] == outputs, "terms_", "intercept_")
+        _require(max(term.variables) < len(variables), "terms_", "variables_")
+        for place, axis in zip(term.variables, term.axes, strict=True):
+            n_levels = variables[place].n_levels
+            _require(
+                not n_levels if isinstance(axis, Knots) else axis.size <= n_levels, "terms_", "variables_"
+            )
+
+
+def _gives_variables(encoder: Any, model: Any) -> None:
+    suits = isinstance(encoder, VariableEncoder) and hasattr(encoder, "columns_")
+    _require(suits and encoder.variables() == list(model.variables_), "the encoder", "variables_")
+
+
+def term(term: Any) -> None:
+    shape, outputs = tuple(axis.size for axis in term.axes), term.values.shape[-1]
+    _require(len(set(term.variables)) == len(term.variables) == len(shape), "variables", "axes")
+    _require(term.values.shape[:-1] == term.shares.shape == shape, "values", "axes and shares")
+    _require(term.errors is None or term.errors.shape == term.values.shape, "errors", "values")
+    _require(term.slopes.shape[1] == outputs, "slopes", "values")
+
+
+def knots(axis: Any) -> None:
+    _require(len(axis.knots) and (axis.knots[1:] > axis.knots[:-1]).all(), "knots", "a rising order")
+
+
 def pipeline(model: Any) -> None:
     named = all(len(step) == 2 and isinstance(step[0], str) for step in model.steps)
     _require(model.steps and named, "steps", "a list of names and estimators")
@@ -147,7 +189,13 @@ def pipeline(model: Any) -> None:
 def table_model(model: Any) -> None:
     encoder, estimator = model.encoder, model.estimator
     complete = all(hasattr(estimator, name) for name in ("certificate_", "alpha_"))
-    _require(isinstance(estimator, LinearModel | KernelModel) and complete, "the estimator", "a whole fit")
+    known = isinstance(estimator, LinearModel | KernelModel | AdditiveModel)
+    _require(known and complete, "the estimator", "a whole fit")
+    if isinstance(estimator, AdditiveModel):
+        _gives_variables(encoder, estimator)
+        _require(estimator.encoder_ is None, "the estimator", "the encoder's output")
+    else:
+        _require(not isinstance(encoder, VariableEncoder), "the encoder", "the estimator")
     if isinstance(encoder, SequenceEncoder):
         suits = isinstance(estimator, KernelModel) and estimator.kernel_.domain == "strings"
     else:
@@ -161,7 +209,11 @@ def table_model(model: Any) -> None:
 
     classes = 0 if model.classes_ is None else len(model.classes_)
     _require(classes == len(getattr(estimator, "classes_", ())), "classes_", "the estimator")
-    _require(classes or estimator._one_target(), "the estimator", "a single target")
+    _require(
+        classes or isinstance(estimator, AdditiveModel) or estimator._one_target(),
+        "the estimator",
+        "a single target",
+    )
     if held_out := model.validation:
         scores = {"accuracy", "log_loss", "auc"} if classes else {"r2", "rmse", "mae"}
         _require(held_out.scores.keys() == held_out.baseline.keys() == scores, "validation", "the task")
@@ -171,7 +223,15 @@ def table_model(model: Any) -> None:
 
 
 def table_encoder(encoder: TableEncoder) -> None:
-    widths = [column.n_features for column in encoder.columns_]
+    _columns(encoder, [column.n_features for column in encoder.columns_])
+
+
+def variable_encoder(encoder: VariableEncoder) -> None:
+    _columns(encoder, [len(column.variables()) for column in encoder.columns_])
+    _require(not encoder.sparse_output_, "sparse_output_", "columns_")
+
+
+def _columns(encoder: TableEncoder, widths: list[int]) -> None:
     _require(sum(widths) == encoder.n_features_out_, "n_features_out_", "columns_")
     _require(len({column.name for column in encoder.columns_}) == len(widths), "columns_", "distinct names")
     _require(len(encoder.feature_names_in_) == encoder.n_features_in_, "feature_names_in_", "n_features_in_")

@@ -17,6 +17,9 @@ from sklearn import model_selection
 from sklearn.pipeline import Pipeline
 
 from thalweg import constraints, estimators, kernels, losses, penalties, solvers, tables
+from thalweg.additive.axes import Knots, Levels
+from thalweg.additive.terms import Term
+from thalweg.estimators.additive import AdditiveClassifier, AdditiveRegressor
 from thalweg.estimators.base import Model
 from thalweg.estimators.drop_in.kernel_names import Pairwise
 from thalweg.solvers.certificate import HISTORY
@@ -316,6 +319,50 @@ _ESTIMATORS = {
     ),
 }
 
+_VARIABLES = list_of(instance(columns.Variable))
+_ADDITIVE_OPTIONS = _options(
+    "loss tol max_time n_threads verbose", interactions=ANYTHING, variables=_VARIABLES | NONE
+)
+_ADDITIVE_FIT = dict(
+    **_SIZED_INPUT,
+    **_OUTCOME,
+    encoder_=instance(tables.VariableEncoder) | NONE,
+    variables_=_VARIABLES,
+    terms_=list_of(instance(Term)),
+    intercept_=_INTERCEPTS,
+)
+_ADDITIVE = {
+    "AdditiveClassifier": Entry(
+        AdditiveClassifier,
+        _ADDITIVE_OPTIONS | _options("class_weight"),
+        _ADDITIVE_FIT | {"classes_": _LABELS},
+        consistency.additive,
+    ),
+    "AdditiveRegressor": Entry(AdditiveRegressor, _ADDITIVE_OPTIONS, _ADDITIVE_FIT, consistency.additive),
+    "additive.Term": Entry(
+        Term,
+        {
+            "name": TEXT,
+            "variables": list_of(COUNT),
+            "axes": list_of(instance(Knots, Levels)),
+            "values": MATRIX | array(None, None, None),
+            "errors": array(None, None, of="non-negative numbers") | NONE,
+            "shares": array(None, of="non-negative numbers") | array(None, None, of="non-negative numbers"),
+            "slopes": array(2, None),
+            "edf": NON_NEGATIVE,
+        },
+        check=consistency.term,
+    ),
+    "additive.Knots": Entry(
+        Knots, {"knots": array(None, of="finite floats"), "missing": BOOLEAN}, check=consistency.knots
+    ),
+    "additive.Levels": Entry(Levels, {"size": POSITIVE_COUNT}),
+    "additive.Variable": Entry(
+        columns.Variable,
+        {"name": TEXT, "column": TEXT, "kind": TEXT, "labels": list_of(TEXT), "log": BOOLEAN},
+    ),
+}
+
 _OPERAND, _GAMMA = instance(kernels.Kernel), NON_NEGATIVE | TEXT
 _BOUND = LIMIT | or_as_list(array(of="numbers") | array(None, of="numbers"))
 _WEIGHTS = ANYTHING  # `fit` judges them
@@ -427,6 +474,23 @@ _SYMBOL_COLUMN = {
 _LEFT_OUT = dict_of(TEXT, TEXT)
 _SCORES = dict_of(one_of("accuracy", "log_loss", "auc", "r2", "rmse", "mae"), REAL | NONE)
 _DECIMAL_MARK = one_of(".", ",")
+_ENCODER_OPTIONS = _optional(
+    log=ANYTHING,
+    order=instance(dict) | NONE,
+    extrapolation=REAL | NONE,
+    min_rows=REAL,
+    max_levels=REAL,
+    max_terms=REAL,
+    sparse_output=_SWITCH | one_of("auto"),
+)
+_ENCODER_FIT = {
+    "columns_": list_of(instance(columns.Column)),
+    "left_out_": _LEFT_OUT,
+    "feature_names_in_": _NAMES,
+    "n_features_in_": POSITIVE_COUNT,
+    "n_features_out_": POSITIVE_COUNT,
+    "sparse_output_": BOOLEAN,
+}
 _TABLES = {
     "TableModel": Entry(
         tables.TableModel,
@@ -449,26 +513,9 @@ _TABLES = {
         },
         check=consistency.table_model,
     ),
-    "TableEncoder": Entry(
-        tables.TableEncoder,
-        _optional(
-            log=ANYTHING,
-            order=instance(dict) | NONE,
-            extrapolation=REAL | NONE,
-            min_rows=REAL,
-            max_levels=REAL,
-            max_terms=REAL,
-            sparse_output=_SWITCH | one_of("auto"),
-        ),
-        {
-            "columns_": list_of(instance(columns.Column)),
-            "left_out_": _LEFT_OUT,
-            "feature_names_in_": _NAMES,
-            "n_features_in_": POSITIVE_COUNT,
-            "n_features_out_": POSITIVE_COUNT,
-            "sparse_output_": BOOLEAN,
-        },
-        consistency.table_encoder,
+    "TableEncoder": Entry(tables.TableEncoder, _ENCODER_OPTIONS, _ENCODER_FIT, consistency.table_encoder),
+    "VariableEncoder": Entry(
+        tables.VariableEncoder, _ENCODER_OPTIONS, _ENCODER_FIT, consistency.variable_encoder
     ),
     "SequenceEncoder": Entry(tables.SequenceEncoder, {"column": TEXT, "left_out_": _LEFT_OUT}),
     "LibsvmEncoder": Entry(
@@ -567,4 +614,4 @@ _TABLES = {
     ),
 }
 
-SCHEMA: dict[str, Entry] = _ESTIMATORS | _PARTS | _SPLITTERS | _TABLES
+SCHEMA: dict[str, Entry] = _ESTIMATORS | _ADDITIVE | _PARTS | _SPLITTERS | _TABLES
