@@ -10,6 +10,7 @@ from reference import KINKED, estimator, make_data, objective, optimum, violatio
 from routes import route_named
 from sklearn.base import clone
 
+import thalweg as tw
 from thalweg.constraints import Ball, Box, L1Ball, NonNegative, Simplex
 from thalweg.losses import REGRESSION, Hinge, envelope
 from thalweg.matrices import Sparse
@@ -121,3 +122,22 @@ def test_the_intercept_leaps_when_no_row_is_at_its_kink():
     proof = estimator("hinge", alpha=1.0).fit(X, np.arange(2001) % 2).certificate_
     assert proof.converged
     assert proof.routes == ("dual_coordinate_descent",)
+
+
+@pytest.mark.parametrize(
+    ("loss", "shape", "routes"),
+    [
+        ("hinge", (100, 2000), ("row_space", "interior_point")),
+        ("squared_hinge", (500, 500), ("dual_coordinate_descent",)),
+    ],
+)
+def test_piecewise_losses_on_few_rows_need_no_long_newton_run(loss, shape, routes):
+    random = np.random.default_rng(0)
+    X = random.normal(size=shape)
+    y = X[:, :10].sum(axis=1) + random.normal(size=len(X)) > 0
+    proof = tw.LinearClassifier(loss).fit(X, y).certificate_
+    with forcing("row_space_qr" if shape[1] > shape[0] else "newton"):
+        by_newton = tw.LinearClassifier(loss).fit(X, y).certificate_
+    assert proof.converged
+    assert proof.routes == routes
+    assert abs(proof.objective - by_newton.objective) <= proof.gap + by_newton.gap + 1e-15

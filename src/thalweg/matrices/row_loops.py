@@ -15,7 +15,7 @@ from thalweg.matrices.base import Matrix
 from thalweg.matrices.dense import Dense
 from thalweg.matrices.sparse import Sparse
 
-Stored = tuple[Any, ...]  # sparse: values, indices, starts, stops; dense: flat values, n_features
+Stored = tuple[Any, ...]  # sparse: values, indices, starts, stops; dense: flat values, row length
 
 _PIECE_ENTRIES = 2**23  # read between two checkpoints: some tens of milliseconds
 _GATHERED_ENTRIES = 2**17  # rows that must be copied first stay in cache

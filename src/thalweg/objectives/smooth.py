@@ -209,9 +209,8 @@ class Smooth:
         w, move = start + step * line.direction, line.direction[:-1]
         slope += np.vdot(regularizer.gradient(w[:-1]), move)
         if regularizer.has_l1:
-            slope -= np.sum(
-                regularizer.l1 * np.abs(move), where=w[:-1] == 0
-            )  # the slope on arrival at a kink
+            # At a kink, take the slope on arrival.
+            slope -= np.sum(regularizer.l1 * np.abs(move), where=w[:-1] == 0)
         elif regularizer.couples_outputs:  # its own slope is unknown, and its chord lies above it
             slope += regularizer.rise(start[:-1], move)
         return slope if self.proximal_term is None else slope + np.vdot(self.proximal_term.gradient(w), move)

@@ -28,21 +28,22 @@ def objective(model, X, y, weights, kernel):
     return total / (model.C * weights.sum())
 
 
-@pytest.mark.parametrize("store", [np.asarray, scipy.sparse.csr_array])
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
-def test_the_gap_bounds_the_distance_to_libsvms_optimum(kernel, store):
+def test_the_gap_bounds_the_distance_to_libsvms_optimum(kernel):
     random = np.random.default_rng(0)
     y = random.permutation(np.repeat(np.arange(len(COUNTS)), COUNTS))
     X = random.normal(size=(len(y), 5)) + random.normal(size=(len(COUNTS), 5))[y]
     weights = random.uniform(0.2, 3, len(y))
-    ours = tw.SVC(C=2, kernel=kernel, gamma=0.3).fit(store(X), y, weights)
-    theirs = svm.SVC(C=2, kernel=kernel, gamma=0.3, tol=1e-7).fit(X, y, weights)
+    theirs = svm.SVC(C=2, kernel=kernel, gamma=0.3, tol=1e-7).fit(X, y, weights)  # slow, so it is fitted once
+    best, predictions = objective(theirs, X, y, weights, kernel), theirs.predict(X)
 
-    proof, best = ours.certificate_, objective(theirs, X, y, weights, kernel)
-    assert proof.converged
-    assert proof.objective == pytest.approx(objective(ours, X, y, weights, kernel), rel=1e-5)
-    assert proof.objective - proof.gap <= best <= proof.objective * (1 + 1e-5)
-    assert np.mean(ours.predict(store(X)) == theirs.predict(X)) > 0.99
+    for stored in X, scipy.sparse.csr_array(X):
+        ours = tw.SVC(C=2, kernel=kernel, gamma=0.3).fit(stored, y, weights)
+        proof = ours.certificate_
+        assert proof.converged
+        assert proof.objective == pytest.approx(objective(ours, X, y, weights, kernel), rel=1e-5)
+        assert proof.objective - proof.gap <= best <= proof.objective * (1 + 1e-5)
+        assert np.mean(ours.predict(stored) == predictions) > 0.99
 
 
 @pytest.mark.parametrize("margin", [0.25, 3.0])

@@ -134,8 +134,8 @@ class _Minimisation:
         while True:
             w = next(iterates, self.history.last.w)
             if not (np.isfinite(w).all() and (point := self.function.at(w)).value < math.inf):
-                leap = np.abs(w).max() > BLOWN_UP * sizes(self.history.last.w).max()  # into an overflow
-                if leap or self._has_blown_up():
+                overflows = np.abs(w).max() > BLOWN_UP * sizes(self.history.last.w).max()
+                if overflows or self._has_blown_up():
                     raise Diverged(step, self.history.taken + 1)
                 raise Stopped(Ending.OUTSIDE)
             self.history.add(point)

@@ -42,9 +42,8 @@ def _expansion(
 ) -> list[Array]:
     """H and H w − g, at a point near this partition's optimum."""
     share, few = float(rows.weights.sum()), rows.sample(_sample_size(rows, loss))
-    ridge = max(
-        np.min(regularizer.l2), 1 / few.n_samples
-    )  # or columns that are rare in the sample would run away
+    # Without a ridge, columns that are rare in the sample would run away.
+    ridge = max(np.min(regularizer.l2), 1 / few.n_samples)
     sampled = Smooth(few, loss, Regularizer(share * ridge), fit_intercept)
     *_, last = islice(descend(sampled, sampled.at(w), ExactModel(lambda _: 0.0)), _STEPS + 1)
     whole = Smooth(rows, loss, replace(regularizer, alpha=share * regularizer.alpha), fit_intercept)
@@ -58,7 +57,7 @@ def from_partitions(
 ) -> Iterator[Progress]:
     """Newton's method from that start. It yields nothing if the start is poor."""
     terms = problem.loss, problem.regularizer, problem.fit_intercept, w
-    matrix, pull = problem.rows.sum_over_partitions(_expansion, *terms)
-    if np.isfinite(pull).all():  # a row outside the sample may have overflowed
-        start = cholesky(matrix).solve(pull[:, None]).reshape(w.T.shape).T.copy()
+    matrix, linear_term = problem.rows.sum_over_partitions(_expansion, *terms)
+    if np.isfinite(linear_term).all():  # a row outside the sample may have overflowed
+        start = cholesky(matrix).solve(linear_term[:, None]).reshape(w.T.shape).T.copy()
         yield from if_it_gains(problem, routes_for(problem)[0](problem, problem.start(start), goal))
