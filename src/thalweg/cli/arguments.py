@@ -1,7 +1,7 @@
 """The arguments that commands share, and those that need parsing."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +12,12 @@ from typer import Argument, BadParameter, Option
 class Task(StrEnum):
     classify = "classify"
     regress = "regress"
+
+
+class Interactions(StrEnum):
+    none = "none"
+    pairs = "pairs"
+    all = "all"
 
 
 def _named_as_csv(path: Path | None) -> Path | None:
@@ -53,6 +59,12 @@ def default_model_path(paths: list[Path]) -> Path:
     name = data.stem if data.suffix.lower() == ".gz" else data.absolute().name
     named = not others and (data.is_file() or data.is_dir()) and name.strip(".")
     return Path(f"{Path(name).stem if named else 'model'}.thalweg")
+
+
+def parse_monotone(increasing: Sequence[str], decreasing: Sequence[str]) -> dict[str, int]:
+    if both := [name for name in increasing if name in decreasing]:
+        raise BadParameter(f"{both[0]!r} is also given with --increasing.", param_hint="--decreasing")
+    return dict.fromkeys(increasing, 1) | dict.fromkeys(decreasing, -1)
 
 
 def parse_orders(orders: Iterable[str]) -> dict[str, list[str]]:

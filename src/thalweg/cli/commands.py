@@ -14,12 +14,14 @@ from thalweg.cli.arguments import (
     DataFile,
     DataFiles,
     Dropped,
+    Interactions,
     ModelFile,
     OutputFile,
     ReportFile,
     Sheet,
     Task,
     default_model_path,
+    parse_monotone,
     parse_orders,
 )
 from thalweg.cli.text import tell
@@ -45,7 +47,7 @@ def thalweg(
         bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """From a table to a linear or kernel model, with nothing to tune and a proof of optimality."""
+    """From a table to an accurate, readable model, with nothing to tune and a proof of optimality."""
 
 
 @app.command()
@@ -66,12 +68,28 @@ def fit(
             help="Such as huber or poisson. Default: logistic (hinge with a kernel) or squared.",
         ),
     ] = None,
+    linear: Annotated[
+        bool, Option("--linear", help="Fit straight lines. Default: curves, and a few pairs of columns.")
+    ] = False,
+    interactions: Annotated[
+        Interactions | None,
+        Option(help="How columns may act together. Default: pairs, chosen from the data."),
+    ] = None,
+    increasing: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="The prediction may only rise with this column. Repeat for more."),
+    ] = None,
+    decreasing: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="The prediction may only fall with this column. Repeat for more."),
+    ] = None,
     alpha: Annotated[
-        float | None, Option(metavar="NUMBER", help="Strength of the penalty. Default: cross-validated.")
+        float | None,
+        Option(metavar="NUMBER", help="Strength of the penalty; implies --linear. Default: cross-validated."),
     ] = None,
     l1_ratio: Annotated[
         float,
-        Option(metavar="NUMBER", help="The penalty's mix, from 0 (L2) to 1 (L1, which drops features)."),
+        Option(metavar="NUMBER", help="From 0 (L2) to 1 (L1, which drops features); implies --linear."),
     ] = 0.0,
     kernel: Annotated[str | None, Option(metavar="NAME", help=f"Fit a kernel model: {KERNELS}")] = None,
     drop: Dropped = None,
@@ -101,6 +119,7 @@ def fit(
 ) -> None:
     """Fit a model, score it on held-out rows and save it."""
     levels, path = parse_orders(order or ()), model or default_model_path(data)
+    monotone = parse_monotone(increasing or (), decreasing or ())
     from thalweg import workflow
     from thalweg.cli import display
 
@@ -111,6 +130,9 @@ def fit(
         report=report,
         task=task and task.value,
         loss=loss,
+        linear=linear,
+        interactions=interactions and interactions.value,
+        monotone=monotone,
         alpha=alpha,
         l1_ratio=l1_ratio,
         kernel=kernel,

@@ -1,6 +1,5 @@
 """Additive models: a curve for each number, an effect for each level, and surfaces for a few pairs."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -29,8 +28,8 @@ from thalweg.matrices import Dense
 from thalweg.objectives.hessians import is_small
 from thalweg.regularizers import Regularizer
 from thalweg.solvers.solution import Watch
-from thalweg.tables import TableWarning
 from thalweg.tables.columns import Variable
+from thalweg.tables.messages import warn_of
 
 _TOL = 1e-6
 
@@ -128,8 +127,7 @@ class AdditiveModel(Model):
     def _variable_values(self, X: Any) -> Array:
         check_is_fitted(self)
         X, remarks = additive_inputs.read_variables(self, X)
-        for remark in [*remarks, *additive_inputs.range_remarks(X, self.terms_, self.variables_)]:
-            warnings.warn(str(remark), TableWarning, stacklevel=outside_level())
+        warn_of([*remarks, *additive_inputs.range_remarks(X, self.terms_, self.variables_)], outside_level())
         return X
 
     def _scores(self, X: Any) -> Array:

@@ -1,6 +1,9 @@
 """How a problem with a table is reported."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -29,7 +32,29 @@ class EmptyFile(ValueError):
 
 
 class TableWarning(UserWarning):
-    """Some cells could not be read as their column's kind and count as missing."""
+    """Some cells could not be read and count as missing, or lie outside the range that training saw."""
+
+
+_collected: ContextVar[list[Remark] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collecting_remarks() -> Iterator[list[Remark]]:
+    """A list that takes the remarks of `warn_of` in place of warnings, whatever other threads do."""
+    remarks: list[Remark] = []
+    token = _collected.set(remarks)
+    try:
+        yield remarks
+    finally:
+        _collected.reset(token)
+
+
+def warn_of(remarks: Iterable[Remark], stacklevel: int) -> None:
+    if (collected := _collected.get()) is not None:
+        collected.extend(remarks)
+        return
+    for remark in remarks:
+        warnings.warn(str(remark), TableWarning, stacklevel=stacklevel + 1)
 
 
 def quote(value: object) -> str:

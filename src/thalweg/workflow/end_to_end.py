@@ -38,6 +38,9 @@ def fit_table(
     report: str | os.PathLike[str] | None = None,
     task: str | None = None,
     loss: str | None = None,
+    linear: bool = False,
+    interactions: str | None = None,
+    monotone: Mapping[str, int] | None = None,
     alpha: float | None = None,
     l1_ratio: float = 0.0,
     kernel: str | None = None,
@@ -63,7 +66,12 @@ def fit_table(
     model, report : path, optional
         Where to save the model and its HTML report. By default nothing is written.
     task : "classify" or "regress", optional
-    loss, alpha, l1_ratio, kernel, weight, plain_target, sheet
+    linear : bool
+        Fit straight lines, in place of an additive model's curves and pairs. `alpha`, `l1_ratio`, `kernel`,
+        a loss with a kink and a LIBSVM file rule out the additive model too.
+    monotone : dict, optional
+        For some columns, 1 if the prediction may only rise with them, or -1 if it may only fall.
+    loss, interactions, alpha, l1_ratio, kernel, weight, plain_target, sheet
         As the command's options of these names.
     drop, log : a column, or several
         The columns to leave out, and those to take the logarithm of. `log` may name the target.
@@ -96,6 +104,9 @@ def fit_table(
         target,
         task=task,
         loss=loss,
+        linear=linear,
+        interactions=interactions,
+        monotone=monotone or {},
         alpha=alpha,
         l1_ratio=l1_ratio,
         kernel=kernel,

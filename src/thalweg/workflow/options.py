@@ -12,6 +12,7 @@ LOSSES = {"classify": losses.CLASSIFICATION, "regress": losses.REGRESSION}
 VECTOR_KERNELS = ("gaussian", "laplacian", "polynomial", "linear")
 WINDOW_KERNELS = ("spectrum", "mismatch", "gapped")
 STRING_KERNELS = (*WINDOW_KERNELS, "subsequence")
+INTERACTIONS = ("none", "pairs", "all")
 
 
 def check_kernel_name(name: str | None) -> None:
@@ -28,6 +29,9 @@ class Options:
     target: str | None = None
     task: str | None = None  # "classify" or "regress"
     loss: str | None = None
+    linear: bool = False  # as asked, or since the table does not suit an additive model
+    interactions: str | None = None
+    monotone: Mapping[str, int] = field(default_factory=dict)  # 1 or -1 for some columns
     alpha: float | None = None
     l1_ratio: float = 0.0
     kernel: str | None = None
@@ -60,6 +64,35 @@ class Options:
             scope = f" for --task {self.task}" if self.task else ""
             hint = suggestion(str(self.loss), names) or f" Choose from {listing(names, most=len(names))}."
             raise ValueError(f"there is no loss {quote(self.loss)}{scope}.{hint}")
+        if self.interactions not in (None, *INTERACTIONS):
+            raise ValueError(f"--interactions must be none, pairs or all, not {quote(self.interactions)}.")
+        if not isinstance(self.monotone, Mapping) or any(s not in (1, -1) for s in self.monotone.values()):
+            raise ValueError("monotone must give 1 or -1 for each column: {'age': 1, 'debt': -1}.")
+        if option := self._linear_option():
+            self.refuse_additive_options(f"{option} rules one out. Leave out one of the two")
+
+    def _linear_option(self) -> str | None:
+        """The option that asks for a linear or kernel model, if there is one."""
+        kinked = any(not known[self.loss].smooth for known in LOSSES.values() if self.loss in known)
+        given = {
+            "--kernel": self.kernel,
+            "--alpha": self.alpha is not None,
+            "--l1-ratio": self.l1_ratio,
+            f"--loss {self.loss}, which has a kink,": kinked,
+            "--linear": self.linear,
+        }
+        return next((option for option, value in given.items() if value), None)
+
+    def refuse_additive_options(self, why: str) -> None:
+        given = ["--increasing" if sign > 0 else "--decreasing" for sign in self.monotone.values()]
+        given += ["--interactions"] * (self.interactions is not None)
+        if given:
+            raise ValueError(f"{given[0]} needs an additive model, and {why}.")
+
+    @property
+    def additive(self) -> bool:
+        """Whether the model is a sum of curves, levels and pairs, and not a linear or kernel model."""
+        return self._linear_option() is None
 
     # These hold once the task and the loss are filled in.
 

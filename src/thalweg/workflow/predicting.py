@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from thalweg.storage import load
 from thalweg.tables import Table, TableEncoder, TableError, TableModel
 from thalweg.tables.encoder import Features
-from thalweg.tables.messages import Remark, quote
+from thalweg.tables.messages import Remark, collecting_remarks, quote
 from thalweg.tables.names import match_names
 from thalweg.tables.quantities import Notation
 from thalweg.tables.reading import Files
@@ -71,7 +71,7 @@ def predict(
     """For each batch, a prediction for each row and, if asked for, the probability of each class."""
     encode, told = _BatchEncoder(model, notify), model.classes_ is not None
     for table in batches:
-        outputs = model.outputs(encode(table))
+        outputs = encode.outputs(table, encode(table))
         if not told and len(held := np.flatnonzero(np.isin(outputs, [model.units.low, model.units.high]))):
             told, limit = True, f"{outputs[held[0]]:.6g}"
             notify(f"{table.source}, {table.place(held[0])}: the prediction is held at its limit, {limit}.")
@@ -98,7 +98,9 @@ def evaluate(
             weights = targets.usable_weights(table, name, notation, weight)
             y = targets.read_target(table.frame[name], model.classes_, notation)
         if len(y):
-            parts.append((y, model.outputs(encode(table)), np.ones(len(y)) if weights is None else weights))
+            parts.append(
+                (y, encode.outputs(table, encode(table)), np.ones(len(y)) if weights is None else weights)
+            )
         else:
             unscored += table.notes
     if not parts:
@@ -134,14 +136,25 @@ class _BatchEncoder:
     def __call__(self, table: Table) -> Features:
         with table.locating_errors():
             features, remarks = self.model.encoder.encode(table.frame)
-        for remark in [*remarks, *self._on_empty_columns(table)]:
+        self._note(table, [*remarks, *self._on_empty_columns(table)])
+        return features
+
+    def outputs(self, table: Table, features: Features) -> np.ndarray:
+        """The model's outputs for the table's features, with notes on those outside the training range."""
+        with collecting_remarks() as remarks:
+            outputs = self.model.outputs(features)
+        self._note(table, remarks)
+        return outputs
+
+    def _note(self, table: Table, remarks: Iterable[Remark]) -> None:
+        for remark in remarks:
             kind = remark.column, kind_of(remark.text)
             self.seen[kind] += 1
             if self.seen[kind] <= 2:
                 more = " Further such cells are not listed." * (self.seen[kind] == 2)
                 table.note(replace(remark, text=remark.text + more))
         self.pass_on(table.notes)
-        return features
+        table.notes.clear()
 
     def _on_empty_columns(self, table: Table) -> Iterator[Remark]:
         """A remark on each wholly empty column, which is more often a failed export than a fact."""

@@ -141,7 +141,7 @@ class _Stages:
             ]
         )
         table, self.log.style = _SampleTable(**vars(drawn)), file_reader.style(drawn.style)
-        sample = prepare_without_kernel(table, file_reader.options)
+        sample = prepare_without_kernel(table, replace(file_reader.options, linear=True))
         provisional = tuple(decisions(sample.encoding.encoder, sample.inputs))
         self.log.notes += [note for note in table.notes if not note.endswith(provisional)]
         if sampler.raised:

@@ -17,7 +17,8 @@ from thalweg.tables.quantities import Notation
 from thalweg.workflow.options import LOSSES, STRING_KERNELS, Options
 from thalweg.workflow.preparation import targets
 from thalweg.workflow.preparation.extremes import explains
-from thalweg.workflow.preparation.features import Encoding, learn_encoding
+from thalweg.workflow.preparation.fallback import linear_where_needed
+from thalweg.workflow.preparation.features import Encoding, learn_encoding, learn_variables
 from thalweg.workflow.preparation.kernel_plan import KernelPlan, plan_kernel
 from thalweg.workflow.preparation.totals import skip_totals
 from thalweg.workflow.preparation.transforms import Transform, inlier_range, learn_units
@@ -61,7 +62,13 @@ class Dataset:
         if self.classes is not None:
             return self.y
         clipped = np.clip(self.y, *inlier_range(self.y))
-        return self.y if explains(self.features, self.y, clipped) else clipped
+        return clipped if self.are_slips(clipped) else self.y
+
+    def are_slips(self, clipped: np.ndarray) -> bool:
+        """Whether some targets differ from these, and no feature accounts for that."""
+        if np.array_equal(self.y, clipped):
+            return False
+        return not explains(self.encoding.linear_features(self.inputs), self.y, clipped)
 
     def target(self, transform: Transform) -> Target:
         if self.classes is not None:
@@ -122,8 +129,12 @@ def prepare_without_kernel(table: Table, options: Options) -> Dataset:
         )
         if inputs.width == 0:
             raise TableError(f"there is no column to predict {quote(target)} from.")
-        sequences, quantity = options.kernel in STRING_KERNELS, y if classes is None else None
-        encoded = learn_encoding(table, inputs, sequences, options.log, options.order, quantity)
+        options = linear_where_needed(table, inputs, classes, options)
+        if options.additive:
+            encoded = learn_variables(table, inputs, options.log, options.order)
+        else:
+            sequences, quantity = options.kernel in STRING_KERNELS, y if classes is None else None
+            encoded = learn_encoding(table, inputs, sequences, options.log, options.order, quantity)
     dataset = Dataset(options, inputs, y, classes, notation, weights, encoded)
     note_wild_targets(table, target, y, dataset.winsorised_y)
     return dataset
@@ -142,6 +153,9 @@ def with_own_names(table: Table, options: Options) -> Options:
     target, weight = own(wanted), None if options.weight is None else own(options.weight)
     drop, log = list(map(own, options.drop)), list(map(own, options.log))
     order = {own(name): levels for name, levels in options.order.items()}
+    monotone = {own(name): sign for name, sign in options.monotone.items()}
+    if len(monotone) < len(options.monotone):
+        raise TableError("--increasing and --decreasing name one column twice.")
     log_target = options.log_target
     if target == weight:
         raise TableError(f"column {quote(target)} cannot be both the target and the weight.")
@@ -149,11 +163,18 @@ def with_own_names(table: Table, options: Options) -> Options:
         if log_target is False:
             raise TableError(f"--plain-target contradicts --log {target}.")
         log, log_target = [name for name in log if name != target], True
-    for option, names in (("--log", log), ("--order", order)):
+    for option, names in (("--log", log), ("--order", order), ("--increasing or --decreasing", monotone)):
         for name in set(names) & {target, weight, *drop}:
             raise TableError(f"{option} names column {quote(name)}, which is not one to predict from.")
     return replace(
-        options, target=target, weight=weight, drop=drop, log=log, order=order, log_target=log_target
+        options,
+        target=target,
+        weight=weight,
+        drop=drop,
+        log=log,
+        order=order,
+        monotone=monotone,
+        log_target=log_target,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from thalweg.tables import LibsvmEncoder, SequenceEncoder, Table, TableEncoder, TableError
+from thalweg.tables import LibsvmEncoder, SequenceEncoder, Table, TableEncoder, TableError, VariableEncoder
 from thalweg.tables.encoder import Features
 from thalweg.tables.messages import Remark, listing, quote
 from thalweg.tables.model import Encoder
@@ -27,7 +27,22 @@ class Encoding(NamedTuple):
         """The encoding learnt from these rows alone, so that nothing leaks from held-out rows."""
         if self.kinds is None:
             return self._replace(features=self.encoder.encode(inputs)[0])
+        if isinstance(self.encoder, VariableEncoder):
+            return _fit_encode(clone(self.encoder), inputs, self.kinds, None)[0]
         return _fit_encode(clone(self.encoder), inputs, self.kinds.trusting(set()), y)[0]
+
+    def linear_features(self, inputs: pl.DataFrame) -> Features:
+        """The features that a linear model would take for `inputs`, the rows that this was fitted to."""
+        if not isinstance(self.encoder, VariableEncoder):
+            return self.features
+        return TableEncoder(self.encoder.log, self.encoder.order).fit_encode(inputs, self.kinds)[0]
+
+
+def learn_variables(
+    table: Table, inputs: pl.DataFrame, log: Sequence[str], order: Mapping[str, Sequence[Any]]
+) -> Encoding:
+    """Encode `inputs`, some columns of `table`, for an additive model. Decisions go to `table.notes`."""
+    return _encode_columns(table, inputs, VariableEncoder(log, order), None)
 
 
 def learn_encoding(

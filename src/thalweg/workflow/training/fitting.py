@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from thalweg._runtime.memory import allowance
 from thalweg.estimators import KernelClassifier, KernelRegressor, LinearClassifier, LinearRegressor
+from thalweg.estimators.additive import AdditiveClassifier, AdditiveRegressor
 from thalweg.estimators.kernel.base import MEMORY
 from thalweg.kernels import Kernel
-from thalweg.tables import TableModel
+from thalweg.tables import TableModel, VariableEncoder
 from thalweg.tables.model import Units
 from thalweg.tables.validation import Search
 from thalweg.workflow.memory import LEAST_MEMORY
@@ -28,6 +29,10 @@ class Hyperparameters(NamedTuple):
 
 def build_estimator(dataset: Dataset, choice: Hyperparameters) -> Any:
     options, classify = dataset.options, dataset.classes is not None
+    if isinstance(encoder := dataset.encoding.encoder, VariableEncoder):
+        return (AdditiveClassifier if classify else AdditiveRegressor)(
+            str(options.loss), interactions=options.interactions or "pairs", variables=encoder.variables()
+        )
     if dataset.kernel_plan:
         machine = KernelClassifier if classify else KernelRegressor
         memory = min(MEMORY, max(LEAST_MEMORY, allowance()))
@@ -52,7 +57,7 @@ def as_model(dataset: Dataset, choice: Hyperparameters, estimator: Any, units: U
         some = slice(None, None, math.ceil(len(y) / _BIAS_CORRECTION_ROWS))
         outputs = estimator.predict(dataset.features[some])
         units = bias_corrected(units, outputs, y[some], None if weights is None else weights[some])
-    given = "default" if options.alpha is None else "given"
+    given = None if options.additive else "default" if options.alpha is None else "given"
     return TableModel(
         dataset.encoding.encoder,
         estimator,

@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg.workflow.preparation.dataset import Dataset
 from thalweg.workflow.preparation.transforms import Transform, is_skewed
-from thalweg.workflow.training import kernel_search, linear_search
+from thalweg.workflow.training import additive_search, kernel_search, linear_search
 from thalweg.workflow.training.fitting import Hyperparameters
 from thalweg.workflow.training.folds import held_out_masks
 
@@ -29,9 +29,12 @@ def default_choice(dataset: Dataset) -> Hyperparameters:
 def choose(dataset: Dataset) -> Hyperparameters:
     """Choose alpha, gamma and the target's transform, as far as they are open, by cross-validation."""
     default, transforms = default_choice(dataset), _candidate_transforms(dataset)
-    settled = len(transforms) == 1 and default.alpha is not None and not hasattr(default.kernel, "gamma")
+    has_alpha = dataset.options.additive or default.alpha is not None
+    settled = len(transforms) == 1 and has_alpha and not hasattr(default.kernel, "gamma")
     if settled or len(dataset.y) < _FEWEST_ROWS[str(dataset.options.task)]:
         return default
+    if dataset.options.additive:
+        return additive_search.search(dataset, transforms)
     plenty = (
         _ONE_COSTLY_FOLD_SUFFICES if dataset.kernel_plan or dataset.options.kinked else _ONE_FOLD_SUFFICES
     )
@@ -51,7 +54,7 @@ def _candidate_transforms(dataset: Dataset) -> list[Transform]:
     # Weights decide where a model errs if it is too stiff to suit all rows, which a kernel model is not.
     return (
         list(Transform)
-        if options.predicts_mean and not dataset.kernel_plan
+        if options.predicts_mean and not (dataset.kernel_plan or options.additive)
         else [Transform.PLAIN, Transform.LOG]
     )
 

@@ -18,7 +18,11 @@ def train(dataset: Dataset, last_fit: Callable[[Dataset, Hyperparameters], Table
     """
     results = run_folds(dataset)
     choices = [result.choice for result in results]
-    if dataset.options.alpha is None and not any(choice.search for choice in choices):
+    if (
+        not dataset.options.additive
+        and dataset.options.alpha is None
+        and not any(choice.search for choice in choices)
+    ):
         choices = []  # the folds had too few rows to choose from
     model = last_fit(dataset, consensus(choices) if choices else choose(dataset))
     if results:

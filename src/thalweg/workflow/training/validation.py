@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from thalweg.estimators.calibration import calibrate_apart, fit_temperature
+from thalweg.tables.messages import collecting_remarks
 from thalweg.tables.validation import Validation
 from thalweg.workflow.preparation.dataset import Dataset
 from thalweg.workflow.training.fitting import Hyperparameters, fit
@@ -53,7 +54,8 @@ def _run_fold(dataset: Dataset, held: np.ndarray) -> FoldResult | None:
         baseline = np.average(rest.y, weights=rest.weights)
     else:
         baseline = np.log(np.bincount(rest.y, rest.weights))
-    outputs = model.outputs(features)
+    with collecting_remarks():  # some held-out rows are bound to lie outside the others' range
+        outputs = model.outputs(features)
     return FoldResult(choice, np.flatnonzero(held), outputs, np.broadcast_to(baseline, outputs.shape))
 
 
