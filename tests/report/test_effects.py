@@ -6,9 +6,9 @@ import pytest
 from scipy.special import expit
 
 import thalweg as tw
+from thalweg.readings.wording import percent, quantity
 from thalweg.report import strongest_effects
 from thalweg.report.effects import effects
-from thalweg.report.wording import percent, quantity
 
 ROWS = 600
 

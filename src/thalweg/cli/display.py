@@ -11,9 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from thalweg._runtime.text import printable
+from thalweg.readings.wording import SCORE_NAMES, score
 from thalweg.report import columns, describe, settings, strongest_effects
 from thalweg.report.cautions import cautions
-from thalweg.report.wording import SCORE_NAMES, score
 from thalweg.tables import SequenceEncoder, TableModel
 from thalweg.tables.messages import counted
 
@@ -58,7 +58,7 @@ def print_model(model: TableModel, in_full: bool = False) -> None:
     sections = [overview, _certificate(model)]
     if model.rows is not None:
         sections.insert(1, _validation(model))
-    if describe(model).kernel is None:
+    if describe(model).kernel is None or describe(model).terms is not None:
         sections.append(_effects(model, _FEATURES_IN_FULL if in_full else _FEATURES_IN_BRIEF))
     if in_full:
         sections.append(("Columns", _grid((), columns(model))))
@@ -93,6 +93,8 @@ def _certificate(model: TableModel) -> tuple[str, RenderableType]:
     gap = f"{certificate.gap:.1e}"
     bound = f"provably within {gap}" if certificate.proven else f"an estimated {gap} (no proof) short"
     scope = " of the model restricted to its centres" if certificate.restricted else ""
+    if describe(model).terms is not None:
+        scope = " of the final fit, at the chosen terms and smoothing"
     return "Certificate", Text.assemble(
         verdict, f": objective {certificate.objective:.6g}, {bound} of the optimum{scope}"
     )
@@ -100,7 +102,8 @@ def _certificate(model: TableModel) -> tuple[str, RenderableType]:
 
 def _effects(model: TableModel, count: int) -> tuple[str, RenderableType]:
     effects = strongest_effects(model, count)
-    return "Strongest features", _grid((), effects) if effects else Text("None: every coefficient is 0.")
+    title = "Strongest features" if describe(model).terms is None else "Strongest terms"
+    return title, _grid((), effects) if effects else Text("None: no column changes the prediction.")
 
 
 def _grid(header: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> Table:

@@ -21,8 +21,9 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from thalweg import plot
 from thalweg._runtime.arrays import Array
-from thalweg.report.effects import Effect, Gauge
-from thalweg.report.wording import quantity
+from thalweg.readings.gauge import Gauge
+from thalweg.readings.wording import quantity
+from thalweg.report.effects import Effect
 from thalweg.solvers import Certificate
 
 _GREY = "#59636e"

@@ -1,12 +1,13 @@
 """What kind of model was fitted, in Thalweg's terms whatever the estimator calls its parameters."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from thalweg.kernels import Kernel
-from thalweg.losses import CLASSIFICATION, LOG_LINK, REGRESSION
+from thalweg.losses import CLASSIFICATION, REGRESSION
 from thalweg.tables import SequenceEncoder, TableEncoder, TableModel
 from thalweg.tables.messages import counted
 
@@ -25,27 +26,26 @@ class Description(NamedTuple):
     nonzero_features: int | None  # for any class; None if the model has no coefficient for each feature
     kernel: str | None
     support: int | None  # rows that have a coefficient
-    restricted: bool  # to some centres
+    restricted: bool  # to some centres, or to the chosen terms and smoothing
+    terms: int | None  # None unless the model is additive
 
 
 def describe(model: TableModel) -> Description:
     estimator = model.estimator
     settings, kernel = estimator._settings(), getattr(estimator, "kernel_", None)
     names = {cls(): name for name, cls in (*CLASSIFICATION.items(), *REGRESSION.items())}
+    terms = len(estimator.terms_) if hasattr(estimator, "terms_") else None
+    is_linear = kernel is None and terms is None
     return Description(
         names.get(settings.loss, repr(settings.loss)),
         float(np.squeeze(estimator.alpha_)),
         float(getattr(settings.penalty, "l1_ratio", 0.0)),
-        int(np.atleast_2d(estimator.coef_).any(axis=0).sum()) if kernel is None else None,
+        int(np.atleast_2d(estimator.coef_).any(axis=0).sum()) if is_linear else None,
         None if kernel is None else kernel_name(kernel),
         None if kernel is None else len(estimator.support_),
         bool(estimator.certificate_.restricted),
+        terms,
     )
-
-
-def has_log_link(model: TableModel) -> bool:
-    """Whether the loss predicts the exponential of the score, so that effects multiply."""
-    return model.estimator._settings().loss.link == LOG_LINK
 
 
 def settings(model: TableModel) -> list[tuple[str, str]]:
@@ -59,7 +59,10 @@ def settings(model: TableModel) -> list[tuple[str, str]]:
         facts.append(("target", "modelled by its logarithm, so effects multiply"))
     if model.rows is not None:
         facts.append(("rows", f"{model.rows:,}" + (f", weighted by {model.weight}" if model.weight else "")))
-    loss, alpha, l1_ratio, nonzero, kernel, support, restricted = describe(model)
+    loss, alpha, l1_ratio, nonzero, kernel, support, restricted, terms = describe(model)
+    if terms is not None:
+        smoothing = "chosen for each term by marginal likelihood"
+        return [*facts, ("terms", _terms(model)), ("loss", loss), ("smoothing", smoothing)]
     if isinstance(encoder, SequenceEncoder):
         facts.append(("sequences", f"column {encoder.column}"))
     else:
@@ -71,6 +74,18 @@ def settings(model: TableModel) -> list[tuple[str, str]]:
     facts.append(("loss", loss))
     penalty = {0.0: "L2", 1.0: "L1"}.get(l1_ratio, f"elastic net (L1 ratio {l1_ratio:g})")
     return [*facts, ("penalty", f"{penalty}, alpha {alpha:.3g}{_ALPHA_SOURCES.get(model.alpha_source, '')}")]
+
+
+def _terms(model: TableModel) -> str:
+    """Such as "5 curves, 2 sets of levels, 1 pair"."""
+    variables = model.estimator.variables_
+    kinds = Counter(
+        "pair" if len(term.variables) > 1 else "levels" if variables[term.variables[0]].labels else "curve"
+        for term in model.estimator.terms_
+    )
+    parts = [counted(kinds["curve"], "curve"), f"{counted(kinds['levels'], 'set')} of levels"]
+    parts += [counted(kinds["pair"], "pair")]
+    return ", ".join(part for part in parts if not part.startswith("0")) or "none"
 
 
 def columns(model: TableModel) -> list[tuple[str, str]]:

@@ -1,63 +1,22 @@
 """What each column does to the prediction, in the units of the column and of the target."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.text import shortened
-from thalweg.report.description import has_log_link
+from thalweg.readings.gauge import Gauge
+from thalweg.readings.terms import TermView, spelled
 from thalweg.report.influence import Influence, influences
-from thalweg.report.wording import percent, quantity
 from thalweg.tables import TableModel
 
 _CLASSES = 4  # shown side by side
 _LEVELS, _ORDERED_LEVELS, _WORDS = 12, 24, 10
 _WORDS_IN_A_LINE = 3
+_UNORDERED = "levels", "pair"
 _TAIL = 0.05  # of the rows at each end, which a one-line account leaves out
-_LARGEST_EXPONENT = 50.0
-_AS_A_FACTOR = 2.0  # from +200%, "×3" is easier
 _LONGEST_VALUE = 30  # characters
-
-
-@dataclass(frozen=True)
-class Gauge:
-    """How a change of score is told: as an "amount", a "ratio", a "chance", or the bare "score"."""
-
-    kind: str
-    scale: float = 1.0
-    usual: Array | float = 0.0  # the logarithm of each class's share
-
-    @classmethod
-    def of(cls, model: TableModel) -> Self:
-        if model.classes_ is None:
-            multiplies = model.units.log or has_log_link(model)
-            return cls("ratio" if multiplies else "amount", model.units.scale)
-        if model.temperature is None:
-            return cls("score", 2.0 if len(model.classes_) == 2 else 1.0)  # undoes the halving of a contrast
-        if model.validation is None or model.validation.confusion is None:
-            return cls("chance", 1 / model.temperature)
-        rows = model.validation.confusion.sum(axis=1)
-        return cls("chance", 1 / model.temperature, np.log(np.maximum(rows, rows[rows > 0].min() / 2)))
-
-    def read(self, changes: Array) -> Array:
-        scaled = self.scale * changes
-        if self.kind == "chance":
-            return softmax(self.usual + scaled, axis=-1)
-        return np.expm1(np.minimum(scaled, _LARGEST_EXPONENT)) if self.kind == "ratio" else scaled
-
-    def text(self, reading: float, span: float = 0.0) -> str:
-        if self.kind == "ratio":
-            return percent(reading, "+") if reading < _AS_A_FACTOR else f"×{quantity(1 + reading)}"
-        return percent(reading) if self.kind == "chance" else quantity(reading, span, "+", span > 0)
-
-    def move(self, start: Array, end: Array, output: int) -> str:
-        """The text for going from one value of a column to another, given the change of scores at each."""
-        if self.kind == "chance":
-            return " → ".join(self.text(self.read(changes)[output]) for changes in (start, end))
-        return self.text(self.read(end - start)[output])
 
 
 class Effect(NamedTuple):
@@ -76,6 +35,9 @@ class Effect(NamedTuple):
     end: str
     subject: str
     move: str
+    outputs: list[int]  # the places of `classes`
+    lead: int  # the place of the class that moves most
+    view: TermView | None  # of an additive model's term
 
 
 def effects(model: TableModel, count: int) -> list[Effect] | None:
@@ -111,13 +73,13 @@ def _effect(model: TableModel, gauge: Gauge, influence: Influence, importance: f
         start = _few(words[:each][weights[:each] < 0])
         end, move = _few(words[each:][weights[each:] > 0][::-1]), "rises"
     else:
-        ends = _ends(influence, changes[:, lead] if kind == "levels" else readings[:, lead])
+        ends = _ends(influence, changes[:, lead] if kind in _UNORDERED else readings[:, lead])
         kept = _shown(influence, outputs, lead, ends)
         shown = readings[kept][:, outputs]
         start, end = (_label(influence, place) for place in ends)
         move = gauge.move(changes[ends[0]], changes[ends[1]], lead)
-    view = values[kept], shares[kept], shown, classes, len(values) > kept.shape[-1]
-    return Effect(name, kind, importance, *view, start, end, subject, move)
+    part = values[kept], shares[kept], shown, classes, len(values) > kept.shape[-1]
+    return Effect(name, kind, importance, *part, start, end, subject, move, outputs, lead, influence.view)
 
 
 def _outputs(readings: Array, shares: Array) -> tuple[list[int], int]:
@@ -132,7 +94,7 @@ def _outputs(readings: Array, shares: Array) -> tuple[list[int], int]:
 def _ends(influence: Influence, responses: Array) -> list[int]:
     """Two values, neither of them rare, between which the prediction differs most."""
     shares = influence.shares / influence.shares.sum()
-    if influence.kind == "levels":
+    if influence.kind in _UNORDERED:
         evidence = responses * np.sqrt(shares)
         return [int(evidence.argmin()), int(evidence.argmax())]
     below = np.cumsum(shares)
@@ -154,10 +116,12 @@ def _shown(influence: Influence, outputs: list[int], lead: int, ends: list[int])
 
 def _label(influence: Influence, place: int) -> str:
     values = influence.values
-    if influence.kind == "numbers":
-        return quantity(values[place], min(np.ptp(values), abs(values[place])))
-    if influence.kind == "dates":
-        return str(values[place].astype("M8[D]" if np.ptp(values) > np.timedelta64(7, "D") else "M8[m]"))
+    if influence.kind in ("numbers", "dates"):
+        return spelled(values)[place]
+    if influence.view and influence.kind == "pair":
+        entries = np.unravel_index(values[place], influence.view.shares.shape)
+        cell = zip(influence.view.scales, entries, strict=True)
+        return " & ".join(shortened(scale.labels[entry], _LONGEST_VALUE) for scale, entry in cell)
     return shortened(values[place], _LONGEST_VALUE)
 
 

@@ -10,7 +10,9 @@ from scipy import sparse
 from thalweg._runtime.arrays import Array
 from thalweg.kernels import Gapped, Mismatch, Spectrum
 from thalweg.kernels.rows import dense
-from thalweg.report.description import describe, has_log_link
+from thalweg.readings.gauge import contrasts, has_log_link
+from thalweg.readings.terms import TermView
+from thalweg.report.description import describe
 from thalweg.tables import SequenceEncoder, TableEncoder, TableModel
 from thalweg.tables.columns import Column
 
@@ -28,12 +30,13 @@ _BARS = {"text": "words", "ordered": "ordered", "date": "ordered"}
 
 class Influence(NamedTuple):
     name: str
-    kind: str  # "numbers", "dates", "levels", "ordered" or "words"
+    kind: str  # "numbers", "dates", "levels", "ordered", "words" or "pair"
     values: Array
     shares: Array  # of the training rows, for each value
     changes: Array  # (values, outputs): the scores less their mean; for words, each word's weight
     strength: float  # the standard deviation of the scores over the training rows
     minor: bool = False  # a further side of a column, such as its blanks or a date's weekday
+    view: TermView | None = None  # of an additive model's term
 
 
 class _ColumnProbe(NamedTuple):
@@ -52,6 +55,8 @@ def influences(model: TableModel) -> list[Influence] | None:
     """Strongest first, without those that change nothing. None if the model is too large to trace."""
     if isinstance(model.encoder, SequenceEncoder):
         found = _of_sequences(model, model.encoder.column)
+    elif describe(model).terms is not None:
+        found = list(_of_terms(model))
     elif describe(model).kernel is None:
         found = list(_of_coefficients(model))
     else:
@@ -64,12 +69,25 @@ def influences(model: TableModel) -> list[Influence] | None:
     ]
 
 
+def _of_terms(model: TableModel) -> Iterator[Influence]:
+    """A curve's values are those on its line, without any that are shown apart. A pair's are its cells."""
+    for term in sorted(model.estimator.terms_, key=lambda term: -term.importance)[:_MOST_COLUMNS]:
+        view = TermView.of(term, model.estimator)
+        shares, changes = view.shares.ravel(), view.changes.reshape(view.shares.size, -1)
+        strength = _norm(changes * np.sqrt(shares)[:, None])
+        if len(view.scales) > 1:
+            kind, values = "pair", np.arange(len(shares))
+            kept = np.flatnonzero(shares)
+        else:
+            kind, values = view.scales[0].kind, view.scales[0].values
+            kept = view.scales[0].line
+        yield Influence(term.name, kind, values[kept], shares[kept], changes[kept], strength, view=view)
+
+
 def _of_coefficients(model: TableModel) -> Iterator[Influence]:
     encoder: Any = model.encoder
-    weights = np.atleast_2d(model.estimator.coef_).T
-    if model.classes_ is not None and weights.shape[1] == 1:
-        weights = np.column_stack([np.zeros(len(weights)), weights])
-    weights, features = _contrasts(weights), encoder.features()
+    weights = contrasts(np.atleast_2d(model.estimator.coef_).T, model.classes_)
+    features = encoder.features()
     scaled = weights * np.array([feature.spread for feature in features])[:, None]
     if not isinstance(encoder, TableEncoder):  # numbered features, which are ranked like words
         names, shares = np.array([(one.name, one.density) for one in features], dtype=object).T
@@ -143,14 +161,9 @@ def _probes(column: Column, span: slice) -> Iterator[_ColumnProbe]:
 
 def _scores(model: TableModel, features: Array) -> Array:
     if model.classes_ is not None:
-        return _contrasts(model.outputs(features))
+        return contrasts(model.outputs(features), model.classes_)
     predictions = model.estimator.predict(features)[:, None]
-    return np.log(predictions) if has_log_link(model) else predictions
-
-
-def _contrasts(scores: Array) -> Array:
-    """The scores less their mean over the classes, since what all gain alike changes nothing."""
-    return scores - scores.mean(axis=1, keepdims=True) if scores.shape[1] > 1 else scores
+    return np.log(predictions) if has_log_link(model.estimator) else predictions
 
 
 def _norm(changes: Array) -> float:

@@ -10,10 +10,12 @@ from markupsafe import Markup
 from thalweg import __version__
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.text import printable, shortened
-from thalweg.report import charts, wording
+from thalweg.readings import wording
+from thalweg.readings.gauge import Gauge
+from thalweg.report import charts
 from thalweg.report.cautions import SLIGHT, cautions
 from thalweg.report.description import columns, describe, settings
-from thalweg.report.effects import Gauge, effects
+from thalweg.report.effects import effects
 from thalweg.tables import TableModel
 from thalweg.tables.messages import counted
 

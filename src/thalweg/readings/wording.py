@@ -5,6 +5,7 @@ import unicodedata
 
 SCORE_NAMES = {"log_loss": "log loss", "auc": "AUC", "r2": "R²", "rmse": "RMSE", "mae": "MAE"}
 _MOST_DECIMALS = 6
+_LARGEST_FACTOR = 1_000_000
 _YEARS = 1700, 2200  # numbers that all lie in here get no comma
 
 
@@ -47,3 +48,11 @@ def percent(share: float, sign: str = "") -> str:
         return "<0.1%" if share < 0.5 else ">99.9%"
     fine = 0 < abs(share) < 0.095 or (not sign and 0.905 < share < 1)
     return f"{share:{sign}z,.{int(fine)}%}".replace("-", "−")
+
+
+def factor(ratio: float) -> str:
+    """Such as ×2.5 or ÷40: a large divisor is easier to read than a small multiplier."""
+    size = max(ratio, 1 / ratio)
+    rounded = quantity(size, size if size < 2 else 10 * size)
+    text = f"{_LARGEST_FACTOR:,}+" if size > _LARGEST_FACTOR else rounded
+    return ("×" if ratio >= 1 or text == "1" else "÷") + text
