@@ -16,6 +16,7 @@ from hostile.comparison import compare
 from hostile.medium import FAMILIES, ROBUST, make_problem
 from hostile.small import make_case, variants
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from thalweg.constraints import Simplex
 
@@ -123,7 +124,8 @@ def test_medium_fits_converge_to_the_optimum(name, twist, seed):
         model = problem.fit()
     reached = family.route in model.certificate_.routes
     assert reached or twist != "plain", f"this size no longer reaches its route: {model.certificate_.routes}"
-    proof, found = model.certificate_, compare(problem, model)
+    with threadpool_limits(1):  # or the BLAS threads of parallel test workers would fight for the cores
+        proof, found = model.certificate_, compare(problem, model)
     assert found.error <= 1.01 * proof.gap + 1e-9 * abs(found.objective), f"gap understated: {proof}, {found}"
     assert proof.converged, f"stopped short: {proof}, {found}"
     assert proof.proven, f"converged without a proof: {proof}, {found}"
