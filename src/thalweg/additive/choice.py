@@ -1,11 +1,12 @@
 """From rows and their targets to a design: which rows the search sees, and how much each counts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.additive.design import Design, design_of
+from thalweg.additive.monotone import monotone_design
 from thalweg.additive.search import Pair, Search
 from thalweg.additive.working import WorkingModel
 from thalweg.matrices.storage import spread_rows
@@ -42,8 +43,21 @@ def searched_rows(X: Array, y: Array) -> Array | slice:
 
 
 def choose_design(
-    X: Array, n_levels: Sequence[int], pairs: Sequence[Pair] | None, model: WorkingModel, growth: float
+    X: Array,
+    n_levels: Sequence[int],
+    pairs: Sequence[Pair] | None,
+    model: WorkingModel,
+    growth: float,
+    signs: Mapping[int, int],
 ) -> Design:
-    """For a final fit to `growth` times the weight of these rows. `pairs` is None to choose them."""
+    """For a final fit to `growth` times the weight of these rows. `pairs` is None to choose them.
+
+    `signs` has 1 for each variable with which the score must rise, −1 for one with which it must fall, and 0
+    for one on which it must not depend.
+    """
+    if unused := [variable for variable, sign in signs.items() if not sign]:
+        X = X.copy(order="F")
+        X[:, unused] = 0.0
     smoothers = Search(X, n_levels, model).run(pairs)
-    return design_of(smoothers, X, model, growth)
+    design = design_of(smoothers, X, model, growth)
+    return monotone_design(design, signs, smoothers, X, model, growth) if signs else design

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import block_diag, csr_array, eye_array
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import each
@@ -18,6 +18,9 @@ from thalweg.additive.smoother import Smoother
 from thalweg.additive.terms import Term, trend_slopes
 from thalweg.additive.working import WorkingModel
 from thalweg.matrices.binned import BinFeatures, Binned
+from thalweg.regularizers import Regularizer
+from thalweg.regularizers.constraints import Box
+from thalweg.regularizers.penalties import Quadratic
 
 _NEGLIGIBLE = 0.02  # a direction's signal to noise, below which it would stay at its prior's mean
 _MOST_FEATURES = 3000  # whose Hessian is factored in about a second
@@ -33,6 +36,8 @@ class TermDesign:
     edf: float
     start: Array  # (features, outputs): the u that the search ended on
     errors: Array | None = None  # (entries, outputs)
+    precision: Array | None = None  # of the prior on u, if it is not the identity
+    bounds: Array | None = None  # (2, features): the least and the greatest u
 
     def centred_features(self) -> Array:
         """Each feature's value at each entry of the table, less its mean over the rows."""
@@ -62,6 +67,23 @@ class Design:
     def matrix(self, X: Array) -> Binned:
         """The features of rows of variables."""
         return _matrix(self.terms, X)
+
+    def precision(self) -> csr_array:
+        """Of the prior on all of u."""
+        blocks = [
+            eye_array(len(term.start)) if term.precision is None else term.precision for term in self.terms
+        ]
+        return csr_array(block_diag(blocks))
+
+    def regularizer(self, alpha: float) -> Regularizer:
+        """A ridge penalty, unless some terms are monotone."""
+        if all(term.bounds is None for term in self.terms):
+            return Regularizer(alpha)
+        free = [np.tile([[-np.inf], [np.inf]], len(term.start)) for term in self.terms]
+        bounds = [
+            own if term.bounds is None else term.bounds for term, own in zip(self.terms, free, strict=True)
+        ]
+        return Regularizer(alpha, Quadratic(self.precision()), Box(*np.hstack(bounds)))
 
     def start(self) -> Array:
         return np.vstack([*([term.start for term in self.terms] or [0 * self.intercept]), self.intercept])

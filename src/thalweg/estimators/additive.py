@@ -1,6 +1,6 @@
 """Additive models: a curve for each number, an effect for each level, and surfaces for a few pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -26,7 +26,6 @@ from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets, Training, conclude, outside_level
 from thalweg.matrices import Dense
 from thalweg.objectives.hessians import is_small
-from thalweg.regularizers import Regularizer
 from thalweg.solvers.solution import Watch
 from thalweg.tables.columns import Variable
 from thalweg.tables.messages import warn_of
@@ -38,6 +37,7 @@ class AdditiveModel(Model):
     """The steps of a fit: read the variables, choose the design, and solve it."""
 
     interactions: Any
+    monotone: Mapping[Any, int] | None
     variables: Sequence[Variable] | None
     variables_: list[Variable]
     terms_: list[Term]
@@ -83,6 +83,7 @@ class AdditiveModel(Model):
 
     def _design(self, X: Array, targets: Targets, pairs: Sequence[Pair] | None, n_effective: float) -> Design:
         """For a final fit to rows that count as `n_effective`, of which these may be a sample."""
+        signs = additive_inputs.signs(self.monotone, self.variables_, n_outputs=targets.y.shape[1])
         rows = searched_rows(X, targets.y)
         X, targets = np.asfortranarray(X[rows]), targets.rows(rows)
         n_searched = min(effective_rows(targets.weights), n_effective)
@@ -93,14 +94,14 @@ class AdditiveModel(Model):
             targets.loss, targets.of_part(targets.y, slice(None)), weights, intercept, targets.offset
         )
         n_levels = [variable.n_levels for variable in self.variables_]
-        return choose_design(X, n_levels, pairs, model, growth=n_effective / n_searched)
+        return choose_design(X, n_levels, pairs, model, n_effective / n_searched, signs)
 
     def _solve(
         self, design: Design, training: Training, n_effective: float, settings: Settings, watch: Watch
     ) -> None:
         self.alpha_ = design.dispersion / n_effective
         start = design.start()
-        regularizers = [Regularizer(self.alpha_)] * start.shape[1]
+        regularizers = [design.regularizer(self.alpha_)] * start.shape[1]
         tol = settings.tol or (None if is_small(training.problems[0]) else _TOL)
         guess = start if training.gains_from(start, regularizers) else None
         w, solutions = training.solve(regularizers, guess, tol, watch)
@@ -169,6 +170,9 @@ class AdditiveClassifier(General, OffsetClassifier, AdditiveModel):
         Any smooth loss. "logistic" is softmax for three or more classes.
     interactions : "pairs", "none" or a list of pairs
         "pairs" chooses them from the data. A pair is two names, or two positions.
+    monotone : dict, optional
+        1 for each name or position with which the score must never fall, and −1 for each with which it must
+        never rise, whatever the other columns hold. For two classes the score is that of `classes_[1]`.
     variables : list of Variable, optional
         What the columns of an array hold, if they are not all numbers. A table needs none.
     tol : float, optional
@@ -197,6 +201,7 @@ class AdditiveClassifier(General, OffsetClassifier, AdditiveModel):
         loss: str | losses.Loss = "logistic",
         *,
         interactions: Any = "pairs",
+        monotone: Mapping[Any, int] | None = None,
         variables: Sequence[Variable] | None = None,
         tol: float | None = None,
         class_weight: Any = None,
@@ -224,6 +229,7 @@ class AdditiveRegressor(General, OffsetRegressor, AdditiveModel):
         loss: str | losses.Loss = "squared",
         *,
         interactions: Any = "pairs",
+        monotone: Mapping[Any, int] | None = None,
         variables: Sequence[Variable] | None = None,
         tol: float | None = None,
         max_time: float | None = None,

@@ -1,7 +1,7 @@
 """What users give an additive model, as rows of its variables."""
 
-from collections.abc import Sequence
-from numbers import Integral
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -103,4 +103,40 @@ def pairs(interactions: Any, variables: Sequence[Variable]) -> list[Pair] | None
     ]
     if any(first == second for first, second in found):
         raise ValueError("A pair in interactions must name two different variables.")
+    return found
+
+
+def _check_direction(key: Any, sign: Any, variable: Variable) -> None:
+    if isinstance(sign, bool) or not (isinstance(sign, Real) and sign in (1, -1, 0)):
+        raise ValueError(f"monotone gives {key!r} the direction {sign!r}. Use 1 to rise, or -1 to fall.")
+    if sign and variable.n_levels:
+        raise ValueError(f"{key!r} cannot be monotone, since its levels have no order. Give them one.")
+    if sign and variable.log:
+        raise ValueError(
+            f"{key!r} cannot be monotone under a logarithm, where 0 has an effect of its own. "
+            "Its curve does not need the logarithm."
+        )
+
+
+def signs(monotone: Any, variables: Sequence[Variable], n_outputs: int) -> dict[int, int]:
+    """The direction of each monotone variable. A monotone date's cycles would break it, so they get 0."""
+    if not isinstance(monotone, Mapping | None):
+        raise ValueError(f'monotone must be a dict such as {{"age": 1, "debt": -1}}, not {monotone!r}.')
+    found: dict[int, int] = {}
+    for key, sign in (monotone or {}).items():
+        place = position(key, variables, "monotone")
+        variable = variables[place]
+        _check_direction(key, sign, variable)
+        if not sign:
+            continue
+        wanted = {place: int(sign)}
+        if variable.kind == "date" or key == variable.column:  # the column's cycles, or its other units
+            siblings = [k for k, other in enumerate(variables) if other.column == variable.column]
+            wanted = {k: int(sign) * (variables[k].kind == variable.kind) for k in siblings}
+        if any(found.setdefault(k, direction) != direction for k, direction in wanted.items()):
+            raise ValueError(f"monotone gives the column {variable.column!r} directions that conflict.")
+    if found and n_outputs > 1:
+        raise ValueError(
+            "monotone needs a numeric target or two classes. With more, no one score can rise or fall."
+        )
     return found

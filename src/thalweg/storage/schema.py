@@ -321,7 +321,10 @@ _ESTIMATORS = {
 
 _VARIABLES = list_of(instance(columns.Variable))
 _ADDITIVE_OPTIONS = _options(
-    "loss tol max_time n_threads verbose", interactions=ANYTHING, variables=_VARIABLES | NONE
+    "loss tol max_time n_threads verbose",
+    interactions=ANYTHING,
+    monotone=ANYTHING,
+    variables=_VARIABLES | NONE,
 )
 _ADDITIVE_FIT = dict(
     **_SIZED_INPUT,
