@@ -1,8 +1,11 @@
 """From rows and their targets to a design: which rows the search sees, and how much each counts."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import hypot
 
 import numpy as np
+from scipy.linalg import norm
 
 from thalweg._runtime.arrays import Array
 from thalweg.additive.design import Design, design_of
@@ -16,28 +19,48 @@ SEARCHED_ROWS = (
 )
 
 
+@dataclass(frozen=True)
+class WeightSums:
+    """What `effective_rows` needs to know of some weights. Those of two partitions are merged with `+`."""
+
+    total: float
+    length: float  # Euclidean
+    some_one: bool
+    all_whole: bool
+
+    @classmethod
+    def of(cls, weights: Array) -> "WeightSums":
+        all_whole = bool((weights == np.round(weights)).all())
+        return cls(float(weights.sum()), float(norm(weights)), bool((weights == 1).any()), all_whole)
+
+    def __add__(self, other: "WeightSums") -> "WeightSums":
+        some_one, all_whole = self.some_one or other.some_one, self.all_whole and other.all_whole
+        return WeightSums(self.total + other.total, hypot(self.length, other.length), some_one, all_whole)
+
+    @property
+    def effective_rows(self) -> float:
+        return self.total if self.some_one and self.all_whole else (self.total / self.length) ** 2
+
+
 def effective_rows(weights: Array) -> float:
     """How many independent rows these weights stand for.
 
     Whole numbers, of which some are 1, are counts. Other weights say only how much a row matters beside the
     others, whatever their scale, and then the answer is Kish's effective sample size.
     """
-    if (weights == 1).any() and (weights == np.round(weights)).all():
-        return float(weights.sum())
-    shares = weights / weights.sum()
-    return float(1 / (shares @ shares))
+    return WeightSums.of(weights).effective_rows
 
 
 def searched_rows(X: Array, y: Array) -> Array | slice:
-    """All rows, or a sample that includes the least, the greatest and a missing value of each column."""
+    """All rows, or a sample that includes the `extreme_rows`."""
     if len(X) <= SEARCHED_ROWS:
         return slice(None)
-    rows = [
-        spread_rows(len(X), SEARCHED_ROWS),
-        y.argmax(axis=0),
-        y.argmin(axis=0),
-        np.isnan(X).argmax(axis=0),
-    ]
+    return np.union1d(spread_rows(len(X), SEARCHED_ROWS), extreme_rows(X, y))
+
+
+def extreme_rows(X: Array, y: Array) -> Array:
+    """Those with the least, the greatest and a missing value of each column."""
+    rows = [y.argmax(axis=0), y.argmin(axis=0), np.isnan(X).argmax(axis=0)]
     rows += [np.where(np.isnan(X), -np.inf, sign * X).argmax(axis=0) for sign in (1, -1)]
     return np.unique(np.concatenate(rows))
 

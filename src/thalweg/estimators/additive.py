@@ -1,9 +1,9 @@
 """Additive models: a curve for each number, an effect for each level, and surfaces for a few pairs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from thalweg import losses
 from thalweg._runtime import threads
-from thalweg._runtime.arrays import Array
+from thalweg._runtime.arrays import Array, on_dask
 from thalweg.additive.choice import choose_design, effective_rows, searched_rows
 from thalweg.additive.design import Design
 from thalweg.additive.search import Pair
@@ -31,6 +31,15 @@ from thalweg.tables.columns import Variable
 from thalweg.tables.messages import warn_of
 
 _TOL = 1e-6
+
+
+class _Data(NamedTuple):
+    """Rows to choose the design on, which may be a sample, and the way to the final fit on all."""
+
+    X: Array
+    targets: Targets
+    n_effective: float  # of all rows
+    training: Callable[[Design], Training]
 
 
 class AdditiveModel(Model):
@@ -55,7 +64,8 @@ class AdditiveModel(Model):
         """Choose the terms and their smoothing, then fit them and prove how close that fit is to its optimum.
 
         `X` is a pandas or Polars table with columns of any kind, or an array of numbers in which NaN is
-        missing. `offset` is a known part of each row's score, such as the logarithm of an exposure.
+        missing, or a Dask collection of numbers. `offset` is a known part of each row's score, such as the
+        logarithm of an exposure.
         """
         with self._fitting() as (settings, watch):
             if not settings.loss.smooth:
@@ -63,23 +73,36 @@ class AdditiveModel(Model):
                     f"An additive model needs a smooth loss, and {settings.loss!r} has a kink. Use "
                     '"huber" or "squared_hinge", or a linear model.'
                 )
-            X = additive_inputs.fit_variables(self, X, self.variables)
-            pairs = additive_inputs.pairs(self.interactions, self.variables_)
+            read = self._read_partitions if on_dask(X) else self._read
             try:
-                targets = self._checked_targets(y, inputs.row_weights(sample_weight, X), settings)
+                X, targets, n_effective, training = read(X, y, sample_weight, offset, settings)
             except OnlyOneClass as only:
                 self.classes_, self.terms_, self.alpha_, self.n_iter_ = only.classes, [], 0.0, 0
                 self.intercept_, self.certificate_ = only.constant(settings.loss, offset is None)
                 return self
-            if offset is not None:
-                targets = targets.with_offset(self._fitted_offset(targets)(inputs.row_offset(offset, X)))
-            if not targets.weights.all():
-                kept = np.flatnonzero(targets.weights)
-                X, targets = np.asfortranarray(X[kept]), targets.rows(kept)
-            n_effective = effective_rows(targets.weights)
+            pairs = additive_inputs.pairs(self.interactions, self.variables_)
             design = self._design(X, targets, pairs, n_effective)
-            self._solve(design, Training(design.matrix(X), targets, True), n_effective, settings, watch)
+            self._solve(design, training(design), n_effective, settings, watch)
         return self
+
+    def _read(self, X: Any, y: Any, weights: Any, offset: Any, settings: Settings) -> _Data:
+        X = additive_inputs.fit_variables(self, X, self.variables)
+        targets = self._checked_targets(y, inputs.row_weights(weights, X), settings)
+        if offset is not None:
+            targets = targets.with_offset(self._fitted_offset(targets)(inputs.row_offset(offset, X)))
+        if not targets.weights.all():
+            kept = np.flatnonzero(targets.weights)
+            X, targets = np.asfortranarray(X[kept]), targets.rows(kept)
+        n_effective = effective_rows(targets.weights)
+        return _Data(X, targets, n_effective, lambda design: Training(design.matrix(X), targets, True))
+
+    def _read_partitions(self, X: Any, y: Any, weights: Any, offset: Any, settings: Settings) -> _Data:
+        from thalweg.estimators.partitioned import additive, data, tasks
+
+        additive_inputs.fit_numbers(self, tasks.template(X), self.variables)
+        rows, summary = data.read_partitions(self, X, y, weights, settings, pack=False, offset=offset)
+        sample, targets, n_effective = additive.gather_sample(rows, summary)
+        return _Data(sample, targets, n_effective, partial(additive.binned_training, rows, summary, sample))
 
     def _design(self, X: Array, targets: Targets, pairs: Sequence[Pair] | None, n_effective: float) -> Design:
         """For a final fit to rows that count as `n_effective`, of which these may be a sample."""

@@ -40,8 +40,14 @@ def fit_variables(model: Any, X: Any, variables: Sequence[Variable] | None) -> A
         model.variables_ = encoder.variables()
         model.n_features_in_, model.feature_names_in_ = encoder.n_features_in_, encoder.feature_names_in_
         return values
+    return fit_numbers(model, X, variables)
+
+
+def fit_numbers(model: Any, X: Any, variables: Sequence[Variable] | None) -> Array:
+    """`fit_variables` for columns that are all taken as they are."""
     X, model.encoder_ = _numbers(model, X, reset=True), None
-    model.variables_ = list(variables or (Variable(f"x{k}", f"x{k}") for k in range(X.shape[1])))
+    names = getattr(model, "feature_names_in_", [f"x{k}" for k in range(X.shape[1])])
+    model.variables_ = list(variables or (Variable(name, name) for name in names))
     if len(model.variables_) != X.shape[1]:
         raise ValueError(f"X has {X.shape[1]} columns, but there are {len(model.variables_)} variables.")
     return X

@@ -22,10 +22,11 @@ class Outline(MatrixInfo):
     shape: tuple[int, int]
     product: float
     gram: float
+    collinear: bool = False
 
     def __add__(self, below: "Outline") -> "Outline":
         shape = self.shape[0] + below.shape[0], self.shape[1]
-        return Outline(shape, self.product + below.product, self.gram + below.gram)
+        return Outline(shape, self.product + below.product, self.gram + below.gram, self.collinear)
 
     def product_cost(self, outputs: int = 1) -> float:
         return self.product * (1 if outputs == 1 else 2 + 0.2 * outputs)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.moments import Moments
@@ -44,6 +45,7 @@ class PartitionedData:
     columns: Moments[Array] | None  # None for features that must not be shifted
     labels: Array | None  # of the summary's rows
     totals: Array  # their sample weights
+    n_weighted: int  # rows whose sample weight is not 0
     all_weighted: bool  # whether every row has weight
     fitted_offset: Callable[[Array], Array] | None = None  # if the rows have an offset; see `tasks.as_rows`
 
@@ -116,12 +118,13 @@ def read_partitions(
     inputs.require_target(model, y)
     workers, labelled = source.workers(settings.n_threads), isinstance(model, Classifier)
     options = reader, labelled, getattr(model, "_multi_output", False), pack, settings.loss
+    may_miss = get_tags(model).input_tags.allow_nan
 
     def survey(y: Any, weights: Any, offset: Any) -> tuple[Any, tasks.Survey | None]:
         read: Any = Derived(tasks.read, source.partitions, y, weights, offset, *options)
         read = workers.keep(read) if workers.on_cluster or source.is_all_to_all else read
         names = getattr(model, "feature_names_in_", None)
-        plan = Derived(tasks.survey, read, PerPartition(range(workers.count)), names)
+        plan = Derived(tasks.survey, read, PerPartition(range(workers.count)), names, may_miss)
         return read, workers.total(plan, size=16 * X.shape[1])
 
     given = {"y": y, "sample_weight": weights, "offset": offset}
@@ -140,8 +143,9 @@ def read_partitions(
     labels, totals, targets = _summarise_target(model, found, settings)
     all_weighted = not found.n_weightless and bool(targets.weights.all())
     fitted_offset = None if offset is None else model._fitted_offset(targets)
+    n_weighted = found.outline.shape[0] - found.n_weightless
     data = PartitionedData(
-        workers, read, found.outline, found.columns, labels, totals, all_weighted, fitted_offset
+        workers, read, found.outline, found.columns, labels, totals, n_weighted, all_weighted, fitted_offset
     )
     return data, targets
 

@@ -1,5 +1,6 @@
 """Lazy predictions, and scores that gather only sums."""
 
+import warnings
 from collections.abc import Callable
 from copy import copy
 from functools import partial
@@ -14,6 +15,7 @@ from thalweg.estimators.partitioned.moments import moments_of_columns
 from thalweg.estimators.partitioned.tasks import template
 from thalweg.matrices import Dense
 from thalweg.partitions import Derived, PerPartition, Source, with_aligned_columns
+from thalweg.tables import TableWarning
 
 
 def _answer(X: Any, model: Any, method: str, empty: Array, offset: Any) -> Array:
@@ -32,7 +34,8 @@ def _answers(model: Any, method: str, source: Source) -> tuple[Callable[[Any], D
     """
     model = copy(model)  # a later fit must not change the answers
     offset = vars(model).pop("_offset", None)
-    with np.errstate(all="ignore"):  # a row of zeros may lie far from the data
+    # A row of zeros may lie far from the data.
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=TableWarning):
         empty = getattr(model, method)(template(source.collection))[:0]
     frozen = PerPartition.shared(model, len(source.row_counts))
     return partial(Derived, _answer, source.partitions, frozen, method, empty), empty, offset

@@ -118,7 +118,7 @@ def read(
 def _digest(values: Array) -> float:
     """A sum in which order counts, nothing cancels and no large value hides the others."""
     values = to_host(values).ravel()
-    few = values[spread_rows(len(values), _FINGERPRINT_VALUES)].astype(float)
+    few = np.nan_to_num(values[spread_rows(len(values), _FINGERPRINT_VALUES)].astype(float))
     return float(np.log1p(np.abs(few) + (few > 0)) @ np.arange(1.0, len(few) + 1))
 
 
@@ -157,8 +157,12 @@ class Survey:
         return Survey(*map(add_up, vars(self).values(), vars(other).values()))
 
 
-def survey(partition: Partition, index: int, names: Array | None) -> Survey:
-    X = partition.X if isinstance(partition.X, Matrix) else as_matrix(partition.X)
+def survey(partition: Partition, index: int, names: Array | None, may_miss: bool) -> Survey:
+    """With `may_miss`, NaN is a missing value and no error. It counts as 0 in the columns' moments."""
+    X = partition.X
+    if may_miss and isinstance(X, np.ndarray):
+        X = np.where(np.isnan(X), 0.0, X)
+    X = X if isinstance(X, Matrix) else as_matrix(X)
     y, weights = partition.y, partition.weights
     found = Survey(
         fingerprints=((index, partition.fingerprint),),

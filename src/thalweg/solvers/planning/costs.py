@@ -148,7 +148,7 @@ class Costs:
         if self.kinked:  # few rows have curvature
             return 40 * _FAST
         if Trait.PARTITIONED in self.traits:  # there is nothing but the diagonal to precondition with
-            return 12 * _FAST
+            return (100 if self.rows.X.collinear else 12) * _FAST
         if self.rows.X.collinear:
             return (16 if self.loss.quadratic else 8) * _FAST
         if not self.regularizer.smooth:
