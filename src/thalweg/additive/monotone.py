@@ -1,7 +1,7 @@
 """Scores that only rise, or only fall, with some variables, whatever values the other variables take.
 
-All terms are linear between knots. So the score is monotone in a variable exactly if, between any two knots,
-its curve climbs at least as fast as its surfaces together can fall, each at the worst entry of its other axis.
+All terms are linear between knots. So the score rises with a variable exactly if, between any two knots, its
+curve climbs as fast as its surfaces together can fall, each at the worst entry of its other axis.
 
 A monotone curve is fitted by its increments, under the same prior as before. The surfaces take their shapes
 from a fit under the condition above, and in the final fit each has one coefficient that can only shrink it.
@@ -26,7 +26,7 @@ from thalweg.matrices.binned import BinFeatures
 
 _ROUGHNESS = 1e-6  # of a curve's prior variance, given to a random walk so that the prior has an inverse
 _LEAST_RISE = 1e-9  # of the scores' spread, over a whole curve: rounding cannot reverse a flat stretch
-_ROUNDS = 60
+_ROUNDS = 300
 _TOLERANCE = 0.01  # standard errors by which the surfaces' fit may fall; the curve's bounds make up for it
 _SOFTNESS = 1e-8  # on the diagonal of the conditions' correlations, since many of them are dependent
 
@@ -38,7 +38,7 @@ def _knots(term: TermDesign, variable: int) -> Array:
 
 
 def _by_increments(curve: TermDesign, prior: Array, sign: int) -> tuple[TermDesign, Array]:
-    """The curve with a feature for each step between knots, and for missing values; and those steps' units."""
+    """The curve with a feature for each step between knots, and for missing values; and their units."""
     count, size = len(_knots(curve, curve.variables[0])), len(curve.shares)
     steps = np.tri(size, size - 1, -1) * sign
     steps[count:], steps[count:, -1] = 0.0, 1.0
@@ -86,7 +86,7 @@ class _Slopes:
 def _posterior(
     design: Design, places: Sequence[int], X: Array, model: WorkingModel, growth: float
 ) -> tuple[Array, Array]:
-    """The mean of these terms' coefficients without the conditions, and a triangular root of their precision."""
+    """The unconstrained mean of these terms' coefficients, and a triangular root of their precision."""
     matrix, start = design.matrix(X), design.start()
     start[-1] = 0.0
     hessian = matrix.gram(model.curvature[:, 0]) * (growth / model.dispersion)
