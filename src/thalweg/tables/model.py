@@ -1,6 +1,7 @@
 """A fitted model that takes tables and answers in the user's units."""
 
 import math
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from sklearn import config_context
 
 from thalweg.tables.encoder import Features, TableEncoder
 from thalweg.tables.libsvm import LibsvmEncoder
+from thalweg.tables.messages import TableWarning
 from thalweg.tables.quantities import Notation
 from thalweg.tables.reading import Style
 from thalweg.tables.sequences import SequenceEncoder
@@ -68,8 +70,14 @@ class TableModel:
         return self.validation.scores if self.validation else {}
 
     def predict(self, X: Any) -> np.ndarray:
-        """A label or a number for each row of a pandas or Polars table."""
-        return self.predictions(self.outputs(self._features(X)))
+        """A label or a number for each row of a pandas or Polars table.
+
+        A value outside the training range gives a `TableWarning`, as does a prediction held at its limit.
+        """
+        outputs = self.outputs(self._features(X))
+        for row, text in self.first_held(outputs):
+            warnings.warn(f"row {row}: {text}", TableWarning, stacklevel=2)
+        return self.predictions(outputs)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, of shape (rows, classes)."""
@@ -84,6 +92,13 @@ class TableModel:
         if self.classes_ is None:
             return self.units.restore(self.estimator.predict(features))
         return class_scores(self.estimator, features)
+
+    def first_held(self, outputs: np.ndarray) -> list[tuple[int, str]]:
+        """The first row whose prediction is held at a limit, if there is one, and a sentence that says so."""
+        if self.classes_ is not None:
+            return []
+        held = np.flatnonzero(np.isin(outputs, [self.units.low, self.units.high]))[:1].tolist()
+        return [(row, f"the prediction is held at its limit, {outputs[row]:.6g}.") for row in held]
 
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         return outputs if self.classes_ is None else self.classes_[outputs.argmax(axis=1)]

@@ -69,12 +69,12 @@ def predict(
     model: TableModel, batches: Iterable[Table], notify: OnNote, proba: bool = False
 ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
     """For each batch, a prediction for each row and, if asked for, the probability of each class."""
-    encode, told = _BatchEncoder(model, notify), model.classes_ is not None
+    encode, told = _BatchEncoder(model, notify), False
     for table in batches:
         outputs = encode.outputs(table, encode(table))
-        if not told and len(held := np.flatnonzero(np.isin(outputs, [model.units.low, model.units.high]))):
-            told, limit = True, f"{outputs[held[0]]:.6g}"
-            notify(f"{table.source}, {table.place(held[0])}: the prediction is held at its limit, {limit}.")
+        for row, text in [] if told else model.first_held(outputs):
+            told = True
+            notify(f"{table.source}, {table.place(row)}: {text}")
         yield model.predictions(outputs), model.probabilities(outputs) if proba else None
 
 

@@ -180,7 +180,7 @@ class Number(Column):
                 )
                 held = f" and counts as {self._show(self._restore(values[row]))}."
                 text += ". The prediction continues the trend." if followed[row] else held
-                remarks.append(Remark(self.name, row, text, routine=True))
+                remarks.append(Remark(self.name, row, text))
         return values
 
     def _restore(self, values: Any) -> Any:

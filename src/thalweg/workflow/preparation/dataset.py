@@ -61,7 +61,7 @@ class Dataset:
         """`y` as it is fitted: a wild value that nothing explains counts as the nearest ordinary one."""
         if self.classes is not None:
             return self.y
-        clipped = np.clip(self.y, *inlier_range(self.y))
+        clipped = np.clip(self.y, *inlier_range(self.y, self.options.additive))
         return clipped if self.are_slips(clipped) else self.y
 
     def are_slips(self, clipped: np.ndarray) -> bool:

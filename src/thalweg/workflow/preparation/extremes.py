@@ -9,10 +9,12 @@ from thalweg.tables import TableEncoder, TableModel
 from thalweg.tables.columns.number import Number
 from thalweg.tables.columns.statistics import mean_and_scale
 from thalweg.tables.encoder import Features
+from thalweg.workflow.preparation.transforms import is_skewed
 
 _HIGH_CORRELATION = 0.8  # correlation; a slip that shares a level with one other row reaches 0.71
 _CLEAR_TREND, _EXACT_TREND = 0.8, 0.99  # held-out R²
 _TREND_MARGIN = 10.0  # ranges; a number farther out than this is a slip, however clear the trend
+_NEAR_ZERO = 0.1  # of the largest target
 
 
 def real_extremes(encoder: TableEncoder, inputs: pl.DataFrame, y: np.ndarray) -> set[str]:
@@ -51,10 +53,30 @@ def explains(features: Features, y: np.ndarray, clipped: np.ndarray) -> bool:
     )
 
 
+def _held_out_r2(model: TableModel) -> float:
+    validation = model.validation
+    return (validation and (validation.ordinary_r2 or validation.scores.get("r2"))) or 0.0
+
+
+def widen_limits(model: TableModel, y: np.ndarray) -> None:
+    """Let an additive model that fits well predict far beyond its targets `y`. Its curves limit themselves.
+
+    A trend in the logarithm compounds, so it has to be all but exact.
+    """
+    units, r2 = model.units, _held_out_r2(model)
+    if r2 < (_EXACT_TREND if units.log else _CLEAR_TREND):
+        return
+    least, most = float(y.min()), float(y.max())
+    margin = _TREND_MARGIN * (most - least)
+    # Prices and the like show that they stop at 0: they come close to it, or trail off the other way.
+    is_amount = 0 <= least < _NEAR_ZERO * most or is_skewed(y, None)
+    low = 0.0 if is_amount and r2 < _EXACT_TREND else least - margin
+    model.units = replace(units, low=low, high=most + margin)
+
+
 def follow_trend(model: TableModel) -> None:
     """Let a straight line that fits well run on beyond its training range, in the columns without slips."""
-    units, validation = model.units, model.validation
-    r2 = (validation and (validation.ordinary_r2 or validation.scores.get("r2"))) or 0.0
+    units, r2 = model.units, _held_out_r2(model)
     if r2 < _CLEAR_TREND or units.log:
         return
     for column in getattr(model.encoder, "columns_", ()):

@@ -7,7 +7,10 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from thalweg.kernels.rows import dense
 from thalweg.tables import LibsvmEncoder, SequenceEncoder, Table, TableEncoder, TableError, VariableEncoder
+from thalweg.tables.columns.base import Variable, first_of
+from thalweg.tables.columns.statistics import Sketch
 from thalweg.tables.encoder import Features
 from thalweg.tables.messages import Remark, listing, quote
 from thalweg.tables.model import Encoder
@@ -42,7 +45,27 @@ def learn_variables(
     table: Table, inputs: pl.DataFrame, log: Sequence[str], order: Mapping[str, Sequence[Any]]
 ) -> Encoding:
     """Encode `inputs`, some columns of `table`, for an additive model. Decisions go to `table.notes`."""
-    return _encode_columns(table, inputs, VariableEncoder(log, order), None)
+    encoder = VariableEncoder(log, order)
+    encoding = _encode_columns(table, inputs, encoder, None)
+    _note(table, list(_outliers(encoder.variables(), encoding.features)))
+    return encoding
+
+
+def _outliers(variables: Sequence[Variable], values: Features) -> Iterator[Remark]:
+    """A remark on each variable with values far from the rest. The curve copes, but they may be slips."""
+    for place, variable in enumerate(variables):
+        if variable.kind not in ("number", "date"):
+            continue
+        x = dense(values[:, [place]])[:, 0]
+        if not len(sketch := Sketch.of(x)):
+            continue
+        low, high = sketch.usual_range()
+        rows = np.flatnonzero((x < low) | (x > high))
+        for row in rows[:1].tolist():
+            far = f"is far outside the others' range, {variable.show(low)} to {variable.show(high)}"
+            yield Remark(
+                variable.column, row, f"{first_of(variable.show(x[row]), far, len(rows))}. It is kept."
+            )
 
 
 def learn_encoding(

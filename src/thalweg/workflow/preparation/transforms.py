@@ -12,7 +12,8 @@ _SKEWED = 0.5  # below this skewness, the logarithm is nearly a straight line ov
 _MARGIN = 1.0  # a prediction may leave the target's range by this many times its width
 _FEWEST_VALUES = 12  # different ones, to tell what is ordinary
 _WILD_GAP = 10.0  # times the nearer values' distance from the median; heavy tails thin out without such a gap
-_WILD_SHARE = 0.01  # of the rows; more than this are a group of their own
+# Of the rows, besides one; more than this are a group of their own, such as the large claims of an insurer.
+_WILD_SHARE, _WILD_SHARE_IF_ADDITIVE = 0.01, 0.002
 
 
 class Transform(IntEnum):
@@ -23,18 +24,23 @@ class Transform(IntEnum):
     WEIGHTED_LOG = 2  # by the target, since an error of 1% costs more of its units where it is large
 
 
-def inlier_range(y: np.ndarray) -> tuple[float, float]:
+# A transform must gain this much over the plain one, which is the easiest to read and extrapolates gently.
+HANDICAPS = {Transform.PLAIN: 1.0, Transform.LOG: 1.02, Transform.WEIGHTED_LOG: 1.03}
+
+
+def inlier_range(y: np.ndarray, additive: bool = False) -> tuple[float, float]:
     """The range of `y`, without the few values that lie beyond a huge gap."""
     values, counts = np.unique(y, return_counts=True)
-    return -_highest_inlier(-values[::-1], counts[::-1]), _highest_inlier(values, counts)
+    most = 1 + (_WILD_SHARE_IF_ADDITIVE if additive else _WILD_SHARE) * len(y)
+    return -_highest_inlier(-values[::-1], counts[::-1], most), _highest_inlier(values, counts, most)
 
 
-def _highest_inlier(values: np.ndarray, counts: np.ndarray) -> float:
+def _highest_inlier(values: np.ndarray, counts: np.ndarray, most_wild: float) -> float:
     if len(values) >= _FEWEST_VALUES:
         rows, first = counts.sum(), 3 * len(values) // 4
         tail, above = values[first:], rows - counts.cumsum()[first:-1]
         gaps = np.diff(tail) / _WILD_GAP > tail[:-1] - values[len(values) // 2]
-        if len(edges := tail[:-1][gaps & (above <= 1 + _WILD_SHARE * rows)]):
+        if len(edges := tail[:-1][gaps & (above <= most_wild)]):
             return float(edges[0])
     return float(values[-1])
 

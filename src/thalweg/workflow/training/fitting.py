@@ -31,7 +31,10 @@ def build_estimator(dataset: Dataset, choice: Hyperparameters) -> Any:
     options, classify = dataset.options, dataset.classes is not None
     if isinstance(encoder := dataset.encoding.encoder, VariableEncoder):
         return (AdditiveClassifier if classify else AdditiveRegressor)(
-            str(options.loss), interactions=options.interactions or "pairs", variables=encoder.variables()
+            str(options.loss),
+            interactions=options.interactions or "pairs",
+            monotone=dict(options.monotone) or None,
+            variables=encoder.variables(),
         )
     if dataset.kernel_plan:
         machine = KernelClassifier if classify else KernelRegressor

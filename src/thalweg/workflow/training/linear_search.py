@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg.estimators import LinearClassifierCV, LinearRegressorCV
 from thalweg.workflow.preparation.dataset import Dataset
-from thalweg.workflow.preparation.transforms import Transform
+from thalweg.workflow.preparation.transforms import HANDICAPS, Transform
 from thalweg.workflow.training.criterion import Criterion
 from thalweg.workflow.training.fitting import Hyperparameters
 from thalweg.workflow.training.folds import Splits
@@ -18,15 +18,13 @@ _NEGLIGIBLE = 1e-5  # relative gain; of alphas that are this alike, the stronges
 _ALL_FEATURES_ACT = 1e-3  # below this alpha; the encoder puts numbers, levels and words on one footing
 # On rows with next to no noise, even the last alpha of the usual grid causes most of the error.
 _NOISELESS, _FURTHER, _TOLERANCE_WITHOUT_NOISE = 1e-3, np.geomspace(0.1, 1e-4, 4), 1e-9
-# A transform must gain this much over the plain one, which is the easiest to read and extrapolates gently.
-_HANDICAPS = {Transform.PLAIN: 1.0, Transform.LOG: 1.02, Transform.WEIGHTED_LOG: 1.03}
 
 
 def search(dataset: Dataset, splits: Splits, transforms: Sequence[Transform]) -> Hyperparameters:
     """The choice that best predicts the held-out part of the splits."""
     criterion = Criterion(dataset)
     curves = {transform: _curve(dataset, criterion, splits, transform) for transform in transforms}
-    transform = min(transforms, key=lambda transform: curves[transform][1].min() * _HANDICAPS[transform])
+    transform = min(transforms, key=lambda transform: curves[transform][1].min() * HANDICAPS[transform])
     alphas, errors = curves[transform]
     best = int(np.argmax(errors <= (1 + _NEGLIGIBLE) * abs(errors.min())))
     curve = criterion.curve(alphas, errors, best, sum(len(test) for _, test in splits))

@@ -54,7 +54,7 @@ def _candidate_transforms(dataset: Dataset) -> list[Transform]:
     # Weights decide where a model errs if it is too stiff to suit all rows, which a kernel model is not.
     return (
         list(Transform)
-        if options.predicts_mean and not (dataset.kernel_plan or options.additive)
+        if options.predicts_mean and not dataset.kernel_plan
         else [Transform.PLAIN, Transform.LOG]
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from thalweg.losses import IDENTITY_LINK
 from thalweg.tables import TableModel
 from thalweg.workflow.preparation.dataset import Dataset
-from thalweg.workflow.preparation.extremes import follow_trend
+from thalweg.workflow.preparation.extremes import follow_trend, widen_limits
 from thalweg.workflow.training.fitting import Hyperparameters, fit
 from thalweg.workflow.training.search import choose, consensus
 from thalweg.workflow.training.validation import run_folds, score_folds
@@ -29,6 +29,10 @@ def train(dataset: Dataset, last_fit: Callable[[Dataset, Hyperparameters], Table
         model.validation, model.temperature = score_folds(dataset, results)
     elif dataset.classes is not None:
         model.temperature = 1.0
-    if not dataset.options.kernel and dataset.options.link == IDENTITY_LINK:
+    if dataset.options.link != IDENTITY_LINK or dataset.options.kernel:
+        return model
+    if dataset.options.additive:
+        widen_limits(model, dataset.winsorised_y)
+    else:
         follow_trend(model)
     return model
