@@ -220,6 +220,11 @@ def table_model(model: Any) -> None:
         confusion = held_out.confusion
         _require(confusion is None or confusion.shape == (classes, classes), "confusion", "classes_")
         _require(all(place < classes for place in held_out.roc or ()), "roc", "classes_")
+        _require(all(place < classes for place in held_out.thresholds or ()), "thresholds", "classes_")
+        if (misses := held_out.misses) is not None:
+            shape = len(held_out.miss_places or ()), 4 if classes else 2
+            _require(misses.shape == shape, "misses", "miss_places")
+            _require(not classes or np.isin(misses[:, :2], range(classes)).all(), "misses", "classes_")
 
 
 def table_encoder(encoder: TableEncoder) -> None:

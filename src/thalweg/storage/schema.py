@@ -613,6 +613,9 @@ _TABLES = {
             "calibration": array(None, 3, of="numbers") | NONE,
             "residuals": array(None, 7, of="numbers") | NONE,
             "histogram": array(None, 3, of="numbers") | NONE,
+            "thresholds": (dict_of(COUNT, array(None, 4)) | NONE).optional(),
+            "misses": (array(None, None, of="numbers") | NONE).optional(),
+            "miss_places": (list_of(TEXT) | NONE).optional(),
         },
     ),
 }

@@ -1,4 +1,4 @@
-"""What a model remembers of its validation: summaries of bounded size, and never the rows themselves."""
+"""What a model remembers of its validation: summaries of bounded size, and no row's inputs."""
 
 from dataclasses import dataclass
 
@@ -33,8 +33,16 @@ class Validation:
     # For each bin: mean probability, observed share, rows. Of the second class if there are two, and
     # otherwise of the predicted class being right.
     calibration: np.ndarray | None = None
+    # For a class's place, a row for each threshold of its probability: the threshold, the share of the rows
+    # that reach it, the precision and the recall.
+    thresholds: dict[int, np.ndarray] | None = None
 
     # For each bin of predictions: their mean, the actual mean, and the 5, 25, 50, 75 and 95% points of the
     # error, which is actual minus predicted.
     residuals: np.ndarray | None = None
     histogram: np.ndarray | None = None  # for each bin of errors: left edge, right edge, share of the rows
+
+    # The worst misses: each row's actual and predicted value. For classes those are places, and are followed
+    # by the probabilities that the two were given.
+    misses: np.ndarray | None = None
+    miss_places: list[str] | None = None  # where each is in the table, such as "line 12"

@@ -50,6 +50,7 @@ class Dataset:
     notation: Notation | None  # of the numbers in `y`
     weights: np.ndarray | None
     encoding: Encoding  # of `inputs`
+    origin: Table  # without its cells: it says where each row is in the files
     kernel_plan: KernelPlan | None = None
 
     @property
@@ -87,7 +88,10 @@ class Dataset:
         inputs = self.inputs.filter(chosen)
         encoding = self.encoding.refitted(inputs, self.y[chosen] if self.classes is None else None)
         weights = None if self.weights is None else self.weights[chosen]
-        return replace(self, inputs=inputs, y=self.y[chosen], weights=weights, encoding=encoding)
+        origin = replace(self.origin, positions=self.origin.positions[chosen])
+        return replace(
+            self, origin=origin, inputs=inputs, y=self.y[chosen], weights=weights, encoding=encoding
+        )
 
 
 def prepare(table: Table, options: Options) -> Dataset:
@@ -135,7 +139,9 @@ def prepare_without_kernel(table: Table, options: Options) -> Dataset:
         else:
             sequences, quantity = options.kernel in STRING_KERNELS, y if classes is None else None
             encoded = learn_encoding(table, inputs, sequences, options.log, options.order, quantity)
-    dataset = Dataset(options, inputs, y, classes, notation, weights, encoded)
+    dataset = Dataset(
+        options, inputs, y, classes, notation, weights, encoded, replace(table, frame=pl.DataFrame())
+    )
     note_wild_targets(table, target, y, dataset.winsorised_y)
     return dataset
 

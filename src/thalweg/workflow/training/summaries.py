@@ -1,21 +1,24 @@
-"""Held-out outputs, boiled down to what a report draws. No bin is so small that it gives a row away."""
+"""Held-out outputs, boiled down to what a report shows. Only the worst misses tell of single rows."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from sklearn.metrics import roc_curve
 
 _FEWEST_IN_A_BIN = 5
 _ROC_POINTS, _ROC_CLASSES = 101, 10
 _CALIBRATION_BINS, _RESIDUAL_BINS, _HISTOGRAM_BINS = 10, 30, 40
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_THRESHOLDS = np.array([0.1, 0.2, 0.5, 1, 2, 5, *range(10, 100, 10), 95, 99]) / 100
+_MISSES = 10
 _FEWEST_FOR_QUANTILES = 20  # rows in a bin
 _TAIL = 0.01  # of the errors on each side, which would squeeze the rest of a histogram into one bin
 
 
 def summarise_classes(y: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> dict[str, Any]:
-    """`confusion`, `roc` and `calibration`, from log-probabilities up to a constant a row."""
+    """`confusion`, `roc`, `calibration` and `thresholds`, from log-probabilities up to a constant a row."""
     count, logs, predicted = scores.shape[1], log_softmax(scores, axis=1), scores.argmax(axis=1)
     weights = np.ones(len(y)) if weights is None else weights
     confusion = np.bincount(y * count + predicted, weights, count * count).reshape(count, count)
@@ -31,7 +34,17 @@ def summarise_classes(y: np.ndarray, scores: np.ndarray, weights: np.ndarray | N
         [*np.average(claims[rows], axis=0, weights=weights[rows]), len(rows)]
         for rows in _bins(claims[:, 0], _CALIBRATION_BINS, _FEWEST_IN_A_BIN)
     ]
-    return {"confusion": confusion, "roc": roc, "calibration": np.reshape(calibration, (-1, 3))}
+    thresholds = {
+        place: _by_threshold(y == place, np.exp(logs[:, place]), weights)
+        for place in sorted(commonest.tolist())
+        if 0 < np.count_nonzero(y == place) < len(y)
+    }
+    return {
+        "confusion": confusion,
+        "roc": roc,
+        "calibration": np.reshape(calibration, (-1, 3)),
+        "thresholds": thresholds,
+    }
 
 
 def summarise_errors(y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> dict[str, Any]:
@@ -52,6 +65,38 @@ def summarise_errors(y: np.ndarray, predictions: np.ndarray, weights: np.ndarray
         "residuals": np.reshape(residuals, (-1, 2 + len(_QUANTILES))),
         "histogram": np.column_stack([edges[:-1], edges[1:], shares]),
     }
+
+
+def worst_misses(y: np.ndarray, outputs: np.ndarray, place: Callable[[int], str]) -> dict[str, Any]:
+    """`misses` and `miss_places`: the largest errors, or the wrong rows whose class got the least chance."""
+    if outputs.ndim == 1:
+        rows = _largest(np.abs(y - outputs))
+        misses = np.column_stack([y[rows], outputs[rows]])
+    else:
+        predicted = outputs.argmax(axis=1)
+        rows = _largest((predicted != y) * -log_softmax(outputs, axis=1)[np.arange(len(y)), y])
+        classes = np.column_stack([y[rows], predicted[rows]])
+        misses = np.hstack([classes, np.take_along_axis(softmax(outputs[rows], axis=1), classes, axis=1)])
+    return {"misses": misses, "miss_places": list(map(place, rows.tolist()))}
+
+
+def _largest(errors: np.ndarray) -> np.ndarray:
+    """The rows with the largest errors above 0, worst first."""
+    rows = np.argsort(-errors, kind="stable")[:_MISSES]
+    return rows[errors[rows] > 0]
+
+
+def _by_threshold(positive: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A row for each threshold that enough rows reach."""
+    passed = _THRESHOLDS.searchsorted(chances, side="right")
+    rows, flagged, found = (
+        np.bincount(passed, each, len(_THRESHOLDS) + 1)[::-1].cumsum()[-2::-1]
+        for each in (None, weights, weights * positive)
+    )
+    kept = rows >= _FEWEST_IN_A_BIN
+    flagged, found = flagged[kept], found[kept]
+    rates = flagged / weights.sum(), found / flagged, found / (weights @ positive)
+    return np.column_stack([_THRESHOLDS[kept], *rates])
 
 
 def _bins(values: np.ndarray, most: int, size: int) -> list[np.ndarray]:

@@ -15,7 +15,7 @@ from thalweg.workflow.training.fitting import Hyperparameters, fit
 from thalweg.workflow.training.folds import held_out_masks
 from thalweg.workflow.training.metrics import classification_scores, regression_scores
 from thalweg.workflow.training.search import choose
-from thalweg.workflow.training.summaries import summarise_classes, summarise_errors
+from thalweg.workflow.training.summaries import summarise_classes, summarise_errors, worst_misses
 
 _FOLDS = 5
 _ONE_FOLD_SUFFICES = 2000  # rows; in a smaller table one fifth gives a noisy score, so all five take a turn
@@ -64,9 +64,14 @@ def score_folds(dataset: Dataset, results: Sequence[FoldResult]) -> tuple[Valida
     _, *arrays = zip(*results, strict=True)
     rows, outputs, baseline = map(np.concatenate, arrays)
     y, weights = dataset.y[rows], None if dataset.weights is None else dataset.weights[rows]
+
+    def place(row: int) -> str:
+        return dataset.origin.place(rows[row])
+
     if dataset.classes is None:
         scores, trivial = regression_scores(y, outputs, weights), regression_scores(y, baseline, weights)
-        found = Validation(len(y), len(results), scores, trivial, **summarise_errors(y, outputs, weights))
+        summaries = summarise_errors(y, outputs, weights) | worst_misses(y, outputs, place)
+        found = Validation(len(y), len(results), scores, trivial, **summaries)
         if not (ordinary := y == dataset.winsorised_y[rows]).all():
             kept = None if weights is None else weights[ordinary]
             found.ordinary_r2 = regression_scores(y[ordinary], outputs[ordinary], kept)["r2"]
@@ -79,5 +84,5 @@ def score_folds(dataset: Dataset, results: Sequence[FoldResult]) -> tuple[Valida
     trivial = classification_scores(y, baseline, weights)
     if trivial["auc"] is not None:
         trivial["auc"] = 0.5  # the baseline ranks nothing, though its constant differs from fold to fold
-    summaries = summarise_classes(y, outputs, weights)
+    summaries = summarise_classes(y, outputs, weights) | worst_misses(y, outputs, place)
     return Validation(len(y), len(results), scores, trivial, **summaries), temperature
