@@ -1,16 +1,19 @@
 """From rows and their targets to a design: which rows the search sees, and how much each counts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import hypot
 
 import numpy as np
 from scipy.linalg import norm
+from scipy.sparse import csr_array
 
 from thalweg._runtime.arrays import Array
 from thalweg.additive.design import Design, design_of
 from thalweg.additive.monotone import monotone_design
 from thalweg.additive.search import Pair, Search
+from thalweg.additive.text import TextSmoother
+from thalweg.additive.wide import weakened_ridge
 from thalweg.additive.working import WorkingModel
 from thalweg.matrices.storage import spread_rows
 
@@ -72,15 +75,23 @@ def choose_design(
     model: WorkingModel,
     growth: float,
     signs: Mapping[int, int],
+    texts: Sequence[csr_array] = (),
 ) -> Design:
     """For a final fit to `growth` times the weight of these rows. `pairs` is None to choose them.
 
     `signs` has 1 for each variable with which the score must rise, −1 for one with which it must fall, and 0
-    for one on which it must not depend.
+    for one on which it must not depend. `texts` are the tf-idf of the same rows, for each text.
     """
     if unused := [variable for variable, sign in signs.items() if not sign]:
         X = X.copy(order="F")
         X[:, unused] = 0.0
-    smoothers = Search(X, n_levels, model).run(pairs)
-    design = design_of(smoothers, X, model, growth)
-    return monotone_design(design, signs, smoothers, X, model, growth) if signs else design
+    text_smoothers = [TextSmoother(words, model) for words in texts]
+    smoothers = Search(X, n_levels, model, text_smoothers).run(pairs)
+    text_designs = [text.design(model) for text in text_smoothers]
+    free = design_of(smoothers, X, model, growth, other_edf=sum(text.edf for text in text_designs))
+    design = monotone_design(free, signs, smoothers, X, model, growth) if signs else free
+    design, free = replace(design, texts=text_designs), replace(free, texts=text_designs)
+    if not texts or model.constant_curvature:
+        return design
+    share, u, intercept = weakened_ridge(free.split_matrix(X, texts), free.start()[:-1], model)
+    return replace(design if signs else free.starting_at(u, intercept), dispersion=share * free.dispersion)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import block_diag, csr_array, eye_array
+from scipy.sparse import block_diag, csr_array, eye_array, hstack
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import each
@@ -16,6 +16,7 @@ from thalweg.additive.axes import Axis, Knots, basis_matrix, locate, table_size
 from thalweg.additive.joint import joint_posterior
 from thalweg.additive.smoother import Smoother
 from thalweg.additive.terms import Term, trend_slopes
+from thalweg.additive.text import TextDesign, split_texts
 from thalweg.additive.working import WorkingModel
 from thalweg.matrices.binned import BinFeatures, Binned
 from thalweg.regularizers import Regularizer
@@ -63,17 +64,26 @@ class Design:
     terms: Sequence[TermDesign]
     dispersion: float
     intercept: Array  # that the search ended on
+    texts: Sequence[TextDesign] = ()  # whose features come after those of the terms
 
     def matrix(self, X: Array) -> Binned:
         """The features of rows of variables."""
-        return _matrix(self.terms, X)
+        return self.split_matrix(*split_texts(X, [text.features.n_features for text in self.texts]))
+
+    def split_matrix(self, X: Array, words: Sequence[csr_array]) -> Binned:
+        """The same for rows that `split_texts` has taken apart."""
+        matrix = _matrix(self.terms, X)
+        if not words:
+            return matrix
+        features = [*matrix.terms, *(text.features for text in self.texts)]
+        return Binned(hstack([matrix.shares, *words], format="csr"), features)
 
     def precision(self) -> csr_array:
         """Of the prior on all of u."""
         blocks = [
             eye_array(len(term.start)) if term.precision is None else term.precision for term in self.terms
         ]
-        return csr_array(block_diag(blocks))
+        return csr_array(block_diag([*blocks, *(eye_array(len(text.start)) for text in self.texts)]))
 
     def regularizer(self, alpha: float) -> Regularizer:
         """A ridge penalty, unless some terms are monotone."""
@@ -83,10 +93,21 @@ class Design:
         bounds = [
             own if term.bounds is None else term.bounds for term, own in zip(self.terms, free, strict=True)
         ]
+        bounds += [np.tile([[-np.inf], [np.inf]], len(text.start)) for text in self.texts]
         return Regularizer(alpha, Quadratic(self.precision()), Box(*np.hstack(bounds)))
 
     def start(self) -> Array:
-        return np.vstack([*([term.start for term in self.terms] or [0 * self.intercept]), self.intercept])
+        terms = [term.start for term in self.terms] or [0 * self.intercept]
+        return np.vstack([*terms, *(text.start for text in self.texts), self.intercept])
+
+    def starting_at(self, u: Array, intercept: Array) -> "Design":
+        sizes = [len(term.start) for term in self.terms] or [1]
+        starts = np.split(u, np.cumsum([*sizes, *(len(text.start) for text in self.texts)]))
+        terms = [replace(term, start=start) for term, start in zip(self.terms, starts, strict=False)]
+        texts = [
+            replace(text, start=start) for text, start in zip(self.texts, starts[len(sizes) :], strict=False)
+        ]
+        return replace(self, terms=terms, texts=texts, intercept=intercept)
 
     def fitted(self, w: Array, names: Sequence[str]) -> tuple[list[Term], Array]:
         """The terms and the intercepts, from the final fit's parameters."""
@@ -97,7 +118,12 @@ class Design:
             mean = term.shares.ravel() @ values
             terms.append(_fitted_term(term, values - mean, names))
             intercept, start = intercept + mean, stop
-        return terms, intercept
+        start, entry = max(start, 1), len(names) - len(self.texts)  # without terms there is a column of zeros
+        for variable, text in enumerate(self.texts, entry):
+            n_words = text.features.n_features
+            terms.append(fitted := text.fitted(w[start : start + n_words], names[variable], variable, entry))
+            intercept, start, entry = intercept + fitted.centre, start + n_words, entry + n_words
+        return sorted(terms, key=lambda term: len(term.variables)), intercept
 
 
 def _fitted_term(term: TermDesign, values: Array, names: Sequence[str]) -> Term:
@@ -154,8 +180,13 @@ def _n_joint(terms: Sequence[TermDesign], n_outputs: int) -> int:
     return next((n for n in (len(terms), singles) if counts[n - 1] <= _MOST_JOINT / n_outputs ** (1 / 3)), 0)
 
 
-def design_of(smoothers: Sequence[Smoother], X: Array, model: WorkingModel, growth: float) -> Design:
-    """The design for `growth` times the rows that the search has seen, which are those of `X`."""
+def design_of(
+    smoothers: Sequence[Smoother], X: Array, model: WorkingModel, growth: float, other_edf: float = 0.0
+) -> Design:
+    """The design for `growth` times the rows that the search has seen, which are those of `X`.
+
+    `other_edf` are those of terms that are among the model's scores but stay as they are, such as texts.
+    """
     if not smoothers:
         return Design([], model.loss_dispersion, model.intercept)
     terms, signals = _term_designs(smoothers, model.dispersion, growth)
@@ -163,7 +194,8 @@ def design_of(smoothers: Sequence[Smoother], X: Array, model: WorkingModel, grow
     n_joint = _n_joint(terms, len(model.curvature.T))
     if n_joint:
         matrix, u = _matrix(terms[:n_joint], X), np.vstack([term.start for term in terms[:n_joint]])
-        posterior = joint_posterior(matrix, u, model, other_edf=sum(term.edf for term in terms[n_joint:]))
+        other_edf += sum(term.edf for term in terms[n_joint:])
+        posterior = joint_posterior(matrix, u, model, other_edf)
     for place, (term, signal) in enumerate(zip(terms, signals, strict=True)):
         if place < n_joint:
             own, scale = matrix.features[place], np.sqrt(posterior.factors[place])

@@ -16,6 +16,7 @@ from thalweg.additive import priors
 from thalweg.additive.axes import Axis, Knots, Levels, table_size
 from thalweg.additive.screening import Margin, expected_gains
 from thalweg.additive.smoother import Smoother
+from thalweg.additive.text import TextSmoother
 from thalweg.additive.working import WorkingModel
 
 Pair = tuple[int, int]
@@ -27,6 +28,7 @@ _SATURATED = 0.25  # degrees of freedom for each entry of a table, above which i
 _MOST_LEVELS, _MOST_CELLS = 256, 1024  # along one axis of a surface, and in its whole table
 
 _FIRST_SWEEPS, _SWEEPS, _LAST_SWEEPS = 4, 2, 2
+_MOST_TEXT_SWEEPS = 12  # in which texts may go on to settle
 _ROUNDS, _PAIRS_PER_ROUND = 5, 12
 _CANDIDATES = 24  # variables, the strongest first, whose pairs are screened
 _LEAST_EVIDENCE = 2.0  # in the logarithm of the marginal likelihood, for a pair or for a curve's bends
@@ -35,8 +37,10 @@ _LEAST_EVIDENCE = 2.0  # in the logarithm of the marginal likelihood, for a pair
 class Search:
     """`n_levels` has a count for each column of `X` that holds the codes of levels, and 0 for a number."""
 
-    def __init__(self, X: Array, n_levels: Sequence[int], model: WorkingModel) -> None:
-        self.X, self.n_levels, self.model = X, n_levels, model
+    def __init__(
+        self, X: Array, n_levels: Sequence[int], model: WorkingModel, texts: Sequence[TextSmoother] = ()
+    ) -> None:
+        self.X, self.n_levels, self.model, self.texts = X, n_levels, model, texts
         self.terms: list[Smoother] = []
         self._axes: dict[tuple[int, int], Axis] = {}
         self._margins: dict[int, Margin] = {}
@@ -47,7 +51,7 @@ class Search:
     def run(self, pairs: Sequence[Pair] | None) -> list[Smoother]:
         """The terms for each variable that varies, and for these pairs; for None, the pairs that pay."""
         usable = [variable for variable, x in enumerate(self.X.T) if _varies(x)]
-        if not usable:
+        if not (usable or self.texts):
             return []
         for variable in usable:
             self._add([variable], self.model.typical_variance / len(usable))
@@ -65,6 +69,10 @@ class Search:
         self._drop_weak_pairs(self.terms)
         self._straighten()
         self._sweep(_LAST_SWEEPS)
+        for _ in range(_MOST_TEXT_SWEEPS):
+            if all(text.settled for text in self.texts):
+                break
+            self._sweep(1)
         return self.terms
 
     def _surface_knots(self, fine: bool) -> int:
@@ -98,7 +106,8 @@ class Search:
         """Backfit every term in turn, so many times."""
         model = self.model
         for sweep in range(count):
-            common, before = self._common_variances(), [term.values for term in self.terms]
+            moving: list[Smoother | TextSmoother] = [*self.terms, *self.texts]
+            common, before = self._common_variances(), [term.values for term in moving]
             for term in self.terms:
                 checkpoint()
                 new = term.gram is None
@@ -109,16 +118,18 @@ class Search:
                         model, 3 if new and term not in self._finest else 1, common if term.is_curve else None
                     )
                 term.backfit(model)
-            shift = model.residuals.sum(axis=0) / model.curvature.sum(axis=0) / (1 + model.loss.coupled)
-            change = np.broadcast_to(shift, model.scores.shape)
-            model.move(change, model.response(change), shift)
+            for text in self.texts:
+                text.backfit(model)
+            model.move_intercept()
             share = model.accept()
-            for term, old in zip(self.terms, before, strict=True):
-                term.values = old + share * (term.values - old)
+            for moved, old in zip(moving, before, strict=True):
+                moved.values = old + share * (moved.values - old)
             self._linearise()
+            for text in self.texts:
+                text.tune(model)
 
     def _linearise(self) -> None:
-        self.model.linearise(sum(term.edf for term in self.terms))
+        self.model.linearise(sum(term.edf for term in self.terms) + sum(text.edf for text in self.texts))
 
     def _common_variances(self) -> Array | None:
         """Those that would suit all curves together. They steady each curve's own, which rest on little."""

@@ -1,8 +1,10 @@
 """A fitted term: a table of values at knots or levels, which is interpolated and, for a curve, continued."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from thalweg._runtime.arrays import Array
 from thalweg.additive.axes import Axis, Knots, basis_matrix, locate, mid_ranks, table_size
@@ -10,6 +12,11 @@ from thalweg.additive.axes import Axis, Knots, basis_matrix, locate, mid_ranks, 
 TREND_RANGES = 3.0  # lengths of the training range for which a trend goes on; further out the curve is flat
 _OUTER_SHARE = 1 / 3  # of the rows, whose slope must bear out the trend at their end
 _CLEAR = 2.0  # standard errors of the curve, which the spread of its trend must exceed
+
+
+def values_of(X: Any, variable: int) -> Array:
+    """Each row's value of a variable that is not a text. Beside a text, the rows are sparse."""
+    return X[:, variable : variable + 1].toarray()[:, 0] if sparse.issparse(X) else X[:, variable]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +59,7 @@ class Term:
 
     def effect(self, X: Array) -> Array:
         """(rows, outputs), for rows of all the model's variables."""
-        columns, size = [X[:, variable] for variable in self.variables], table_size(self.axes)
+        columns, size = [values_of(X, variable) for variable in self.variables], table_size(self.axes)
         effect = basis_matrix(*locate(self.axes, columns), size) @ self.values.reshape(size, -1)
         if isinstance(axis := self.axes[0], Knots) and self.slopes.any():
             x, low, high = columns[0], axis.knots[0], axis.knots[-1]
@@ -62,6 +69,48 @@ class Term:
             ):
                 effect[beyond] += np.clip(distance[beyond], -furthest, furthest)[:, None] * slope
         return effect
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TextTerm(Term):
+    """The term of a text, which is linear in the tf-idf of its variable's `words`.
+
+    Its one axis has a level for each word. `values` are the coefficients, and have no `errors`. `shares` are
+    those of the training rows that hold each word.
+
+    Attributes
+    ----------
+    start : int
+        The entry of a row at which its words begin.
+    weights : (words,)
+        Each word's mean tf-idf in the training rows that hold it.
+    centre : (outputs,)
+        The mean over the training rows, which is taken off.
+    spread : float
+        Its `importance`.
+    """
+
+    start: int
+    weights: Array
+    centre: Array
+    spread: float
+
+    @property
+    def importance(self) -> float:
+        return self.spread
+
+    @property
+    def word_effects(self) -> Array:
+        """(words, outputs): what each word adds to the score of a typical text that holds it."""
+        return self.weights[:, None] * self.values
+
+    def strongest(self, count: int) -> Array:
+        """The places of the words whose effects vary most over the training rows, the strongest first."""
+        variances = self.shares * (1 - self.shares) * (self.word_effects**2).mean(axis=1)
+        return np.argsort(-variances, kind="stable")[:count]
+
+    def effect(self, X: Any) -> Array:
+        return X[:, self.start : self.start + len(self.values)] @ self.values - self.centre
 
 
 def _slope(x: Array, values: Array, shares: Array) -> Array:

@@ -86,6 +86,12 @@ class WorkingModel:
         self.change += change
         self.residuals -= response
 
+    def move_intercept(self) -> None:
+        """Propose the intercepts that suit the other moves."""
+        shift = self.residuals.sum(axis=0) / self.curvature.sum(axis=0) / (1 + self.loss.coupled)
+        change = np.broadcast_to(shift, self.scores.shape)
+        self.move(change, self.response(change), shift)
+
     def replace(self, change: Array) -> None:
         """Change the scores in full, as when a term is exchanged for another."""
         self.scores += change

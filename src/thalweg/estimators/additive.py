@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +16,8 @@ from thalweg._runtime.arrays import Array, on_dask
 from thalweg.additive.choice import choose_design, effective_rows, searched_rows
 from thalweg.additive.design import Design
 from thalweg.additive.search import Pair
-from thalweg.additive.terms import Term
+from thalweg.additive.terms import Term, TextTerm
+from thalweg.additive.text import split_texts
 from thalweg.additive.working import WorkingModel
 from thalweg.estimators import additive_inputs, inputs
 from thalweg.estimators.absent_classes import AbsentClasses
@@ -92,7 +94,7 @@ class AdditiveModel(Model):
             targets = targets.with_offset(self._fitted_offset(targets)(inputs.row_offset(offset, X)))
         if not targets.weights.all():
             kept = np.flatnonzero(targets.weights)
-            X, targets = np.asfortranarray(X[kept]), targets.rows(kept)
+            X, targets = X[kept], targets.rows(kept)
         n_effective = effective_rows(targets.weights)
         return _Data(X, targets, n_effective, lambda design: Training(design.matrix(X), targets, True))
 
@@ -107,8 +109,9 @@ class AdditiveModel(Model):
     def _design(self, X: Array, targets: Targets, pairs: Sequence[Pair] | None, n_effective: float) -> Design:
         """For a final fit to rows that count as `n_effective`, of which these may be a sample."""
         signs = additive_inputs.signs(self.monotone, self.variables_, n_outputs=targets.y.shape[1])
+        X, texts = split_texts(X, [variable.width for variable in self.variables_ if variable.kind == "text"])
         rows = searched_rows(X, targets.y)
-        X, targets = np.asfortranarray(X[rows]), targets.rows(rows)
+        X, texts, targets = np.asfortranarray(X[rows]), [words[rows] for words in texts], targets.rows(rows)
         n_searched = min(effective_rows(targets.weights), n_effective)
         null = Training(Dense(np.zeros((len(X), 1))), targets, True)
         intercept = np.hstack([problem.origin.outward(problem.start())[-1] for problem in null.problems])
@@ -117,7 +120,7 @@ class AdditiveModel(Model):
             targets.loss, targets.of_part(targets.y, slice(None)), weights, intercept, targets.offset
         )
         n_levels = [variable.n_levels for variable in self.variables_]
-        return choose_design(X, n_levels, pairs, model, n_effective / n_searched, signs)
+        return choose_design(X, n_levels, pairs, model, n_effective / n_searched, signs, texts)
 
     def _solve(
         self, design: Design, training: Training, n_effective: float, settings: Settings, watch: Watch
@@ -147,16 +150,21 @@ class AdditiveModel(Model):
             )
             for term in self.terms_
         ]
+        self.terms_ = [
+            replace(term, centre=extended(term.centre)) if isinstance(term, TextTerm) else term
+            for term in self.terms_
+        ]
 
     def _variable_values(self, X: Any) -> Array:
         check_is_fitted(self)
         X, remarks = additive_inputs.read_variables(self, X)
+        X = X.tocsc() if sparse.issparse(X) else X  # each term reads its own columns
         warn_of([*remarks, *additive_inputs.range_remarks(X, self.terms_, self.variables_)], outside_level())
         return X
 
     def _scores(self, X: Any) -> Array:
         X = self._variable_values(X)
-        scores = np.zeros((len(X), np.size(self.intercept_))) + self.intercept_
+        scores = np.zeros((X.shape[0], np.size(self.intercept_))) + self.intercept_
         with threads.using(getattr(self, "n_threads", None)):
             threads.fold(lambda term: term.effect(X), self.terms_, partial(np.add, scores, out=scores))
         return scores
@@ -170,9 +178,9 @@ class AdditiveModel(Model):
         import polars as pl
 
         X = self._variable_values(X)
-        columns = {"intercept": np.tile(self.intercept_, len(X))}
+        columns = {"intercept": np.tile(self.intercept_, X.shape[0])}
         if np.size(self.intercept_) > 1:
-            columns = {"class": np.tile(self.classes_, len(X)).tolist()} | columns
+            columns = {"class": np.tile(self.classes_, X.shape[0]).tolist()} | columns
         for term in self.terms_:
             name = term.name
             while name in columns:
@@ -181,10 +189,11 @@ class AdditiveModel(Model):
         return pl.DataFrame(columns)
 
 
-class AdditiveClassifier(General, OffsetClassifier, AdditiveModel):
+class AdditiveClassifier(General, AdditiveModel, OffsetClassifier):
     """A classifier whose score is a sum of terms that can each be drawn, with nothing to tune.
 
     Each number gets a curve, each symbol a shrunken effect for each level, and a few pairs get a surface.
+    Free text gets a linear term in its words.
     Knots, smoothing and pairs are chosen by marginal likelihood.
 
     Parameters
@@ -235,7 +244,7 @@ class AdditiveClassifier(General, OffsetClassifier, AdditiveModel):
         remember(self, locals())
 
 
-class AdditiveRegressor(General, OffsetRegressor, AdditiveModel):
+class AdditiveRegressor(General, AdditiveModel, OffsetRegressor):
     """A regressor whose score is a sum of terms that can each be drawn. See `AdditiveClassifier`.
 
     Examples

@@ -5,12 +5,13 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from thalweg._runtime.arrays import Array, on_dask
 from thalweg.additive.axes import Knots
 from thalweg.additive.search import Pair
-from thalweg.additive.terms import TREND_RANGES, Term
+from thalweg.additive.terms import TREND_RANGES, Term, values_of
 from thalweg.estimators import inputs
 from thalweg.tables.columns import Variable
 from thalweg.tables.columns.base import first_of
@@ -20,9 +21,19 @@ from thalweg.tables.variables import VariableEncoder
 _MARGIN = 0.05  # of the training range; new rows often lie a little outside it
 
 
-def _numbers(model: Any, X: Any, reset: bool) -> Array:
+def _numbers(model: Any, X: Any, reset: bool, variables: Sequence[Variable] = ()) -> Array:
+    """An array, which is sparse if there is a text among the `variables`."""
     inputs.refuse_dask(model, X)
-    X = validate_data(model, X, reset=reset, dtype=np.float64, order="F", ensure_all_finite="allow-nan")
+    n_words = sum(variable.width for variable in variables if variable.kind == "text")
+    storage = {"accept_sparse": "csr"} if n_words else {"order": "F"}
+    X = validate_data(model, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan", **storage)
+    if n_words:
+        X = sparse.csr_array(X)
+        if not (np.abs(X.data[X.indices >= X.shape[1] - n_words]) <= 1).all():
+            raise ValueError("The columns of X for a text must hold its tf-idf, as VariableEncoder gives it.")
+        if (np.abs(X.data) > inputs.LARGEST).any():
+            raise inputs.explain_bad_values(np.nan_to_num(X.data), "X")
+        return X
     if (np.abs(X) > inputs.LARGEST).any():
         raise inputs.explain_bad_values(np.nan_to_num(X), "X")
     return X
@@ -45,17 +56,24 @@ def fit_variables(model: Any, X: Any, variables: Sequence[Variable] | None) -> A
 
 def fit_numbers(model: Any, X: Any, variables: Sequence[Variable] | None) -> Array:
     """`fit_variables` for columns that are all taken as they are."""
-    X, model.encoder_ = _numbers(model, X, reset=True), None
+    X, model.encoder_ = _numbers(model, X, reset=True, variables=variables or ()), None
     names = getattr(model, "feature_names_in_", [f"x{k}" for k in range(X.shape[1])])
     model.variables_ = list(variables or (Variable(name, name) for name in names))
-    if len(model.variables_) != X.shape[1]:
-        raise ValueError(f"X has {X.shape[1]} columns, but there are {len(model.variables_)} variables.")
+    if (width := sum(variable.width for variable in model.variables_)) != X.shape[1]:
+        raise ValueError(f"X has {X.shape[1]} columns, but the variables take {width}.")
+    if not texts_are_last(model.variables_):
+        raise ValueError("In variables, the texts must come after all others.")
     return X
+
+
+def texts_are_last(variables: Sequence[Variable]) -> bool:
+    is_text = [variable.kind == "text" for variable in variables]
+    return is_text == sorted(is_text)
 
 
 def read_variables(model: Any, X: Any) -> tuple[Array, list[Remark]]:
     if model.encoder_ is None:
-        return _numbers(model, X, reset=False), []
+        return _numbers(model, X, reset=False, variables=model.variables_), []
     if not _is_table(X):
         import polars as pl
 
@@ -69,7 +87,7 @@ def range_remarks(X: Array, terms: Sequence[Term], variables: Sequence[Variable]
     for term in terms:
         if len(term.axes) > 1 or not isinstance(axis := term.axes[0], Knots):
             continue
-        variable, x = variables[term.variables[0]], X[:, term.variables[0]]
+        variable, x = variables[term.variables[0]], values_of(X, term.variables[0])
         low, high = axis.knots[0], axis.knots[-1]
         rows = np.flatnonzero((x < low - _MARGIN * (high - low)) | (x > high + _MARGIN * (high - low)))
         for row in rows[:1].tolist():
@@ -85,6 +103,12 @@ def range_remarks(X: Array, terms: Sequence[Term], variables: Sequence[Variable]
 
 def position(key: Any, variables: Sequence[Variable], parameter: str) -> int:
     """Of the variable with this name; or of the first of the column with this name; or the number itself."""
+    if variables[place := _position(key, variables, parameter)].kind == "text":
+        raise ValueError(f"{parameter} names {key!r}, which is a text and has only a linear term of its own.")
+    return place
+
+
+def _position(key: Any, variables: Sequence[Variable], parameter: str) -> int:
     if isinstance(key, Integral) and 0 <= int(key) < len(variables):
         return int(key)
     for names in [variable.name for variable in variables], [variable.column for variable in variables]:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from thalweg._runtime.arrays import Array
+from thalweg.additive.terms import TextTerm
 from thalweg.kernels import Gapped, Mismatch, Spectrum
 from thalweg.kernels.rows import dense
 from thalweg.readings.gauge import contrasts, has_log_link
@@ -72,6 +73,9 @@ def influences(model: TableModel) -> list[Influence] | None:
 def _of_terms(model: TableModel) -> Iterator[Influence]:
     """A curve's values are those on its line, without any that are shown apart. A pair's are its cells."""
     for term in sorted(model.estimator.terms_, key=lambda term: -term.importance)[:_MOST_COLUMNS]:
+        if isinstance(term, TextTerm):
+            yield _of_text(term, model)
+            continue
         view = TermView.of(term, model.estimator)
         shares, changes = view.shares.ravel(), view.changes.reshape(view.shares.size, -1)
         strength = _norm(changes * np.sqrt(shares)[:, None])
@@ -82,6 +86,14 @@ def _of_terms(model: TableModel) -> Iterator[Influence]:
             kind, values = view.scales[0].kind, view.scales[0].values
             kept = view.scales[0].line
         yield Influence(term.name, kind, values[kept], shares[kept], changes[kept], strength, view=view)
+
+
+def _of_text(term: TextTerm, model: TableModel) -> Influence:
+    words = np.array(model.estimator.variables_[term.variables[0]].words, dtype=object)
+    strength = term.importance * _norm(contrasts(term.values, model.classes_)) / (_norm(term.values) or 1.0)
+    return Influence(
+        term.name, "words", words, term.shares, contrasts(term.word_effects, model.classes_), strength
+    )
 
 
 def _of_coefficients(model: TableModel) -> Iterator[Influence]:

@@ -10,7 +10,9 @@ from sklearn.base import is_classifier
 
 from thalweg import kernels
 from thalweg.additive.axes import Knots
+from thalweg.additive.terms import TextTerm
 from thalweg.estimators.additive import AdditiveModel
+from thalweg.estimators.additive_inputs import texts_are_last
 from thalweg.estimators.kernel.base import KernelModel
 from thalweg.estimators.linear_model import LinearModel
 from thalweg.storage.values import Invalid
@@ -142,8 +144,10 @@ def additive(model: Any) -> None:
     _require(
         np.ndim(model.intercept_) == 1 if is_classifier(model) else outputs == 1, "intercept_", "the task"
     )
+    _require(texts_are_last(variables), "variables_", "an order with the texts last")
+    starts = list(itertools.accumulate((variable.width for variable in variables), initial=0))
     if model.encoder_ is None:
-        _inputs(model, len(variables))
+        _inputs(model, starts[-1])
     else:
         _gives_variables(model.encoder_, model)
         names = list(getattr(model, "feature_names_in_", ()))
@@ -153,10 +157,14 @@ def additive(model: Any) -> None:
         _require(term.values.shape[-1] == outputs, "terms_", "intercept_")
         _require(max(term.variables) < len(variables), "terms_", "variables_")
         for place, axis in zip(term.variables, term.axes, strict=True):
-            n_levels = variables[place].n_levels
-            _require(
-                not n_levels if isinstance(axis, Knots) else axis.size <= n_levels, "terms_", "variables_"
-            )
+            variable = variables[place]
+            if isinstance(term, TextTerm):
+                suits = variable.kind == "text" and (term.start, axis.size) == (starts[place], variable.width)
+            elif isinstance(axis, Knots):
+                suits = variable.kind not in ("levels", "text")
+            else:
+                suits = axis.size <= variable.n_levels
+            _require(suits, "terms_", "variables_")
 
 
 def _gives_variables(encoder: Any, model: Any) -> None:
@@ -170,6 +178,15 @@ def term(term: Any) -> None:
     _require(term.values.shape[:-1] == term.shares.shape == shape, "values", "axes and shares")
     _require(term.errors is None or term.errors.shape == term.values.shape, "errors", "values")
     _require(term.slopes.shape[1] == outputs, "slopes", "values")
+
+
+def text_term(text: Any) -> None:
+    term(text)
+    _require(text.values.shape == (len(text.weights), len(text.centre)), "values", "weights and centre")
+
+
+def variable(variable: Any) -> None:
+    _require(variable.kind == "text" or not variable.vocabulary, "vocabulary", "the kind")
 
 
 def knots(axis: Any) -> None:
@@ -232,8 +249,9 @@ def table_encoder(encoder: TableEncoder) -> None:
 
 
 def variable_encoder(encoder: VariableEncoder) -> None:
-    _columns(encoder, [len(column.variables()) for column in encoder.columns_])
-    _require(not encoder.sparse_output_, "sparse_output_", "columns_")
+    _columns(encoder, [sum(one.width for one in column.variables()) for column in encoder.columns_])
+    has_text = any(variable.kind == "text" for variable in encoder.variables())
+    _require(encoder.sparse_output_ == has_text, "sparse_output_", "columns_")
 
 
 def _columns(encoder: TableEncoder, widths: list[int]) -> None:

@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline
 
 from thalweg import constraints, estimators, kernels, losses, penalties, solvers, tables
 from thalweg.additive.axes import Knots, Levels
-from thalweg.additive.terms import Term
+from thalweg.additive.terms import Term, TextTerm
 from thalweg.estimators.additive import AdditiveClassifier, AdditiveRegressor
 from thalweg.estimators.base import Model
 from thalweg.estimators.drop_in.kernel_names import Pairwise
@@ -334,6 +334,16 @@ _ADDITIVE_FIT = dict(
     terms_=list_of(instance(Term)),
     intercept_=_INTERCEPTS,
 )
+_TERM = {
+    "name": TEXT,
+    "variables": list_of(COUNT),
+    "axes": list_of(instance(Knots, Levels)),
+    "values": MATRIX | array(None, None, None),
+    "errors": array(None, None, of="non-negative numbers") | NONE,
+    "shares": array(None, of="non-negative numbers") | array(None, None, of="non-negative numbers"),
+    "slopes": array(2, None),
+    "edf": NON_NEGATIVE,
+}
 _ADDITIVE = {
     "AdditiveClassifier": Entry(
         AdditiveClassifier,
@@ -342,19 +352,11 @@ _ADDITIVE = {
         consistency.additive,
     ),
     "AdditiveRegressor": Entry(AdditiveRegressor, _ADDITIVE_OPTIONS, _ADDITIVE_FIT, consistency.additive),
-    "additive.Term": Entry(
-        Term,
-        {
-            "name": TEXT,
-            "variables": list_of(COUNT),
-            "axes": list_of(instance(Knots, Levels)),
-            "values": MATRIX | array(None, None, None),
-            "errors": array(None, None, of="non-negative numbers") | NONE,
-            "shares": array(None, of="non-negative numbers") | array(None, None, of="non-negative numbers"),
-            "slopes": array(2, None),
-            "edf": NON_NEGATIVE,
-        },
-        check=consistency.term,
+    "additive.Term": Entry(Term, _TERM, check=consistency.term),
+    "additive.TextTerm": Entry(
+        TextTerm,
+        _TERM | {"start": COUNT, "weights": VECTOR, "centre": VECTOR, "spread": NON_NEGATIVE},
+        check=consistency.text_term,
     ),
     "additive.Knots": Entry(
         Knots, {"knots": array(None, of="finite floats"), "missing": BOOLEAN}, check=consistency.knots
@@ -362,7 +364,15 @@ _ADDITIVE = {
     "additive.Levels": Entry(Levels, {"size": POSITIVE_COUNT}),
     "additive.Variable": Entry(
         columns.Variable,
-        {"name": TEXT, "column": TEXT, "kind": TEXT, "labels": list_of(TEXT), "log": BOOLEAN},
+        {
+            "name": TEXT,
+            "column": TEXT,
+            "kind": TEXT,
+            "labels": list_of(TEXT),
+            "log": BOOLEAN,
+            "vocabulary": TEXT,
+        },
+        check=consistency.variable,
     ),
 }
 

@@ -1,11 +1,13 @@
-"""A table as the variables of an additive model: numbers in their own units, and the codes of levels."""
+"""A table as the variables of an additive model: numbers in their own units, codes of levels, and words."""
 
 from dataclasses import replace
 from typing import Any
 
+from scipy import sparse
+
 from thalweg.tables.blocks import FeatureBlock
 from thalweg.tables.columns import Column, EncoderOptions, Number, Variable
-from thalweg.tables.encoder import TableEncoder
+from thalweg.tables.encoder import Features, TableEncoder
 from thalweg.tables.frames import FrameView
 from thalweg.tables.messages import Remark
 from thalweg.tables.plan import EncodingPlan
@@ -14,7 +16,8 @@ from thalweg.tables.plan import EncodingPlan
 class VariableEncoder(TableEncoder):
     """Reads columns as `TableEncoder` does, and gives one entry of a row to each of their `variables`.
 
-    A missing number is NaN, and a level that training did not see is −1.
+    A missing number is NaN, and a level that training did not see is −1. Texts come last, with an entry
+    for the tf-idf of each word. If there are any the result is a CSR array, and otherwise a NumPy array.
     """
 
     def plan(self, sample: Any) -> EncodingPlan:
@@ -26,7 +29,14 @@ class VariableEncoder(TableEncoder):
         return replace(plan, columns=columns).trusting({column.name for column in columns})
 
     def variables(self) -> list[Variable]:
-        return [variable for column in self.columns_ for variable in column.variables()]
+        variables = [variable for column in self.columns_ for variable in column.variables()]
+        return sorted(variables, key=lambda variable: variable.kind == "text")
+
+    def _assemble(
+        self, encoded: list[tuple[list[FeatureBlock], list[Remark]]], rows: int
+    ) -> tuple[Features, list[Remark]]:
+        texts_last = sorted(encoded, key=lambda column: any(map(sparse.issparse, column[0])))
+        return super()._assemble(texts_last, rows)
 
     def _blocks(self, column: Column, parsed: Any, remarks: list[Remark]) -> list[FeatureBlock]:
         return column.variable_values(parsed, remarks)
@@ -35,7 +45,9 @@ class VariableEncoder(TableEncoder):
         return {}
 
     def _lay_out(self, n_rows: int) -> None:
-        self.n_features_out_, self.sparse_output_ = len(self.variables()), False
+        variables = self.variables()
+        self.n_features_out_ = sum(variable.width for variable in variables)
+        self.sparse_output_ = any(variable.kind == "text" for variable in variables)
 
     def _options(self) -> EncoderOptions:
         return super()._options()._replace(extrapolation=None)

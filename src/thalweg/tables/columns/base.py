@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -43,8 +43,9 @@ class Feature(NamedTuple):
 class Variable:
     """A quantity that a column gives an additive model.
 
-    `kind` is "number", "date" (in seconds since 1970), "levels" or "ordered". The values of the last two are
-    positions in `labels`, and those of "ordered" are fitted as numbers.
+    `kind` is "number", "date" (in seconds since 1970), "levels", "ordered" or "text". The values of "levels"
+    and "ordered" are positions in `labels`, and the latter are fitted as numbers. A text takes an entry of
+    the row for each of its `words`, and comes after all variables of other kinds.
     """
 
     name: str
@@ -52,6 +53,16 @@ class Variable:
     kind: str = "number"
     labels: Sequence[str] = ()
     log: bool = False  # whether the values are the logarithms of the column's
+    vocabulary: str = field(default="", repr=False)  # a text's words and pairs of words, one on each line
+
+    @property
+    def words(self) -> list[str]:
+        return self.vocabulary.split("\n") if self.kind == "text" else []
+
+    @property
+    def width(self) -> int:
+        """How many entries of a row it takes."""
+        return self.vocabulary.count("\n") + 1
 
     @property
     def n_levels(self) -> int:
@@ -115,13 +126,13 @@ class Column(ABC):
     def features(self) -> list[Feature]:
         """The features, in the order of `encode`."""
 
+    @abstractmethod
     def variables(self) -> list[Variable]:
         """What the column gives an additive model, in the order of `variable_values`."""
-        return []
 
+    @abstractmethod
     def variable_values(self, parsed: Any, remarks: list[Remark]) -> list[FeatureBlock]:
         """The parsed rows' value of each variable: NaN for a missing number, and −1 for an unknown level."""
-        return []
 
     @abstractmethod
     def describe(self) -> str:

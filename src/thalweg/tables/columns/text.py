@@ -12,7 +12,15 @@ from thalweg._runtime.caching import cached_property
 from thalweg._runtime.threads import each
 from thalweg.tables import cells
 from thalweg.tables.blocks import FeatureBlock
-from thalweg.tables.columns.base import Column, EncoderOptions, Examples, Feature, Statistics, Unusable
+from thalweg.tables.columns.base import (
+    Column,
+    EncoderOptions,
+    Examples,
+    Feature,
+    Statistics,
+    Unusable,
+    Variable,
+)
 from thalweg.tables.columns.statistics import Counts
 from thalweg.tables.messages import Remark, counted
 from thalweg.tables.terms import UNSPACED, TermCounts, count_terms
@@ -82,6 +90,12 @@ class Text(Column):
         few = sum(len(run.names) for run in parsed) <= _FEW_TERMS
         weigh = partial(self._weigh, self._places if few else self._terms)
         return [sparse.vstack(each(weigh, parsed), format="csr")]
+
+    def variables(self) -> list[Variable]:
+        return [Variable(self.name, self.name, self.kind, vocabulary=self.vocabulary)]
+
+    def variable_values(self, parsed: list[TermCounts], remarks: list[Remark]) -> list[FeatureBlock]:
+        return self.encode(parsed, remarks)
 
     def _weigh(self, terms: pl.Enum | dict[str, int], parsed: TermCounts) -> sparse.csr_array:
         if isinstance(terms, dict):
