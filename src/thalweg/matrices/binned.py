@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import block_diag, bsr_array, csc_array, csr_array
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.caching import cached_property
@@ -31,6 +31,11 @@ class BinFeatures(NamedTuple):
     @property
     def n_features(self) -> int:
         return int(np.count_nonzero(self.kept))
+
+    def block(self) -> csc_array:
+        """(bins, features)"""
+        levels = np.arange(len(self.matrices) + 1)
+        return bsr_array((self.matrices, levels[:-1], levels)).tocsc()[:, np.flatnonzero(self.kept)]
 
     def times(self, w: Array) -> Array:
         padded = np.zeros((*self.kept.shape, w.shape[1]))
@@ -132,9 +137,12 @@ class Binned(Matrix):
         return self if whole else Binned(self.shares[which], self.terms)
 
     def columns(self, which: Array) -> Dense:
-        chosen = np.zeros((self.shape[1], len(which)))
-        chosen[which, np.arange(len(which))] = 1.0
-        return Dense(self.times(chosen))
+        return Dense((self.shares @ self._blocks[:, which]).toarray())
+
+    @cached_property
+    def _blocks(self) -> csc_array:
+        """B"""
+        return csc_array(block_diag([term.block() for term in self.terms]))
 
     def dense(self) -> Array:
         return self._to_features(self.shares.T.toarray(order="C")).T

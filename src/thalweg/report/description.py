@@ -9,6 +9,7 @@ import numpy as np
 from thalweg.kernels import Kernel
 from thalweg.losses import CLASSIFICATION, REGRESSION
 from thalweg.tables import SequenceEncoder, TableEncoder, TableModel
+from thalweg.tables.columns import Variable
 from thalweg.tables.messages import counted
 
 _ALPHA_SOURCES: dict[str | None, str] = {
@@ -76,15 +77,19 @@ def settings(model: TableModel) -> list[tuple[str, str]]:
     return [*facts, ("penalty", f"{penalty}, alpha {alpha:.3g}{_ALPHA_SOURCES.get(model.alpha_source, '')}")]
 
 
+def _kind(variables: list[Variable]) -> str:
+    """Of the term with these variables."""
+    if len(variables) > 1:
+        return "pair"
+    return "text" if variables[0].kind == "text" else "levels" if variables[0].labels else "curve"
+
+
 def _terms(model: TableModel) -> str:
     """Such as "5 curves, 2 sets of levels, 1 pair"."""
     variables = model.estimator.variables_
-    kinds = Counter(
-        "pair" if len(term.variables) > 1 else "levels" if variables[term.variables[0]].labels else "curve"
-        for term in model.estimator.terms_
-    )
+    kinds = Counter(_kind([variables[place] for place in term.variables]) for term in model.estimator.terms_)
     parts = [counted(kinds["curve"], "curve"), f"{counted(kinds['levels'], 'set')} of levels"]
-    parts += [counted(kinds["pair"], "pair")]
+    parts += [counted(kinds["text"], "text"), counted(kinds["pair"], "pair")]
     return ", ".join(part for part in parts if not part.startswith("0")) or "none"
 
 
