@@ -1,7 +1,8 @@
 """Scoring the method on rows that it has not seen."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from thalweg.workflow.training.summaries import summarise_classes, summarise_err
 
 _FOLDS = 5
 _ONE_FOLD_SUFFICES = 2000  # rows; in a smaller table one fifth gives a noisy score, so all five take a turn
-_LOOSE_TOLERANCE = 1e-3  # with a kernel or many classes, further digits are costly and do not show in a score
+_LOOSE_TOLERANCE = 1e-3  # further digits do not show in a score, and for some models they are costly
 _MANY_CLASSES = 30
 
 
@@ -34,19 +35,21 @@ class FoldResult(NamedTuple):
 
 def run_folds(dataset: Dataset) -> list[FoldResult]:
     """A result for each fold; none if there are too few rows."""
-    return [
-        result
-        for held in held_out_masks(dataset, _FOLDS, _ONE_FOLD_SUFFICES)
-        if (result := _run_fold(dataset, held))
-    ]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the final fit warns
+        return [result for job in fold_jobs(dataset) if (result := job())]
+
+
+def fold_jobs(dataset: Dataset) -> list[Callable[[], FoldResult | None]]:
+    """The work of each fold. It gives None if the fold has too few rows."""
+    return [partial(_run_fold, dataset, held) for held in held_out_masks(dataset, _FOLDS, _ONE_FOLD_SUFFICES)]
 
 
 def _run_fold(dataset: Dataset, held: np.ndarray) -> FoldResult | None:
-    costly = dataset.kernel_plan or (dataset.classes is not None and len(dataset.classes) > _MANY_CLASSES)
+    many_classes = dataset.classes is not None and len(dataset.classes) > _MANY_CLASSES
+    costly = dataset.options.additive or dataset.kernel_plan or many_classes
     try:
         rest = dataset.rows(~held)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the final fit warns
-            model = fit(rest, choice := choose(rest), _LOOSE_TOLERANCE if costly else None)
+        model = fit(rest, choice := choose(rest), _LOOSE_TOLERANCE if costly else None)
         features, _ = model.encoder.encode(dataset.inputs.filter(held))
     except ValueError:  # any cause but the lack of rows stops the final fit too, and is reported there
         return None
