@@ -36,6 +36,11 @@ class Knots:
     def size(self) -> int:
         return len(self.knots) + self.missing
 
+    @property
+    def points(self) -> Array:
+        """The value that each entry stands for."""
+        return np.append(self.knots, [np.nan] * self.missing)
+
     def locate(self, x: Array) -> tuple[Array, Array]:
         """The two entries of the axis that each value lies between, and its share in each: (rows, 2).
 
@@ -57,6 +62,10 @@ class Levels:
     """An indicator for each of the first `size` codes. The last one also takes all higher codes."""
 
     size: int
+
+    @property
+    def points(self) -> Array:
+        return np.arange(float(self.size))
 
     def locate(self, x: Array) -> tuple[Array, Array]:
         """Each code's entry, and a share of 1 in it; or of 0 for an unknown level: (rows, 1)."""

@@ -5,6 +5,7 @@ Here MacKay's update runs on the Hessian of the terms together, with one factor 
 The outputs are taken to be independent.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,8 +14,12 @@ from scipy.linalg import lapack
 
 from thalweg._runtime.arrays import TINY, Array
 from thalweg._runtime.threads import checkpoint, each
+from thalweg.additive.priors import STRAIGHT
+from thalweg.additive.smoother import Smoother
 from thalweg.additive.working import WorkingModel
+from thalweg.matrices.base import Matrix
 from thalweg.matrices.binned import Binned
+from thalweg.matrices.dense import Dense
 
 _UPDATES = 3
 _PRIOR_WEIGHT = 1.0  # degrees of freedom with which a term's variance stays what the search found
@@ -34,7 +39,7 @@ class _Information(NamedTuple):
     means: Array
 
     @classmethod
-    def of(cls, X: Binned, curvature: Array) -> "_Information":
+    def of(cls, X: Matrix, curvature: Array) -> "_Information":
         gram = X.gram(curvature)
         means = gram[-1, :-1] / gram[-1, -1]
         return cls(gram[:-1, :-1] - np.outer(gram[-1, :-1], means), means)
@@ -48,7 +53,7 @@ class _Information(NamedTuple):
 
 
 def _newton_step(
-    X: Binned, u: Array, precision: Array, parts: list[tuple[_Information, Array]], model: WorkingModel
+    X: Matrix, u: Array, precision: Array, parts: list[tuple[_Information, Array]], model: WorkingModel
 ) -> Array:
     """Move the model towards the posterior mean, and return the new u."""
     prior_gradient = precision[:, None] * u
@@ -68,6 +73,24 @@ def _newton_step(
     )  # the steps of softmax's outputs overshoot together
     model.move(length * change, length * response, length * shift)
     return u + length * model.accept() * step
+
+
+def fit_lines(curves: Sequence[Smoother], model: WorkingModel) -> None:
+    """Move the straight parts of all curves at once (the modified backfitting of Buja and others, 1989).
+
+    One at a time they settle slowly if the columns are correlated, and the error would pass for bends.
+    """
+    lines = [(term, k) for term in curves for k in STRAIGHT if term.variances[k] and term.lines[k].any()]
+    if not lines:
+        return
+    X = Dense(np.array([term.basis @ term.lines[k] for term, k in lines]).T)
+    slopes = np.array([term.slopes[k] for term, k in lines])
+    precision = 1 / np.array([term.variances[k] for term, k in lines])
+    informations = [_Information.of(X, curvature) for curvature in model.curvature.T]
+    parts = [(each, each.covariance(model.dispersion, precision)) for each in informations]
+    for (term, k), step in zip(lines, _newton_step(X, slopes, precision, parts, model) - slopes, strict=True):
+        term.slopes[k] += step
+        term.values = term.values + np.outer(term.lines[k], step)
 
 
 def joint_posterior(X: Binned, u: Array, model: WorkingModel, other_edf: float) -> Posterior:

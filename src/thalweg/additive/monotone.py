@@ -152,7 +152,7 @@ def _with_fixed_shapes(
         if len(term.variables) == 1:
             terms[place] = replace(term, start=own)
             continue
-        norm = np.linalg.norm(own, keepdims=True) + TINY
+        norm = np.linalg.norm(own, axis=0, keepdims=True) + TINY
         shape = BinFeatures(term.features.times(own / norm)[None], np.ones((1, 1), bool))
         terms[place] = replace(term, features=shape, start=norm, bounds=np.array([[0.0], norm[0]]))
     return terms

@@ -16,7 +16,7 @@ _SMOOTH_LENGTH, _ROUGH_LENGTH = 0.5, 0.2
 
 # The shapes of a curve, in order. The first two are straight lines, and the next three can bend.
 LINE, INNER_LINE, SMOOTH, ROUGH, SPIKES, EXCEPTIONS = range(6)
-CURVED = [SMOOTH, ROUGH, SPIKES]
+STRAIGHT, CURVED = [LINE, INNER_LINE], [SMOOTH, ROUGH, SPIKES]
 _FIRST_VARIANCES = np.array([1.0, 1.0, 1.0, 0.1, 0.01, 1.0])
 
 

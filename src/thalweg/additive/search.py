@@ -14,6 +14,7 @@ from thalweg._runtime.arrays import TINY, Array
 from thalweg._runtime.threads import checkpoint
 from thalweg.additive import priors
 from thalweg.additive.axes import Axis, Knots, Levels, table_size
+from thalweg.additive.joint import fit_lines
 from thalweg.additive.screening import Margin, expected_gains
 from thalweg.additive.smoother import Smoother
 from thalweg.additive.text import TextSmoother
@@ -30,6 +31,7 @@ _MOST_LEVELS, _MOST_CELLS = 256, 1024  # along one axis of a surface, and in its
 _FIRST_SWEEPS, _SWEEPS, _LAST_SWEEPS = 4, 2, 2
 _MOST_TEXT_SWEEPS = 12  # in which texts may go on to settle
 _ROUNDS, _PAIRS_PER_ROUND = 5, 12
+_FIRST_PAIR = 0.1  # a pair's variance at first, over a single variable's
 _CANDIDATES = 24  # variables, the strongest first, whose pairs are screened
 _LEAST_EVIDENCE = 2.0  # in the logarithm of the marginal likelihood, for a pair or for a curve's bends
 
@@ -53,15 +55,17 @@ class Search:
         usable = [variable for variable, x in enumerate(self.X.T) if _varies(x)]
         if not (usable or self.texts):
             return []
+        first_variance = self.model.typical_variance / max(len(usable), 1)
         for variable in usable:
-            self._add([variable], self.model.typical_variance / len(usable))
+            self._add([variable], first_variance)
+        self._start_straight()
         self._sweep(_FIRST_SWEEPS)
         self._required = {frozenset(pair) for pair in pairs or [] if set(pair) <= set(usable)}
         for _ in range(_ROUNDS):
             joining = self._promising_pairs() if pairs is None else self._required - self._tried
             grown = self._refine()
             for pair in sorted(joining, key=sorted) if pairs else joining:
-                self._add(sorted(pair), 0.1 * self.model.typical_variance / len(usable))
+                self._add(sorted(pair), _FIRST_PAIR * first_variance)
             if not (joining or grown):
                 break
             self._sweep(_SWEEPS)
@@ -106,6 +110,7 @@ class Search:
         """Backfit every term in turn, so many times."""
         model = self.model
         for sweep in range(count):
+            self._fit_lines()
             moving: list[Smoother | TextSmoother] = [*self.terms, *self.texts]
             common, before = self._common_variances(), [term.values for term in moving]
             for term in self.terms:
@@ -127,6 +132,19 @@ class Search:
             self._linearise()
             for text in self.texts:
                 text.tune(model)
+
+    def _start_straight(self) -> None:
+        """Begin from a linear model, and expect bends of the size of what it leaves unexplained."""
+        expected = self.model.typical_variance
+        self._fit_lines()
+        self._fit_lines()
+        for term in self.terms:
+            if term.is_curve:
+                term.variances[priors.CURVED] *= self.model.typical_variance / expected
+
+    def _fit_lines(self) -> None:
+        fit_lines([term for term in self.terms if term.is_curve], self.model)
+        self._linearise()
 
     def _linearise(self) -> None:
         self.model.linearise(sum(term.edf for term in self.terms) + sum(text.edf for text in self.texts))

@@ -14,6 +14,7 @@ from math import prod
 import numpy as np
 
 from thalweg._runtime.arrays import TINY, Array
+from thalweg._runtime.caching import cached_property
 from thalweg.additive import priors
 from thalweg.additive.axes import Axis, Knots, Levels, basis_matrix, locate, table_size
 from thalweg.additive.working import WorkingModel
@@ -34,6 +35,20 @@ def _shapes(axes: Sequence[Axis], mass: Array) -> priors.Shapes:
     return shapes
 
 
+class _System:
+    """I + G K and its inverse. `gram` is G times the dispersion."""
+
+    def __init__(self, gram: Array, covariance: Array, dispersion: float) -> None:
+        self.gram, self.covariance, self.dispersion = gram, covariance, dispersion
+        self.matrix = np.eye(len(covariance)) + gram @ (covariance / dispersion)
+        self.inverse = np.linalg.inv(self.matrix)
+
+    def solve(self, b: Array) -> Array:
+        """With a step of refinement, since the matrix is ill-conditioned where the noise is slight."""
+        a = self.inverse @ b
+        return a + self.inverse @ (b - self.matrix @ a)
+
+
 class Smoother:
     """The table has its axes of levels first. `values` is that table flattened: (entries, outputs)."""
 
@@ -50,6 +65,7 @@ class Smoother:
         self.mass = mass / mass.sum()  # each entry's share of the rows
         self.shapes, self.variances = _shapes(self.axes, self.mass)
         self.values = np.zeros((self.size, model.y.shape[1]))
+        self.slopes = np.zeros((len(priors.STRAIGHT), model.y.shape[1]))  # a curve's, along its `lines`
         self.gram: Array | None = None
         self.shape_edf = self.shape_squares = np.zeros(len(self.shapes))
         self.settled = False
@@ -57,6 +73,12 @@ class Smoother:
     @property
     def is_curve(self) -> bool:
         return len(self.axes) == 1 and isinstance(self.axes[0], Knots)
+
+    @cached_property
+    def lines(self) -> Array:
+        """For each straight shape of a curve, the values whose outer product it is."""
+        shapes = self.shapes[priors.STRAIGHT]
+        return shapes[:, 0] / (np.sqrt(shapes[:, 0, :1]) + TINY)
 
     @property
     def edf(self) -> float:
@@ -90,24 +112,25 @@ class Smoother:
         gram = np.broadcast_to(gram + gram.swapaxes(2, 3), (self.values.shape[1], *gram.shape[1:]))
         self.gram, self.settled = gram.reshape(-1, side, side), False
 
-    def _system(self, model: WorkingModel) -> tuple[Array, Array]:
+    def _gram_and_gradient(self, model: WorkingModel) -> tuple[Array, Array]:
         """G and b."""
         assert self.gram is not None
         gradient = self._stacked(self._transpose @ model.residuals) + self.gram @ self._stacked(self.values)
         return self.gram / model.dispersion, gradient / model.dispersion
 
     def tune(self, model: WorkingModel, updates: int, common: Array | None = None) -> None:
-        """Update the variances so many times, and keep the solver for the last ones that were tried.
+        """Update the variances so many times, and keep the system for the last ones that were tried.
 
         `common` are typical variances, towards which these are drawn.
         """
-        gram, gradient = self._system(model)
+        assert self.gram is not None
+        gram, gradient = self._gram_and_gradient(model)
         shapes = self.shapes.reshape(len(self.shapes), -1)
         for _ in range(updates):
-            covariance, before = self.covariance, self.edf
-            inverse = np.linalg.inv(np.eye(self.n_knots) + gram @ covariance)
-            a = (inverse @ gradient)[:, :, 0]
-            self.shape_edf = np.maximum(self.variances * (shapes @ (inverse @ gram).sum(axis=0).ravel()), 0.0)
+            system, before = _System(self.gram, self.covariance, model.dispersion), self.edf
+            a = system.solve(gradient)[:, :, 0]
+            traces = shapes @ (system.inverse @ gram).sum(axis=0).ravel()
+            self.shape_edf = np.maximum(self.variances * traces, 0.0)
             self.shape_squares = self.variances**2 * np.maximum(shapes @ (a.T @ a).ravel(), 0.0)
             if common is None:
                 wanted = self.shape_squares / (self.shape_edf + TINY)
@@ -115,14 +138,13 @@ class Smoother:
                 wanted = (self.shape_squares + _PRIOR_WEIGHT * common) / (self.shape_edf + _PRIOR_WEIGHT)
             self.variances = np.clip(wanted, self.variances / _MOST_CHANGE, self.variances * _MOST_CHANGE)
         self.settled = abs(self.edf - before) < 0.02 * self.edf
-        self._solver, self._solver_gram = covariance @ inverse / model.dispersion, self.gram
+        self._system = system
 
     def backfit(self, model: WorkingModel) -> None:
         """Move the values to their posterior mean, given the other terms."""
-        gram, outputs = self._solver_gram, self.values.shape[1]
-        assert gram is not None
+        system, gram, outputs = self._system, self._system.gram, self.values.shape[1]
         values, gradient = self._stacked(self.values), self._stacked(self._transpose @ model.residuals)
-        step = self._solver @ (gradient + gram @ values) - values
+        step = system.covariance @ system.solve((gradient + gram @ values) / system.dispersion) - values
         if not model.constant_curvature:
             step = np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
         move = step.reshape(outputs, -1).T
@@ -134,11 +156,14 @@ class Smoother:
             share = min(1.0, (expected + from_prior) / (np.vdot(change, response) + from_prior + TINY))
             move, change, response = share * move, share * change, share * response
         self.values = self.values + move
+        if self.is_curve:
+            left = (gradient - gram @ step).reshape(outputs, -1).T / model.dispersion
+            self.slopes = self.variances[priors.STRAIGHT, None] * (self.lines @ left)
         model.move(change, response)
 
     def evidence(self, model: WorkingModel, *choices: Array) -> list[float]:
         """For each choice of variances, the term's gain in the logarithm of the marginal likelihood."""
-        gram, gradient = self._system(model)
+        gram, gradient = self._gram_and_gradient(model)
         found = []
         for variances in choices:
             covariance = np.tensordot(variances, self.shapes, 1)
@@ -149,9 +174,9 @@ class Smoother:
 
     def succeed(self, coarser: "Smoother", model: WorkingModel) -> None:
         """Take the place of the same term with fewer knots, and start from its values and variances."""
-        self.variances = coarser.variances
-        mass = self._transpose @ model.weights
-        self.values = self._transpose @ (model.weights * (coarser.basis @ coarser.values)) / (mass + TINY)
+        self.variances, self.slopes = coarser.variances, coarser.slopes
+        points = [grid.ravel() for grid in np.meshgrid(*(axis.points for axis in self.axes), indexing="ij")]
+        self.values = basis_matrix(*locate(coarser.axes, points), coarser.size) @ coarser.values
         change = self.basis @ self.values - coarser.basis @ coarser.values
         model.replace(change)
 

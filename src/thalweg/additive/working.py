@@ -7,7 +7,7 @@ from thalweg.losses import Loss, Squared
 from thalweg.losses.links import LOGIT_LINK
 
 _LEAST_CURVATURE = 1e-4  # of the mean; a row that has none would let a rare level take any step
-_LEAST_DISPERSION = 1e-12  # of the first, for a target that has no noise
+_LEAST_DISPERSION = 1e-5  # of the first; with less, rounding would steer the search on a noiseless target
 _HALVINGS = 12
 
 
@@ -71,8 +71,8 @@ class WorkingModel:
 
     @property
     def typical_variance(self) -> float:
-        """Of the scores, before anything is known. Unless they are in the target's units, it is 1."""
-        return self.first_dispersion if self.constant_curvature else 1.0
+        """Of what the scores still lack. Unless they are in the target's units, it is taken to be 1."""
+        return self.dispersion if self.constant_curvature else 1.0
 
     def response(self, change: Array) -> Array:
         """How far the residuals fall when the scores change, by the quadratic model."""

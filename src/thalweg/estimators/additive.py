@@ -189,7 +189,7 @@ class AdditiveModel(Model):
         return pl.DataFrame(columns)
 
 
-class AdditiveClassifier(General, AdditiveModel, OffsetClassifier):
+class AdditiveClassifier(General, OffsetClassifier, AdditiveModel):
     """A classifier whose score is a sum of terms that can each be drawn, with nothing to tune.
 
     Each number gets a curve, each symbol a shrunken effect for each level, and a few pairs get a surface.
@@ -244,7 +244,7 @@ class AdditiveClassifier(General, AdditiveModel, OffsetClassifier):
         remember(self, locals())
 
 
-class AdditiveRegressor(General, AdditiveModel, OffsetRegressor):
+class AdditiveRegressor(General, OffsetRegressor, AdditiveModel):
     """A regressor whose score is a sum of terms that can each be drawn. See `AdditiveClassifier`.
 
     Examples
