@@ -14,7 +14,9 @@ from thalweg.additive.terms import TextTerm
 from thalweg.additive.wide import WideRidge
 from thalweg.additive.working import WorkingModel
 from thalweg.matrices.binned import BinFeatures, Binned
+from thalweg.matrices.storage import spread_rows
 
+_SAMPLED_ROWS = 2000
 _MOST_CHANGE = 10.0  # of the ridge in one update
 _SETTLED = 0.05  # a change in its logarithm that predictions do not notice
 _NEGLIGIBLE = 0.1  # degrees of freedom
@@ -39,11 +41,14 @@ class TextDesign:
     shares: Array  # of the rows that hold each word
     means: Array  # of each word's tf-idf over all rows
     edf: float
-    spread: float
+    sample: sparse.csr_array  # the tf-idf of some rows, on which the fitted term's spread is measured
+    sample_weights: Array
 
     def fitted(self, u: Array, name: str, variable: int, entry: int) -> TextTerm:
         """The term of a variable whose words begin at this entry of a row."""
         values = self.features.times(u)
+        centre = self.means @ values
+        variances = np.average((self.sample @ values - centre) ** 2, axis=0, weights=self.sample_weights)
         return TextTerm(
             name,
             (variable,),
@@ -55,8 +60,8 @@ class TextDesign:
             edf=self.edf,
             start=entry,
             weights=self.means / (self.shares + TINY),
-            centre=self.means @ values,
-            spread=self.spread,
+            centre=centre,
+            spread=float(np.sqrt(variances.mean())),
         )
 
 
@@ -87,8 +92,7 @@ class TextSmoother(WideRidge):
     def design(self, model: WorkingModel) -> TextDesign:
         words, weights = self.X.shares, model.weights[:, 0] / model.weights.sum()
         shares, means = np.minimum(weights @ (words != 0), 1.0), weights @ words
-        effects = words @ self.values - means @ self.values
-        spread = float(np.sqrt((weights @ effects**2).mean()))
+        rows = spread_rows(len(weights), _SAMPLED_ROWS)
         scale = np.sqrt(model.dispersion / self.ridge)
         features = _word_features(len(means), scale)
-        return TextDesign(features, self.values / scale, shares, means, self.edf, spread)
+        return TextDesign(features, self.values / scale, shares, means, self.edf, words[rows], weights[rows])

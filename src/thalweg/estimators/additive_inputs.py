@@ -56,13 +56,13 @@ def fit_variables(model: Any, X: Any, variables: Sequence[Variable] | None) -> A
 
 def fit_numbers(model: Any, X: Any, variables: Sequence[Variable] | None) -> Array:
     """`fit_variables` for columns that are all taken as they are."""
+    if not texts_are_last(variables or ()):
+        raise ValueError("In variables, the texts must come after all others.")
     X, model.encoder_ = _numbers(model, X, reset=True, variables=variables or ()), None
     names = getattr(model, "feature_names_in_", [f"x{k}" for k in range(X.shape[1])])
     model.variables_ = list(variables or (Variable(name, name) for name in names))
     if (width := sum(variable.width for variable in model.variables_)) != X.shape[1]:
         raise ValueError(f"X has {X.shape[1]} columns, but the variables take {width}.")
-    if not texts_are_last(model.variables_):
-        raise ValueError("In variables, the texts must come after all others.")
     return X
 
 
