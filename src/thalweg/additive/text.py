@@ -20,7 +20,7 @@ _SAMPLED_ROWS = 2000
 _MOST_CHANGE = 10.0  # of the ridge in one update
 _SETTLED = 0.05  # a change in its logarithm that predictions do not notice
 _NEGLIGIBLE = 0.1  # degrees of freedom
-_SATURATED = 0.7  # degrees of freedom for each row, beyond which the dispersion can no longer be estimated
+_SATURATED = 0.7  # a mean leverage beyond which the dispersion can no longer be estimated
 
 
 def split_texts(X: Any, n_words: Sequence[int]) -> tuple[Array, list[sparse.csr_array]]:
@@ -84,7 +84,7 @@ class TextSmoother(WideRidge):
         """MacKay's update: the variance becomes the coefficients' sum of squares over their edf."""
         self.count_edf(model)
         wanted = model.dispersion * self.edf / (np.vdot(self.values, self.values) + TINY)
-        saturated = self.edf > _SATURATED * model.y.size
+        saturated = model.leverage > _SATURATED
         factor = np.clip(wanted / self.ridge, 1.0 if saturated else 1 / _MOST_CHANGE, _MOST_CHANGE)
         self.ridge *= float(factor)
         self.settled = abs(np.log(factor)) < _SETTLED or self.edf < _NEGLIGIBLE

@@ -8,11 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import checkpoint
-from thalweg.additive.working import WorkingModel
+from thalweg.additive.working import WorkingModel, left_out_variance
 from thalweg.linalg.conjugate_gradients import Recurrence
 from thalweg.matrices.binned import Binned
 
@@ -110,12 +109,7 @@ class WideRidge:
         generalised cross-validation, that variance is taken to be the same for all rows.
         """
         curvature = np.broadcast_to(model.curvature, model.y.shape)
-
-        def excess(log_variance: float) -> float:
-            signal = np.exp(log_variance) * curvature
-            return float((signal / (1 + signal)).mean() - np.clip(self.edf / signal.size, 1e-9, 0.999))
-
-        variance = np.exp(brentq(excess, -200.0, 200.0))
+        variance = left_out_variance(curvature, 1.0, self.edf)
         with np.errstate(over="ignore"):
             losses = model.loss.value(model.y, model.scores - variance * model.residuals)
         return float((model.weights.T @ losses).sum() / model.weights.sum())

@@ -1,14 +1,31 @@
 """The loss as a quadratic around the present scores, as in iteratively reweighted least squares."""
 
 import numpy as np
+from scipy.optimize import brentq
 
-from thalweg._runtime.arrays import Array
+from thalweg._runtime.arrays import TINY, Array
 from thalweg.losses import Loss, Squared
 from thalweg.losses.links import LOGIT_LINK
 
 _LEAST_CURVATURE = 1e-4  # of the mean; a row that has none would let a rare level take any step
 _LEAST_DISPERSION = 1e-5  # of the first; with less, rounding would steer the search on a noiseless target
 _HALVINGS = 12
+
+
+def left_out_variance(curvature: Array, counts: Array | float, degrees_of_freedom: float) -> float:
+    """The variance v of a row's score given all other rows, over the dispersion, if all rows had the same.
+
+    A row's leverage is then v c/(1 + v c) at curvature c, and the leverages add up to the degrees of freedom.
+    """
+    counts = np.broadcast_to(counts, curvature.shape)
+    wanted = np.clip(degrees_of_freedom / counts.sum(), 1e-12, 0.999)
+
+    def excess(log_variance: float) -> float:
+        signal = np.exp(log_variance) * curvature
+        return float(np.average(signal / (1 + signal), weights=counts) - wanted)
+
+    least, most = np.log(wanted / (curvature.max() + TINY)), np.log(1e4 / (curvature.min() + TINY))
+    return float(np.exp(brentq(excess, least - 1, most, xtol=1e-3))) if curvature.min() > 0 else 0.0
 
 
 class WorkingModel:
@@ -55,9 +72,16 @@ class WorkingModel:
         self.residuals = -self.weights * slopes
 
         total = self.weights.sum()
-        self._inflation = total / max(total - degrees_of_freedom / self.y.shape[1], total / 4)
-        pearson = self._mean(slopes**2) * total / (self.curvature.sum(axis=0).mean() or 1.0) * self._inflation
         known = self.loss.coupled or self.loss.link is LOGIT_LINK
+        self.leverage = degrees_of_freedom / self.y.shape[1] / total  # the mean, weighted by curvature
+        if degrees_of_freedom and not (known or self.constant_curvature):
+            own = self.curvature / self.weights
+            signal = own * left_out_variance(own, self.weights, degrees_of_freedom)
+            self.leverage = float(
+                np.vdot(self.curvature, signal / (1 + signal)) / (self.curvature.sum() + TINY)
+            )
+        self._inflation = 1 / max(1 - self.leverage, 1 / 4)
+        pearson = self._mean(slopes**2) * total / (self.curvature.sum(axis=0).mean() or 1.0) * self._inflation
         self.dispersion = 1.0 if known else max(pearson, _LEAST_DISPERSION * self.first_dispersion) or 1.0
 
     @property
