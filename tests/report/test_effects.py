@@ -63,7 +63,7 @@ def test_chances_have_the_odds_ratios_of_the_predictions(random, classes):
     )
     (effect,) = effects(model, 5)
     chances = model.predict_proba(pl.DataFrame({"x": effect.values}))
-    readings = effect.readings if classes == 3 else np.column_stack([1 - effect.readings, effect.readings])
+    readings = effect.readings if classes == 3 else np.exp(effect.readings * [0, 1])  # two are told as odds
     assert effect.classes == {2: ["b"], 3: ["a", "b", "c"]}[classes]
     offsets = np.log(readings / readings[:, :1]) - np.log(chances / chances[:, :1])
     assert np.ptp(offsets, axis=0) == pytest.approx(0, abs=1e-9)
@@ -96,7 +96,7 @@ def test_the_strongest_words_come_first(random):
     ]
     (effect,) = effects(fitted(np.where(liked, "pos", "neg"), review=texts), 5)
     assert (effect.start.split()[0], effect.end.split()[0]) == ("“dreadful”", "“superb”")
-    assert effect.subject == "chance of “pos”"
+    assert effect.subject == "odds of “pos”"
 
 
 def test_a_string_kernel_reveals_a_planted_motif(random):
@@ -131,3 +131,9 @@ def test_rounding_never_hides_what_matters():
     assert [quantity(2017.0, 9), quantity(48213.0), quantity(1.8e9 + 60, 600), quantity(-0.012345)] == (
         ["2017", "48,200", "1,800,000,060", "−0.0123"]
     )
+
+
+def test_the_example_starts_from_a_value_that_most_rows_have(random):
+    x = np.where(random.random(ROWS) < 0.9, 0, random.integers(1, 4, ROWS))
+    (effect,) = effects(fitted(5.0 * (x == 2) + random.normal(size=ROWS) / 100 - 1, x=x), 5)
+    assert (effect.start, effect.end, effect.move) == ("0", "2", "+5")

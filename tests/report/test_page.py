@@ -23,7 +23,7 @@ class Page(HTMLParser):
     def __init__(self, model):
         super().__init__()
         self.tags, self.pieces, self.rows, self.images = [], [], [], []
-        self.feed(render_report(model))
+        self.feed(render_report(model).replace("<wbr>", ""))
         self.text = " ".join("".join(self.pieces).split())
 
     def handle_starttag(self, tag, attributes):
@@ -57,8 +57,10 @@ def test_a_classifiers_page_has_its_scores_matrix_and_charts(species):
     assert accuracy[1:3] == [f"{held.scores['accuracy']:.4f}", f"{152 / 344:.4f}"]
     gentoo = next(row for row in page.rows if row[:1] == ["Gentoo"])
     assert sum(int(cell.replace("·", "0")) for cell in gentoo[1:4]) == 124
-    for heading in "ROC curve", "Calibration", "Validation curve", "Convergence", "provably within":
+    for heading in "ROC curve", "Calibration", "Worst misses", "Convergence", "provably within":
         assert heading in page.text
+    assert "for the final fit, at the chosen terms and smoothing" in page.text
+    assert f"Flagging Chinstrap, which is {68 / 344:.0%} of the rows" in page.text
     assert not {"script", "link", "iframe"} & {tag for tag, *_ in page.tags}
 
 
@@ -151,3 +153,26 @@ def test_a_libsvm_file(tmp_path, kernel, expected):
         "".join(f"{int(a > 0)} 1:{a:.3f} 4:{b:.3f}\n" for a, b in values)
     )
     assert expected in Page(tw.fit_table(path, "label", kernel=kernel)).text
+
+
+def test_a_linear_models_page_has_its_validation_curve():
+    assert "Validation curve" in Page(tw.fit_table(PENGUINS, "sex", linear=True)).text
+
+
+def test_a_pair_is_a_heat_map_whose_labels_stay_text():
+    random = np.random.default_rng(0)
+    first, second = random.integers(3, size=(2, 400))
+    second[first == 0] %= 2
+    labels, y = np.array(AWKWARD), 5 * (first == second) + random.normal(size=400)
+    model = tw.fit_table(pl.DataFrame({"<i>": labels[first], "</td>": labels[5 + second], "y": y}), "y")
+    page = Page(model)
+    assert any(set(AWKWARD[5:8]) <= set(row) for row in page.rows)
+    assert "<i> × </td>" in page.text
+    assert render_report(model).count('<td class="empty">') == 1
+    assert page.tags.count(("td", "style", "title")) == 8
+
+
+def test_a_long_name_can_wrap_between_its_words(species):
+    assert "net_<wbr>sales<wbr>Total.<wbr>v2.5" in render_report(
+        replace(species, target="net_salesTotal.v2.5")
+    )

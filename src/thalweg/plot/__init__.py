@@ -2,6 +2,7 @@
 
 from thalweg.plot.boundaries import boundary
 from thalweg.plot.curves import convergence, losses, path
+from thalweg.plot.terms import term
 from thalweg.plot.trajectories import iterates
 
-__all__ = ["boundary", "convergence", "iterates", "losses", "path"]
+__all__ = ["boundary", "convergence", "iterates", "losses", "path", "term"]

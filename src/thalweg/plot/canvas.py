@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.text import shortened
 
-_LONGEST = 40  # characters of a label; more would push the picture aside
+LONGEST = 40  # characters of a label; more would push the picture aside
 _PADDING = 0.1  # of the data's range, on each side
 
 
@@ -26,7 +26,7 @@ def axes(ax: Axes | None) -> Axes:
 
 def write(text: Text, label: Any) -> None:
     """Show a user's label as it is: never as mathematics or TeX, and on one line."""
-    text.set(text=shortened(label, _LONGEST), parse_math=False, usetex=False)
+    text.set(text=shortened(label, LONGEST), parse_math=False, usetex=False)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, Any]], **options: Any) -> None:

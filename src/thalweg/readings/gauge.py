@@ -83,3 +83,11 @@ def contrasts(scores: Array, classes: Array | None) -> Array:
     if scores.shape[-1] == 1:
         scores = np.concatenate([np.zeros_like(scores), scores], axis=-1)
     return scores - scores.mean(axis=-1, keepdims=True)
+
+
+def moving_outputs(readings: Array, shares: Array) -> list[int]:
+    """The outputs by how much their readings vary over the rows, most first. Of two classes, the second."""
+    if readings.shape[1] <= 2:
+        return [readings.shape[1] - 1]
+    movement = shares @ (readings - np.average(readings, axis=0, weights=shares)) ** 2
+    return np.argsort(-movement, kind="stable").tolist()

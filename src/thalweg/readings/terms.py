@@ -6,14 +6,16 @@ import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg.additive.axes import Axis, Levels
-from thalweg.additive.terms import Term
-from thalweg.readings.gauge import contrasts
+from thalweg.additive.terms import Term, TextTerm
+from thalweg.readings.gauge import Gauge, contrasts
 from thalweg.readings.wording import quantity
 from thalweg.tables.columns import Variable
 
 _MOST_OUTLYING = 3  # knots at each end of a curve
-_WIDE_GAP = 2.0  # times the length of the line, which would be squashed into a third of the picture
-_FEWEST_ON_A_LINE = 4  # knots
+_LEAST_ON_THE_LINE = 0.8  # of its knots
+_WORDS = 24  # of a text
+_MOST_ROWS, _MOST_COLUMNS = 16, 25  # of a heat map
+_MOST_LABELS = 13  # along its axis of numbers or dates
 
 
 class Scale(NamedTuple):
@@ -33,25 +35,28 @@ class Scale(NamedTuple):
             labels[-1] = "(other)" if axis.size < variable.n_levels else labels[-1]
             return cls(variable.name, "levels", np.array(labels, dtype=object), labels, [])
         missing = ["(0 or missing)" if variable.log else "(missing)"] * axis.missing
-        if variable.labels:
+        if variable.labels or len(axis.knots) < 2:  # one knot tells only whether the value is given
             labels = [variable.show(knot) for knot in axis.knots] + missing
             return cls(variable.name, "ordered", np.array(labels, dtype=object), labels, [])
         knots = np.exp(axis.knots) if variable.log else axis.knots
-        values = np.append(knots, [np.nan] * axis.missing)
+        values, kind = np.append(knots, [np.nan] * axis.missing), "numbers"
         if variable.kind == "date":
-            kind, values = "dates", values.astype("datetime64[s]")
-        else:
-            kind = "numbers"
-        apart = _outlying(axis.knots) + [len(knots)] * axis.missing
-        labels = spelled(values[: len(knots)]) + missing
-        if len(knots) < 2:  # all that the term tells is whether the value is given
-            return cls(variable.name, "ordered", np.array(labels, dtype=object), labels, [])
-        return cls(variable.name, kind, values, labels, apart, variable.log)
+            values, kind = values.astype("datetime64[s]"), "dates"
+        labels, outlying = spelled(values[: len(knots)]) + missing, _outlying(axis.knots)
+        for entry in outlying:
+            labels[entry] = variable.show(axis.knots[entry])  # a code such as 9999 is not to be rounded
+        return cls(variable.name, kind, values, labels, outlying + [len(knots)] * axis.missing, variable.log)
 
     @property
     def line(self) -> Array:
         """The entries that are not apart."""
         return np.setdiff1d(np.arange(len(self.labels)), self.apart)
+
+    def thinned(self, shares: Array, most: int) -> Array:
+        """At most so many entries, in their order: the commonest levels, or else evenly spaced ones."""
+        if self.kind == "levels":
+            return np.sort(np.argsort(-shares, kind="stable")[:most])
+        return np.unique(np.linspace(0, len(shares) - 1, most).round().astype(int))
 
 
 class TermView(NamedTuple):
@@ -65,11 +70,58 @@ class TermView(NamedTuple):
 
     @classmethod
     def of(cls, term: Term, estimator: Any) -> Self:
+        """A text's strongest words count as its levels."""
         variables = [estimator.variables_[place] for place in term.variables]
-        changes, errors = contrasts(term.values, getattr(estimator, "classes_", None)), term.errors
+        classes = getattr(estimator, "classes_", None)
+        if isinstance(term, TextTerm):
+            kept = term.strongest(_WORDS)
+            words = np.array(variables[0].words, dtype=object)[kept]
+            scale = Scale(term.name, "levels", words, words.tolist(), [])
+            return cls(
+                term.name, [scale], term.shares[kept], contrasts(term.word_effects[kept], classes), None
+            )
+        changes, errors = contrasts(term.values, classes), term.errors
         if errors is not None and errors.shape != changes.shape:  # two classes share one score
             errors = np.broadcast_to(errors / 2, changes.shape)
         return cls(term.name, list(map(Scale.of, term.axes, variables)), term.shares, changes, errors)
+
+
+class HeatMap(NamedTuple):
+    """One output of a pair, with a cell for each knot or level. Rows come first, and run from the top."""
+
+    names: list[str]
+    labels: list[list[str]]
+    readings: Array  # NaN where training had no row in or next to the cell
+    neutral: float  # the reading where the pair adds nothing
+    covered: float  # the share of the training rows in the cells shown
+
+    @classmethod
+    def of(cls, view: TermView, gauge: Gauge, output: int) -> Self:
+        scales, shares = view.scales, view.shares
+        readings = np.where(shares > 0, gauge.read(view.changes)[..., output], np.nan)
+        first, second = ((scale.kind == "levels", -len(scale.labels)) for scale in scales)
+        if second > first:  # names read best beside rows, and a picture is wider than it is high
+            scales, shares, readings = scales[::-1], shares.T, readings.T
+        rows = scales[0].thinned(
+            shares.sum(axis=1), _MOST_ROWS if scales[0].kind == "levels" else _MOST_COLUMNS
+        )
+        rows = rows[::-1] if scales[0].kind in ("numbers", "dates") else rows
+        columns = scales[1].thinned(shares.sum(axis=0), _MOST_COLUMNS)
+        return cls(
+            [scale.name for scale in scales],
+            [_captions(scales[0], rows), _captions(scales[1], columns)],
+            readings[np.ix_(rows, columns)],
+            float(gauge.read(np.zeros(view.changes.shape[-1]))[output]),
+            float(shares[np.ix_(rows, columns)].sum()),
+        )
+
+
+def _captions(scale: Scale, entries: Array) -> list[str]:
+    """The labels of a heat map's cells. Of many numbers or dates on a line, every other one is left blank."""
+    crowded = scale.kind in ("numbers", "dates") and len(entries) > _MOST_LABELS
+    return [
+        "" if crowded and entry % 2 and entry not in scale.apart else scale.labels[entry] for entry in entries
+    ]
 
 
 def spelled(values: Array) -> list[str]:
@@ -81,17 +133,17 @@ def spelled(values: Array) -> list[str]:
 
 
 def _outlying(knots: Array) -> list[int]:
-    """A few knots at either end, such as the code 999, beyond a gap much longer than all the rest."""
+    """A few knots at either end, such as the code 999, beyond a gap that is longer than all the rest."""
     count = len(knots)
     cuts = [
         (low, high)
         for low in range(_MOST_OUTLYING + 1)
         for high in range(count - _MOST_OUTLYING, count + 1)
-        if high - low >= _FEWEST_ON_A_LINE
+        if high - low >= _LEAST_ON_THE_LINE * count
     ]
     for low, high in sorted(cuts, key=lambda cut: cut[1] - cut[0]):
         length = knots[high - 1] - knots[low]
         gaps = [knots[end] - knots[end - 1] for end in (low, high) if 0 < end < count]
-        if all(gap > _WIDE_GAP * length for gap in gaps):
+        if all(gap > length for gap in gaps):
             return [*range(low), *range(high, count)]
     return []

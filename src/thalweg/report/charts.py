@@ -13,16 +13,19 @@ from typing import Any, Concatenate, ParamSpec
 import numpy as np
 from matplotlib import rcsetup, style
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis, XAxis
+from matplotlib.axis import Axis
+from matplotlib.colors import to_hex
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from thalweg import plot
 from thalweg._runtime.arrays import Array
+from thalweg.plot.terms import draw_curve, shades
+from thalweg.plot.ticks import mark
 from thalweg.readings.gauge import Gauge
-from thalweg.readings.wording import quantity
+from thalweg.readings.terms import HeatMap
 from thalweg.report.effects import Effect
 from thalweg.solvers import Certificate
 
@@ -31,7 +34,6 @@ COLORS = ["#1f6fb2", "#d9730d", "#1a936f", "#b5458f", "#6b5bd2", "#8c6239", "#cc
 COLORS += [_GREY]
 _WIDTH, _HEIGHT = 4.4, 2.7  # inches
 _MARGIN, _DIGIT = 0.36, 0.072  # inches left of the axes, and more for each character of a tick
-_LONG_NUMBER = 1e6  # fewer of these fit side by side
 _FEW_VALUES = 8  # up to here, each gets a dot
 _STYLE = {
     "svg.fonttype": "none",
@@ -62,45 +64,44 @@ def _image(draw: Callable[Concatenate[Axes, _Arguments], None]) -> Callable[_Arg
             draw(ax, *arguments, **options)
             ticks = ax.yaxis.get_major_formatter().format_ticks(list(ax.get_yticks()))
             left = (_MARGIN + _DIGIT * max(map(len, ticks), default=0)) / _WIDTH
-            figure.subplots_adjust(left, 0.17 if ax.get_xlabel() else 0.1, 0.95, 0.97)
+            two_lines = ax.get_xlabel() or any("\n" in tick.get_text() for tick in ax.get_xticklabels())
+            figure.subplots_adjust(left, 0.17 if two_lines else 0.1, 0.95, 0.97)
             figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
         return "data:image/svg+xml;base64," + b64encode(file.getvalue()).decode()
 
     return image
 
 
-def _mark(axis: Axis, kind: str = "number") -> None:
-    """Few ticks, written in full: a "number", a signed "amount" or "score", a "ratio" or a "chance"."""
-    low, high = axis.get_view_interval()
-    crowded = isinstance(axis, XAxis) and max(abs(low), abs(high)) > _LONG_NUMBER
-    axis.set_major_locator(MaxNLocator(4 if crowded else 6, steps=[1, 2, 5, 10]))
-    sign = "" if kind in ("number", "chance") else "+"
-    factor, suffix = (100, "%") if kind in ("ratio", "chance") else (1, "")
-    axis.set_major_formatter(lambda value, _: quantity(factor * value, factor * (high - low), sign) + suffix)
-
-
 def _shares(ax: Axes, across: str, up: str) -> None:
     ax.plot([0, 1], [0, 1], **_GUIDE)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=across, ylabel=up)
-    _mark(ax.xaxis, "chance")
-    _mark(ax.yaxis, "chance")
+    mark(ax.xaxis, "chance")
+    mark(ax.yaxis, "chance")
 
 
 @_image
 def effect(ax: Axes, effect: Effect, gauge: Gauge) -> None:
-    ax.plot(effect.values, effect.readings, marker="o" if len(effect.values) <= _FEW_VALUES else "", ms=4)
     ax.set_ylabel("chance" if gauge.kind == "chance" else "against the average row")
+    if effect.view:
+        draw_curve(ax, effect.view, gauge, effect.outputs)
+        return
+    ax.plot(effect.values, effect.readings, marker="o" if len(effect.values) <= _FEW_VALUES else "", ms=4)
     if gauge.kind == "chance":
         ax.set_ylim(bottom=-0.02 * effect.readings.max())
     else:
         ax.axhline(0, **_GUIDE)
-    _mark(ax.yaxis, gauge.kind)
+    mark(ax.yaxis, gauge.kind)
     if effect.kind == "dates":
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
     else:
-        _mark(ax.xaxis)
+        mark(ax.xaxis)
         ax.locator_params("x", integer=bool(np.all(effect.values % 1 == 0)))
+
+
+def colors(heat: HeatMap, readings: Array) -> Array:
+    """The colours of some readings in a heat map, whose cells the page lays out between their labels."""
+    return np.apply_along_axis(to_hex, -1, shades(heat).to_rgba(np.asarray(readings)))
 
 
 @_image
@@ -125,8 +126,8 @@ def predictions(ax: Axes, bins: Array) -> None:
     ax.plot(predicted, actual, "o-", ms=3, linewidth=1.4)
     ax.plot(predicted[[0, -1]], predicted[[0, -1]], **_GUIDE)
     ax.set(xlabel="predicted", ylabel="actual")
-    _mark(ax.xaxis)
-    _mark(ax.yaxis)
+    mark(ax.xaxis)
+    mark(ax.yaxis)
 
 
 @_image
@@ -135,8 +136,8 @@ def errors(ax: Axes, bins: Array) -> None:
     ax.stairs(shares, np.append(left, right[-1]), fill=True, alpha=0.75)
     ax.axvline(0, **_GUIDE)
     ax.set(xlabel="actual − predicted", ylabel="share of rows")
-    _mark(ax.xaxis, "amount")
-    _mark(ax.yaxis, "chance")
+    mark(ax.xaxis, "amount")
+    mark(ax.yaxis, "chance")
 
 
 @_image
@@ -145,7 +146,7 @@ def validation(ax: Axes, alphas: Array, errors: Array, best: int, measure: str) 
     ax.plot(alphas[best], errors[best], "o", ms=11, markerfacecolor="none", markeredgewidth=2)
     ax.set(xscale="log", xlabel="alpha: more cautious to the right", ylabel=measure)
     _powers(ax.xaxis)
-    _mark(ax.yaxis)
+    mark(ax.yaxis)
 
 
 @_image

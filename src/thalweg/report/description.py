@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from thalweg.additive.terms import Term
 from thalweg.kernels import Kernel
 from thalweg.losses import CLASSIFICATION, REGRESSION
 from thalweg.tables import SequenceEncoder, TableEncoder, TableModel
@@ -77,20 +78,17 @@ def settings(model: TableModel) -> list[tuple[str, str]]:
     return [*facts, ("penalty", f"{penalty}, alpha {alpha:.3g}{_ALPHA_SOURCES.get(model.alpha_source, '')}")]
 
 
-def _kind(variables: list[Variable]) -> str:
-    """Of the term with these variables."""
-    if len(variables) > 1:
-        return "pair"
-    return "text" if variables[0].kind == "text" else "levels" if variables[0].labels else "curve"
+def _kind(term: Term, variables: list[Variable]) -> str:
+    if len(term.axes) != 1:
+        return "pair" if term.axes else "kernel term"
+    variable = variables[term.variables[0]]
+    return "text" if variable.kind == "text" else "symbol" if variable.labels else "curve"
 
 
 def _terms(model: TableModel) -> str:
-    """Such as "5 curves, 2 sets of levels, 1 pair"."""
-    variables = model.estimator.variables_
-    kinds = Counter(_kind([variables[place] for place in term.variables]) for term in model.estimator.terms_)
-    parts = [counted(kinds["curve"], "curve"), f"{counted(kinds['levels'], 'set')} of levels"]
-    parts += [counted(kinds["text"], "text"), counted(kinds["pair"], "pair")]
-    return ", ".join(part for part in parts if not part.startswith("0")) or "none"
+    """Such as "5 curves, 2 symbols, 1 pair"."""
+    kinds = Counter(_kind(term, model.estimator.variables_) for term in model.estimator.terms_)
+    return ", ".join(counted(count, kind) for kind, count in kinds.items()) or "none"
 
 
 def columns(model: TableModel) -> list[tuple[str, str]]:

@@ -1,12 +1,13 @@
 """What each column does to the prediction, in the units of the column and of the target."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.text import shortened
-from thalweg.readings.gauge import Gauge
+from thalweg.readings.gauge import Gauge, moving_outputs
 from thalweg.readings.terms import TermView, spelled
 from thalweg.report.influence import Influence, influences
 from thalweg.tables import TableModel
@@ -28,16 +29,17 @@ class Effect(NamedTuple):
     values: Array  # for words: (classes, the weakest words then the strongest)
     shares: Array
     readings: Array  # (values, classes), by the gauge; for words: weights, shaped like `values`
-    classes: list[str]  # those shown; [""] in regression
-    partial: bool  # whether some values are not shown
-    # In one line: from `start` to `end`, `subject` makes this `move`.
-    start: str
-    end: str
-    subject: str
-    move: str
-    outputs: list[int]  # the places of `classes`
-    lead: int  # the place of the class that moves most
-    view: TermView | None  # of an additive model's term
+    classes: Sequence[str] = ()  # those shown; [""] in regression
+    partial: bool = False  # whether some values are not shown
+    # In one line: from `start` to `end`, `subject` makes this `move`. A kernel term has no such line.
+    start: str = ""
+    end: str = ""
+    subject: str = ""
+    move: str = ""
+    outputs: Sequence[int] = ()  # the places of `classes`
+    lead: int = 0  # the place of the class that moves most
+    view: TermView | None = None  # of an additive model's term
+    intervals: Array | None = None  # (2, values, classes): the lower and upper ends for `readings`
 
 
 def effects(model: TableModel, count: int) -> list[Effect] | None:
@@ -50,14 +52,23 @@ def effects(model: TableModel, count: int) -> list[Effect] | None:
 
 def strongest_effects(model: TableModel, count: int) -> list[tuple[str, str, str]]:
     """Lines such as `("year", "2014 → 2019", "price +62%")`."""
-    found = effects(model, count) or []
-    return [(one.name, f"{one.start} → {one.end}", f"{one.subject} {one.move}") for one in found]
+    return list(map(_line, effects(model, count) or []))
+
+
+def _line(effect: Effect) -> tuple[str, str, str]:
+    if effect.kind == "kernel":
+        return effect.name, "many columns at once", ""
+    on_top = " on top" if effect.kind == "pair" else ""  # of the two columns' own effects
+    return effect.name, f"{effect.start} → {effect.end}", f"{effect.subject} {effect.move}{on_top}"
 
 
 def _effect(model: TableModel, gauge: Gauge, influence: Influence, importance: float) -> Effect:
-    name, kind, values, shares, changes, *_ = influence
+    name, kind, values, shares, changes, *_, view = influence
+    if kind == "kernel":
+        return Effect(name, kind, importance, values, shares, changes)
     readings = changes if kind == "words" else gauge.read(changes)
-    outputs, lead = _outputs(readings, np.nan_to_num(shares, nan=1.0))
+    moving = moving_outputs(readings, np.nan_to_num(shares, nan=1.0))[:_CLASSES]
+    outputs, lead, intervals = sorted(moving), moving[0], None
     if model.classes_ is None:
         classes, subject = [""], shortened(model.target or "prediction", _LONGEST_VALUE)
     else:
@@ -78,17 +89,10 @@ def _effect(model: TableModel, gauge: Gauge, influence: Influence, importance: f
         shown = readings[kept][:, outputs]
         start, end = (_label(influence, place) for place in ends)
         move = gauge.move(changes[ends[0]], changes[ends[1]], lead)
+        if view and view.errors is not None:
+            intervals = np.dstack([gauge.interval(changes[kept], view.errors[kept], one) for one in outputs])
     part = values[kept], shares[kept], shown, classes, len(values) > kept.shape[-1]
-    return Effect(name, kind, importance, *part, start, end, subject, move, outputs, lead, influence.view)
-
-
-def _outputs(readings: Array, shares: Array) -> tuple[list[int], int]:
-    """The classes that the column moves most, in their usual order, and the one it moves most of all."""
-    if readings.shape[1] <= 2:
-        return [readings.shape[1] - 1], readings.shape[1] - 1
-    movement = shares @ (readings - np.average(readings, axis=0, weights=shares)) ** 2
-    order = np.argsort(-movement, kind="stable")[:_CLASSES].tolist()
-    return sorted(order), order[0]
+    return Effect(name, kind, importance, *part, start, end, subject, move, outputs, lead, view, intervals)
 
 
 def _ends(influence: Influence, responses: Array) -> list[int]:
@@ -97,6 +101,9 @@ def _ends(influence: Influence, responses: Array) -> list[int]:
     if influence.kind in _UNORDERED:
         evidence = responses * np.sqrt(shares)
         return [int(evidence.argmin()), int(evidence.argmax())]
+    if shares[usual := int(shares.argmax())] > 0.5:  # as 0 is in many columns
+        evidence = np.abs(responses - responses[usual]) * np.sqrt(shares)
+        return sorted([usual, int(evidence.argmax())])
     below = np.cumsum(shares)
     inner = np.flatnonzero((below > _TAIL) & (below - shares < 1 - _TAIL))
     inner = inner if np.ptp(responses[inner]) else np.arange(len(shares))
@@ -116,12 +123,12 @@ def _shown(influence: Influence, outputs: list[int], lead: int, ends: list[int])
 
 def _label(influence: Influence, place: int) -> str:
     values = influence.values
+    if view := influence.view:
+        entry = values[place] if influence.kind == "pair" else place
+        cell = zip(view.scales, np.unravel_index(entry, view.shares.shape), strict=True)
+        return " & ".join(shortened(scale.labels[own], _LONGEST_VALUE) for scale, own in cell)
     if influence.kind in ("numbers", "dates"):
         return spelled(values)[place]
-    if influence.view and influence.kind == "pair":
-        entries = np.unravel_index(values[place], influence.view.shares.shape)
-        cell = zip(influence.view.scales, entries, strict=True)
-        return " & ".join(shortened(scale.labels[entry], _LONGEST_VALUE) for scale, entry in cell)
     return shortened(values[place], _LONGEST_VALUE)
 
 

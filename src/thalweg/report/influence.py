@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from thalweg._runtime.arrays import Array
-from thalweg.additive.terms import TextTerm
+from thalweg.additive.terms import Term, TextTerm
 from thalweg.kernels import Gapped, Mismatch, Spectrum
 from thalweg.kernels.rows import dense
 from thalweg.readings.gauge import contrasts, has_log_link
@@ -31,7 +31,7 @@ _BARS = {"text": "words", "ordered": "ordered", "date": "ordered"}
 
 class Influence(NamedTuple):
     name: str
-    kind: str  # "numbers", "dates", "levels", "ordered", "words" or "pair"
+    kind: str  # "numbers", "dates", "levels", "ordered", "words", "pair" or "kernel"
     values: Array
     shares: Array  # of the training rows, for each value
     changes: Array  # (values, outputs): the scores less their mean; for words, each word's weight
@@ -57,7 +57,8 @@ def influences(model: TableModel) -> list[Influence] | None:
     if isinstance(model.encoder, SequenceEncoder):
         found = _of_sequences(model, model.encoder.column)
     elif describe(model).terms is not None:
-        found = list(_of_terms(model))
+        terms = sorted(model.estimator.terms_, key=lambda term: -term.importance)
+        found = [_of_term(model, term) for term in terms[:_MOST_COLUMNS]]
     elif describe(model).kernel is None:
         found = list(_of_coefficients(model))
     else:
@@ -70,30 +71,24 @@ def influences(model: TableModel) -> list[Influence] | None:
     ]
 
 
-def _of_terms(model: TableModel) -> Iterator[Influence]:
-    """A curve's values are those on its line, without any that are shown apart. A pair's are its cells."""
-    for term in sorted(model.estimator.terms_, key=lambda term: -term.importance)[:_MOST_COLUMNS]:
-        if isinstance(term, TextTerm):
-            yield _of_text(term, model)
-            continue
-        view = TermView.of(term, model.estimator)
-        shares, changes = view.shares.ravel(), view.changes.reshape(view.shares.size, -1)
-        strength = _norm(changes * np.sqrt(shares)[:, None])
-        if len(view.scales) > 1:
-            kind, values = "pair", np.arange(len(shares))
-            kept = np.flatnonzero(shares)
-        else:
-            kind, values = view.scales[0].kind, view.scales[0].values
-            kept = view.scales[0].line
-        yield Influence(term.name, kind, values[kept], shares[kept], changes[kept], strength, view=view)
-
-
-def _of_text(term: TextTerm, model: TableModel) -> Influence:
-    words = np.array(model.estimator.variables_[term.variables[0]].words, dtype=object)
-    strength = term.importance * _norm(contrasts(term.values, model.classes_)) / (_norm(term.values) or 1.0)
-    return Influence(
-        term.name, "words", words, term.shares, contrasts(term.word_effects, model.classes_), strength
-    )
+def _of_term(model: TableModel, term: Term) -> Influence:
+    """A pair's values are the places, in its flattened table, of the cells that have rows."""
+    name, strength = term.name, term.importance
+    if not term.axes:
+        return Influence(name, "kernel", np.empty(0), np.empty(0), np.empty((0, 0)), strength)
+    if isinstance(term, TextTerm):
+        words = np.array(model.estimator.variables_[term.variables[0]].words, dtype=object)
+        return Influence(
+            name, "words", words, term.shares, contrasts(term.word_effects, model.classes_), strength
+        )
+    view = TermView.of(term, model.estimator)
+    shares, changes = view.shares.ravel(), view.changes.reshape(view.shares.size, -1)
+    if len(view.scales) == 1:
+        return Influence(
+            name, view.scales[0].kind, view.scales[0].values, shares, changes, strength, view=view
+        )
+    cells = np.flatnonzero(shares)
+    return Influence(name, "pair", cells, shares[cells], changes[cells], strength, view=view)
 
 
 def _of_coefficients(model: TableModel) -> Iterator[Influence]:

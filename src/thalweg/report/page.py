@@ -1,5 +1,6 @@
 """The report: one page of HTML that needs no network and no script."""
 
+import re
 from functools import cache, partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from thalweg._runtime.arrays import Array
 from thalweg._runtime.text import printable, shortened
 from thalweg.readings import wording
 from thalweg.readings.gauge import Gauge
+from thalweg.readings.terms import HeatMap
 from thalweg.report import charts
 from thalweg.report.cautions import SLIGHT, cautions
 from thalweg.report.description import columns, describe, settings
@@ -19,9 +21,10 @@ from thalweg.report.effects import effects
 from thalweg.tables import TableModel
 from thalweg.tables.messages import counted
 
-_RANKED = 20  # columns
+_RANKED_COLUMNS, _RANKED_TERMS = 20, 30
 _LONGEST_NAME, _LONGEST_LABEL = 50, 24  # characters; labels head narrow columns and share lines
 _MISTAKES = 8
+_BETWEEN_WORDS = re.compile(r"(?<=[_/.:])(?=[^\W\d_])|(?<=[a-z])(?=[A-Z][a-z])")  # as in a_b, a.b and aBc
 
 
 def render(model: TableModel) -> str:
@@ -39,7 +42,7 @@ def render(model: TableModel) -> str:
             settings=settings(model),
             columns=columns(model),
             gauge=Gauge.of(model),
-            effects=effects(model, _RANKED),
+            effects=effects(model, _RANKED_COLUMNS if describe(model).terms is None else _RANKED_TERMS),
             mistakes=[] if confusion is None else _mistakes(confusion),
         )
     )
@@ -55,7 +58,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(charts=charts, wording=wording, np=np, version=__version__)
+    templates.globals.update(charts=charts, HeatMap=HeatMap, wording=wording, np=np, version=__version__)
     templates.filters.update(
         name=_name,
         label=partial(_name, most=_LONGEST_LABEL),
@@ -67,9 +70,13 @@ def _templates() -> Environment:
 
 
 def _name(value: Any, most: int = _LONGEST_NAME) -> Markup:
-    """Isolated, so that a name written from right to left does not reorder the sentence around it."""
+    """Isolated, so that a name written from right to left does not reorder the sentence around it.
+
+    A browser wraps only at spaces and hyphens, so the other joints between words are marked.
+    """
     whole, shown = printable(value), shortened(value, most)
-    return Markup("<bdi>{0}</bdi>" if shown == whole else '<bdi title="{1}">{0}</bdi>').format(shown, whole)
+    words = Markup("<wbr>").join(_BETWEEN_WORDS.split(shown))
+    return Markup("<bdi>{0}</bdi>" if shown == whole else '<bdi title="{1}">{0}</bdi>').format(words, whole)
 
 
 def _mistakes(confusion: Array) -> list[tuple[int, int]]:
