@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from thalweg._runtime.arrays import Array
 from thalweg.additive.design import Design, design_of
 from thalweg.additive.monotone import monotone_design
+from thalweg.additive.remainder import with_kernel_term
 from thalweg.additive.search import Pair, Search
 from thalweg.additive.text import TextSmoother
 from thalweg.additive.wide import weakened_ridge
@@ -76,11 +77,13 @@ def choose_design(
     growth: float,
     signs: Mapping[int, int],
     texts: Sequence[csr_array] = (),
+    kernel: bool = False,
 ) -> Design:
     """For a final fit to `growth` times the weight of these rows. `pairs` is None to choose them.
 
     `signs` has 1 for each variable with which the score must rise, −1 for one with which it must fall, and 0
-    for one on which it must not depend. `texts` are the tf-idf of the same rows, for each text.
+    for one on which it must not depend. `texts` are the tf-idf of the same rows, for each text. `kernel` asks
+    for a kernel term, in the variables that have no sign.
     """
     if unused := [variable for variable, sign in signs.items() if not sign]:
         X = X.copy(order="F")
@@ -89,6 +92,9 @@ def choose_design(
     smoothers = Search(X, n_levels, model, text_smoothers).run(pairs)
     text_designs = [text.design(model) for text in text_smoothers]
     free = design_of(smoothers, X, model, growth, other_edf=sum(text.edf for text in text_designs))
+    if kernel:
+        fixed_scores = model.offset + sum(text.X.times(text.values) for text in text_smoothers)
+        free = with_kernel_term(free, X, model, fixed_scores, without=signs)
     design = monotone_design(free, signs, smoothers, X, model, growth) if signs else free
     design, free = replace(design, texts=text_designs), replace(free, texts=text_designs)
     if not texts or model.constant_curvature:

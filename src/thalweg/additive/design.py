@@ -12,8 +12,9 @@ from scipy.sparse import block_diag, csr_array, eye_array, hstack
 
 from thalweg._runtime.arrays import Array
 from thalweg._runtime.threads import each
-from thalweg.additive.axes import Axis, Knots, basis_matrix, locate, table_size
+from thalweg.additive.axes import Axis, Knots, basis_matrix, locate
 from thalweg.additive.joint import joint_posterior
+from thalweg.additive.kernel_term import KernelTerm
 from thalweg.additive.smoother import Smoother
 from thalweg.additive.terms import Term, trend_slopes
 from thalweg.additive.text import TextDesign, split_texts
@@ -45,12 +46,22 @@ class TermDesign:
         values = self.features.times(np.eye(self.features.n_features))
         return values - self.shares.ravel() @ values
 
+    def locate(self, X: Array) -> tuple[Array, Array]:
+        """Each row's bins, and its shares in them."""
+        return locate(self.axes, [X[:, variable] for variable in self.variables])
+
+    def fitted(self, u: Array, names: Sequence[str]) -> tuple[Term | KernelTerm, Array]:
+        """The term with these coefficients, and the mean that it leaves to the intercepts."""
+        values = self.features.times(u)
+        mean = self.shares.ravel() @ values
+        return _fitted_term(self, values - mean, names), mean
+
 
 def _matrix(terms: Sequence[TermDesign], X: Array) -> Binned:
     if not terms:  # the solvers need a column
         return Binned(csr_array((len(X), 1)), [BinFeatures(np.ones((1, 1, 1)), np.ones((1, 1), bool))])
-    located = each(lambda term: locate(term.axes, [X[:, variable] for variable in term.variables]), terms)
-    starts = np.cumsum([0, *(table_size(term.axes) for term in terms)]).tolist()
+    located = each(lambda term: term.locate(X), terms)
+    starts = np.cumsum([0, *(term.features.n_bins for term in terms)]).tolist()
     entries = np.hstack([own + start for (own, _), start in zip(located, starts, strict=False)])
     bins = basis_matrix(entries, np.hstack([shares for _, shares in located]), starts[-1])
     bins.eliminate_zeros()  # a row that lies on a knot has no share in the next
@@ -109,14 +120,13 @@ class Design:
         ]
         return replace(self, terms=terms, texts=texts, intercept=intercept)
 
-    def fitted(self, w: Array, names: Sequence[str]) -> tuple[list[Term], Array]:
+    def fitted(self, w: Array, names: Sequence[str]) -> tuple[list[Term | KernelTerm], Array]:
         """The terms and the intercepts, from the final fit's parameters."""
         terms, intercept, start = [], w[-1].copy(), 0
         for term in self.terms:
             stop = start + term.features.n_features
-            values = term.features.times(w[start:stop])
-            mean = term.shares.ravel() @ values
-            terms.append(_fitted_term(term, values - mean, names))
+            fitted, mean = term.fitted(w[start:stop], names)
+            terms.append(fitted)
             intercept, start = intercept + mean, stop
         start, entry = max(start, 1), len(names) - len(self.texts)  # without terms there is a column of zeros
         for variable, text in enumerate(self.texts, entry):

@@ -47,6 +47,11 @@ def usual_range(knots: Array, mass: Array) -> tuple[float, float]:
     return usual[0], usual[-1]
 
 
+def knot_positions(knots: Array, mass: Array) -> Array:
+    """From 0 to 1, halfway between each knot's rank and its units without the outliers."""
+    return _unit(_unit(np.clip(knots, *usual_range(knots, mass))) + mid_ranks(mass))
+
+
 def curve_shapes(axis: Knots, mass: Array) -> Shapes:
     """For an axis whose entries hold these shares of the rows.
 
@@ -59,7 +64,7 @@ def curve_shapes(axis: Knots, mass: Array) -> Shapes:
     inner = np.clip(axis.knots, *usual_range(axis.knots, given))
     outlying = inner != axis.knots
     line, inner_line = _unit(axis.knots), _unit(inner)
-    coordinate = _unit(inner_line + mid_ranks(given))
+    coordinate = knot_positions(axis.knots, given)
     distances = np.abs(coordinate[:, None] - coordinate)
     smooth = np.sqrt(3) * distances / _SMOOTH_LENGTH
 

@@ -1,7 +1,8 @@
 """A fitted term: a table of values at knots or levels, which is interpolated and, for a curve, continued."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -57,6 +58,11 @@ class Term:
         """About the standard deviation of the effect over the training rows; a root mean over outputs."""
         return float(np.sqrt(np.vdot(self.shares, (self.values**2).mean(axis=-1))))
 
+    def with_outputs(self, linear_map: Callable[[Array], Array]) -> Self:
+        """The term with other outputs, which this map forms along the last axis."""
+        errors = None if self.errors is None else np.abs(linear_map(self.errors))
+        return replace(self, values=linear_map(self.values), slopes=linear_map(self.slopes), errors=errors)
+
     def effect(self, X: Array) -> Array:
         """(rows, outputs), for rows of all the model's variables."""
         columns, size = [values_of(X, variable) for variable in self.variables], table_size(self.axes)
@@ -108,6 +114,9 @@ class TextTerm(Term):
         """The places of the words whose effects vary most over the training rows, the strongest first."""
         variances = self.shares * (1 - self.shares) * (self.word_effects**2).mean(axis=1)
         return np.argsort(-variances, kind="stable")[:count]
+
+    def with_outputs(self, linear_map: Callable[[Array], Array]) -> Self:
+        return replace(super().with_outputs(linear_map), centre=linear_map(self.centre))
 
     def effect(self, X: Any) -> Array:
         return X[:, self.start : self.start + len(self.values)] @ self.values - self.centre

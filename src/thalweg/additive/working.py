@@ -38,7 +38,8 @@ class WorkingModel:
     def __init__(self, loss: Loss, y: Array, weights: Array, intercept: Array, offset: Array | None) -> None:
         self.true_loss, self.loss = loss, Squared() if loss.steep else loss  # a steep one may overflow
         self.y, self.weights, self.intercept = y, weights[:, None], intercept
-        self.scores = np.zeros(y.shape) + intercept + (0.0 if offset is None else offset)
+        self.offset = 0.0 if offset is None else offset
+        self.scores = np.zeros(y.shape) + intercept + self.offset
         self.constant_curvature = loss.of_residual or loss.quadratic
         self.change, self.shift = np.zeros(y.shape), np.zeros_like(intercept)  # moves that await `accept`
         self.dispersion = self.first_dispersion = 0.0

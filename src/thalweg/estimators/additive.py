@@ -15,8 +15,9 @@ from thalweg._runtime import threads
 from thalweg._runtime.arrays import Array, on_dask
 from thalweg.additive.choice import choose_design, effective_rows, searched_rows
 from thalweg.additive.design import Design
+from thalweg.additive.kernel_term import KernelTerm
 from thalweg.additive.search import Pair
-from thalweg.additive.terms import Term, TextTerm
+from thalweg.additive.terms import Term
 from thalweg.additive.text import split_texts
 from thalweg.additive.working import WorkingModel
 from thalweg.estimators import additive_inputs, inputs
@@ -51,7 +52,7 @@ class AdditiveModel(Model):
     monotone: Mapping[Any, int] | None
     variables: Sequence[Variable] | None
     variables_: list[Variable]
-    terms_: list[Term]
+    terms_: list[Term | KernelTerm]
     fit_intercept = True
 
     def __sklearn_tags__(self) -> Tags:
@@ -120,7 +121,9 @@ class AdditiveModel(Model):
             targets.loss, targets.of_part(targets.y, slice(None)), weights, intercept, targets.offset
         )
         n_levels = [variable.n_levels for variable in self.variables_]
-        return choose_design(X, n_levels, pairs, model, n_effective / n_searched, signs, texts)
+        return choose_design(
+            X, n_levels, pairs, model, n_effective / n_searched, signs, texts, self.interactions == "all"
+        )
 
     def _solve(
         self, design: Design, training: Training, n_effective: float, settings: Settings, watch: Watch
@@ -141,19 +144,7 @@ class AdditiveModel(Model):
             return absent.coefficients(table, axis=-1)
 
         self.intercept_ = absent.intercepts(self.intercept_)
-        self.terms_ = [
-            replace(
-                term,
-                values=extended(term.values),
-                slopes=extended(term.slopes),
-                errors=None if term.errors is None else np.abs(extended(term.errors)),
-            )
-            for term in self.terms_
-        ]
-        self.terms_ = [
-            replace(term, centre=extended(term.centre)) if isinstance(term, TextTerm) else term
-            for term in self.terms_
-        ]
+        self.terms_ = [term.with_outputs(extended) for term in self.terms_]
 
     def _variable_values(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -200,8 +191,9 @@ class AdditiveClassifier(General, OffsetClassifier, AdditiveModel):
     ----------
     loss : str or Loss
         Any smooth loss. "logistic" is softmax for three or more classes.
-    interactions : "pairs", "none" or a list of pairs
-        "pairs" chooses them from the data. A pair is two names, or two positions.
+    interactions : "pairs", "none", "all" or a list of pairs
+        "pairs" chooses them from the data. "all" also adds a kernel term for what they leave, if the data
+        bear one out; it leaves out the monotone variables. A pair is two names, or two positions.
     monotone : dict, optional
         1 for each name or position with which the score must never fall, and −1 for each with which it must
         never rise, whatever the other columns hold. For two classes the score is that of `classes_[1]`.
@@ -215,7 +207,7 @@ class AdditiveClassifier(General, OffsetClassifier, AdditiveModel):
     Attributes
     ----------
     terms_ : list of Term
-        Those of single variables first.
+        Those of single variables first, and any `KernelTerm` last.
     intercept_ : (1,) for two classes, else (classes,)
     variables_ : list of Variable
     certificate_ : Certificate

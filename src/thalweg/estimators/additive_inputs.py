@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from thalweg._runtime.arrays import Array, on_dask
 from thalweg.additive.axes import Knots
+from thalweg.additive.kernel_term import KernelTerm
 from thalweg.additive.search import Pair
 from thalweg.additive.terms import TREND_RANGES, Term, values_of
 from thalweg.estimators import inputs
@@ -81,11 +82,13 @@ def read_variables(model: Any, X: Any) -> tuple[Array, list[Remark]]:
     return model.encoder_.encode(X)
 
 
-def range_remarks(X: Array, terms: Sequence[Term], variables: Sequence[Variable]) -> list[Remark]:
+def range_remarks(
+    X: Array, terms: Sequence[Term | KernelTerm], variables: Sequence[Variable]
+) -> list[Remark]:
     """One for each variable that has values well outside its training range."""
     remarks = []
     for term in terms:
-        if len(term.axes) > 1 or not isinstance(axis := term.axes[0], Knots):
+        if len(term.axes) != 1 or not isinstance(axis := term.axes[0], Knots):
             continue
         variable, x = variables[term.variables[0]], values_of(X, term.variables[0])
         low, high = axis.knots[0], axis.knots[-1]
@@ -122,11 +125,13 @@ def _position(key: Any, variables: Sequence[Variable], parameter: str) -> int:
 
 def pairs(interactions: Any, variables: Sequence[Variable]) -> list[Pair] | None:
     """The pairs that are asked for, or None if they are to be chosen."""
-    if isinstance(interactions, str) and interactions in ("none", "pairs"):
+    if isinstance(interactions, str) and interactions in ("none", "pairs", "all"):
         return [] if interactions == "none" else None
     listed = isinstance(interactions, list | tuple)
     if not (listed and all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in interactions)):
-        raise ValueError(f'interactions must be "none", "pairs" or a list of pairs, not {interactions!r}.')
+        raise ValueError(
+            f'interactions must be "none", "pairs", "all" or a list of pairs, not {interactions!r}.'
+        )
     found = [
         (position(a, variables, "interactions"), position(b, variables, "interactions"))
         for a, b in interactions

@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 
 from thalweg import kernels
 from thalweg.additive.axes import Knots
+from thalweg.additive.kernel_term import KernelTerm
 from thalweg.additive.terms import TextTerm
 from thalweg.estimators.additive import AdditiveModel
 from thalweg.estimators.additive_inputs import texts_are_last
@@ -153,8 +154,12 @@ def additive(model: Any) -> None:
         names = list(getattr(model, "feature_names_in_", ()))
         _require(names == list(model.encoder_.feature_names_in_), "feature_names_in_", "encoder_")
         _inputs(model, len(names))
+    tables = []
     for term in model.terms_:
-        _require(term.values.shape[-1] == outputs, "terms_", "intercept_")
+        is_kernel = isinstance(term, KernelTerm)
+        _require((term.mean if is_kernel else term.values).shape[-1] == outputs, "terms_", "intercept_")
+        tables += [table for group in term.coordinates for table in group] if is_kernel else [term]
+    for term in tables:
         _require(max(term.variables) < len(variables), "terms_", "variables_")
         for place, axis in zip(term.variables, term.axes, strict=True):
             variable = variables[place]
@@ -187,6 +192,13 @@ def text_term(text: Any) -> None:
 
 def variable(variable: Any) -> None:
     _require(variable.kind == "text" or not variable.vocabulary, "vocabulary", "the kind")
+
+
+def kernel_term(term: Any) -> None:
+    widths = [{table.values.shape[-1] for table in group} for group in term.coordinates]
+    _require(widths and all(len(own) == 1 for own in widths), "coordinates", "each other")
+    _require(len(term.centres) and term.centres.shape[1] == sum(map(min, widths)), "centres", "coordinates")
+    _require(term.coefficients.shape == (len(term.centres), len(term.mean)), "coefficients", "centres")
 
 
 def knots(axis: Any) -> None:

@@ -18,6 +18,7 @@ from sklearn.pipeline import Pipeline
 
 from thalweg import constraints, estimators, kernels, losses, penalties, solvers, tables
 from thalweg.additive.axes import Knots, Levels
+from thalweg.additive.kernel_term import KernelTerm
 from thalweg.additive.terms import Term, TextTerm
 from thalweg.estimators.additive import AdditiveClassifier, AdditiveRegressor
 from thalweg.estimators.base import Model
@@ -331,7 +332,7 @@ _ADDITIVE_FIT = dict(
     **_OUTCOME,
     encoder_=instance(tables.VariableEncoder) | NONE,
     variables_=_VARIABLES,
-    terms_=list_of(instance(Term)),
+    terms_=list_of(instance(Term, KernelTerm)),
     intercept_=_INTERCEPTS,
 )
 _TERM = {
@@ -357,6 +358,19 @@ _ADDITIVE = {
         TextTerm,
         _TERM | {"start": COUNT, "weights": VECTOR, "centre": VECTOR, "spread": NON_NEGATIVE},
         check=consistency.text_term,
+    ),
+    "additive.KernelTerm": Entry(
+        KernelTerm,
+        {
+            "name": TEXT,
+            "coordinates": list_of(list_of(instance(Term))),
+            "centres": MATRIX,
+            "coefficients": MATRIX,
+            "mean": VECTOR,
+            "importance": NON_NEGATIVE,
+            "edf": NON_NEGATIVE,
+        },
+        check=consistency.kernel_term,
     ),
     "additive.Knots": Entry(
         Knots, {"knots": array(None, of="finite floats"), "missing": BOOLEAN}, check=consistency.knots
