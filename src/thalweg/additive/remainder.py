@@ -36,7 +36,7 @@ _LEAST_EVIDENCE = 0.0  # in the logarithm of the marginal likelihood
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class KernelDesign(TermDesign):
-    """Its bins are the positive and the negative parts of a few functions, whose sizes add up to at most 1."""
+    """Its bins are the positive and negative parts of a few functions, whose sizes add up to at most 1."""
 
     functions: KernelTerm
     covariance: Array  # of the features, over the rows
@@ -70,7 +70,7 @@ def _with_values(term: Term, values: Array) -> Term:
 
 
 def _coordinates(terms: Sequence[Term], X: Array, shares: Array) -> Coordinates:
-    """Each group's spread follows the square root of its variable's effect. The score counts as the strongest."""
+    """Each group's spread follows the root of its variable's effect. The score counts as the strongest."""
     variances = np.zeros(X.shape[1])
     for term in terms:
         variances[list(term.variables)] += term.importance**2
@@ -132,7 +132,7 @@ class _Others:
 
 
 def _best_variance(spectra: Spectra, n_outputs: int, model: WorkingModel) -> tuple[float, float, float]:
-    """The variance, its evidence and its degrees of freedom. The spectra are the gradients', then the probes'."""
+    """The variance, its evidence and its edf, from the spectra of the gradients and then of the probes."""
     variances = _SIGNALS * model.dispersion / model.curvature.sum(axis=0).mean()
     signal = variances[:, None, None] * spectra.values
     fit = (variances[:, None, None] / (1 + signal) * spectra.masses)[:, :n_outputs].sum(axis=(1, 2))
@@ -176,8 +176,8 @@ def with_kernel_term(
     `fixed_scores` are the part of the model's scores that is not the design's.
     """
     start, shares = design.start(), model.weights[:, 0] / model.weights.sum()
-    terms, _ = design.fitted(start, [""] * X.shape[1])
-    terms = [term for term in terms if set(term.variables).isdisjoint(without)]
+    fitted, _ = design.fitted(start, [""] * X.shape[1])
+    terms = [term for term in fitted if isinstance(term, Term) and set(term.variables).isdisjoint(without)]
     if len(terms) < 2:
         return design
     others = _Others(design, X, model.curvature / model.dispersion)

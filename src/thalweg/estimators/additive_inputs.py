@@ -88,7 +88,7 @@ def range_remarks(
     """One for each variable that has values well outside its training range."""
     remarks = []
     for term in terms:
-        if len(term.axes) != 1 or not isinstance(axis := term.axes[0], Knots):
+        if isinstance(term, KernelTerm) or len(term.axes) > 1 or not isinstance(axis := term.axes[0], Knots):
             continue
         variable, x = variables[term.variables[0]], values_of(X, term.variables[0])
         low, high = axis.knots[0], axis.knots[-1]
