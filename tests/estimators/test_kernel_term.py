@@ -31,7 +31,8 @@ def test_it_finds_what_pairs_cannot(fitted):
     model, X, y, weights = fitted
     new, truth = triple(1000, np.random.default_rng(1))
     pairs = tw.AdditiveRegressor().fit(X, y, weights)
-    assert model.certificate_.converged and model.certificate_.proven
+    assert model.certificate_.converged
+    assert model.certificate_.proven
     assert np.std(model.predict(new) - truth) < 0.6 * np.std(pairs.predict(new) - truth)
 
 
@@ -39,7 +40,8 @@ def test_it_is_one_centred_column_of_the_explanation(fitted):
     model, X, _, weights = fitted
     term, parts = model.terms_[-1], model.explain(X)
     effect = parts[term.name].to_numpy()
-    assert isinstance(term, KernelTerm) and parts.columns[-1] == term.name
+    assert isinstance(term, KernelTerm)
+    assert parts.columns[-1] == term.name
     assert parts.to_numpy().sum(axis=1) == pytest.approx(model.predict(X))
     assert np.average(effect, weights=weights) == pytest.approx(0, abs=1e-3)
     assert np.sqrt(np.average(effect**2, weights=weights)) == pytest.approx(term.importance, rel=1e-3)
@@ -51,7 +53,8 @@ def test_it_is_saved_whole_and_stays_flat_far_away(fitted, tmp_path):
     loaded = tw.load(tmp_path / "model")
     assert np.array_equal(loaded.predict(X), model.predict(X))
     near, far = (loaded.explain(X.assign(b=b, g="new"))[model.terms_[-1].name].to_numpy() for b in (2, 1e9))
-    assert np.array_equal(near, far) and np.isfinite(far).all()
+    assert np.array_equal(near, far)
+    assert np.isfinite(far).all()
 
 
 def test_it_does_no_harm_where_the_truth_is_additive():

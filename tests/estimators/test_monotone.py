@@ -51,7 +51,8 @@ def test_the_whole_score_is_monotone(loss, interactions):
     kind = tw.AdditiveClassifier if loss == "logistic" else tw.AdditiveRegressor
     model = kind(loss, interactions=interactions, monotone=SIGNS, variables=VARIABLES)
     model.fit(X, y, sample_weight=random.uniform(0.2, 3, len(X)))
-    assert model.certificate_.converged and model.certificate_.proven
+    assert model.certificate_.converged
+    assert model.certificate_.proven
     assert ("a × c" in [term.name for term in model.terms_]) == (interactions != "none")
     assert (not model.terms_[-1].axes) == (interactions == "all")
     for variable, sign in enumerate(SIGNS.values()):
@@ -112,12 +113,13 @@ def test_dates_lose_their_cycles_and_ordered_levels_keep_their_order(tmp_path):
     random = np.random.default_rng(4)
     days, sizes = pd.date_range("2020-01-01", periods=900), ["small", "medium", "large"]
     size = pd.Categorical.from_codes(random.integers(0, 3, 900), sizes, ordered=True)
-    y = np.arange(900) / 300 + (days.weekday == 0) + np.array([0, 2, 1])[size.codes] + random.normal(size=900)
+    y = np.arange(900) / 300 + (days.dayofweek == 0) + np.array([0, 2, 1])[size.codes] + random.normal(size=900)
     model = tw.AdditiveRegressor(monotone={"day": 1, "size": 1})
     tw.save(model.fit(pd.DataFrame({"day": days, "size": size}), y), tmp_path / "model")
     grid = pd.MultiIndex.from_product([days, sizes], names=["day", "size"]).to_frame(index=False)
     predictions = tw.load(tmp_path / "model").predict(grid).reshape(900, 3)
-    assert np.diff(predictions, axis=0).min() >= 0 and np.diff(predictions, axis=1).min() >= 0
+    assert np.diff(predictions, axis=0).min() >= 0
+    assert np.diff(predictions, axis=1).min() >= 0
     assert predictions[-1, 2] - predictions[0, 0] == pytest.approx(4.5, abs=0.7)
 
 
