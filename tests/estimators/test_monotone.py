@@ -62,7 +62,7 @@ def test_the_whole_score_is_monotone(loss, interactions):
 def test_a_true_direction_costs_no_accuracy_and_keeps_its_pairs():
     random = np.random.default_rng(1)
     X = random.uniform(0, 1, (2000, 3))
-    truth = 4 * X[:, 0] * X[:, 1] + 3 * (X[:, 0] > 0.5) * X[:, 2]
+    truth = 4 * X[:, 0] * X[:, 1] + 3 * X[:, 0] ** 2 * X[:, 2]
     y = truth + 0.3 * random.normal(size=len(X))
 
     def error(**options):
@@ -70,7 +70,7 @@ def test_a_true_direction_costs_no_accuracy_and_keeps_its_pairs():
             tw.AdditiveRegressor(**options).fit(X[:1000], y[:1000]).predict(X[1000:]) - truth[1000:]
         )
 
-    assert error(monotone={0: 1, 1: 1}) < min(1.05 * error(), 0.6 * error(interactions="none"))
+    assert error(monotone={0: 1, 1: 1}) < min(error(), 0.6 * error(interactions="none"))
 
 
 @pytest.mark.parametrize("interactions", ["none", [(0, 1)]])
@@ -113,7 +113,12 @@ def test_dates_lose_their_cycles_and_ordered_levels_keep_their_order(tmp_path):
     random = np.random.default_rng(4)
     days, sizes = pd.date_range("2020-01-01", periods=900), ["small", "medium", "large"]
     size = pd.Categorical.from_codes(random.integers(0, 3, 900), sizes, ordered=True)
-    y = np.arange(900) / 300 + (days.dayofweek == 0) + np.array([0, 2, 1])[size.codes] + random.normal(size=900)
+    y = (
+        np.arange(900) / 300
+        + (days.day_of_week == 0)
+        + np.array([0, 2, 1])[size.codes]
+        + random.normal(size=900)
+    )
     model = tw.AdditiveRegressor(monotone={"day": 1, "size": 1})
     tw.save(model.fit(pd.DataFrame({"day": days, "size": size}), y), tmp_path / "model")
     grid = pd.MultiIndex.from_product([days, sizes], names=["day", "size"]).to_frame(index=False)
@@ -121,6 +126,15 @@ def test_dates_lose_their_cycles_and_ordered_levels_keep_their_order(tmp_path):
     assert np.diff(predictions, axis=0).min() >= 0
     assert np.diff(predictions, axis=1).min() >= 0
     assert predictions[-1, 2] - predictions[0, 0] == pytest.approx(4.5, abs=0.7)
+
+
+def test_positions_count_the_columns_of_a_table_even_if_they_are_left_out():
+    random = np.random.default_rng(6)
+    table = pd.DataFrame({"same": 1.0, "a": random.normal(size=200), "b": random.normal(size=200)})
+    model = tw.AdditiveRegressor(interactions="none", monotone={0: 1, 1: -1})
+    parts = model.fit(table, table.a + table.b + 0.1 * random.normal(size=200)).explain(table)
+    assert parts["a"].std() < 1e-6
+    assert parts["b"].std() == pytest.approx(1, abs=0.3)
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ from thalweg.estimators.training import Targets, Training, conclude, outside_lev
 from thalweg.matrices import Dense
 from thalweg.objectives.hessians import is_small
 from thalweg.solvers.solution import Watch
+from thalweg.tables import VariableEncoder
 from thalweg.tables.columns import Variable
 from thalweg.tables.messages import warn_of
 
@@ -52,6 +53,7 @@ class AdditiveModel(Model):
     monotone: Mapping[Any, int] | None
     variables: Sequence[Variable] | None
     variables_: list[Variable]
+    encoder_: VariableEncoder | None
     terms_: list[Term | KernelTerm]
     fit_intercept = True
 
@@ -83,7 +85,7 @@ class AdditiveModel(Model):
                 self.classes_, self.terms_, self.alpha_, self.n_iter_ = only.classes, [], 0.0, 0
                 self.intercept_, self.certificate_ = only.constant(settings.loss, offset is None)
                 return self
-            pairs = additive_inputs.pairs(self.interactions, self.variables_)
+            pairs = additive_inputs.pairs(self.interactions, self.variables_, self._table_columns())
             design = self._design(X, targets, pairs, n_effective)
             self._solve(design, training(design), n_effective, settings, watch)
         return self
@@ -107,9 +109,15 @@ class AdditiveModel(Model):
         sample, targets, n_effective = additive.gather_sample(rows, summary)
         return _Data(sample, targets, n_effective, partial(additive.binned_training, rows, summary, sample))
 
+    def _table_columns(self) -> list[str]:
+        """The names of the columns that `encoder_` reads. An array's columns are the variables themselves."""
+        return [] if self.encoder_ is None else list(self.encoder_.feature_names_in_)
+
     def _design(self, X: Array, targets: Targets, pairs: Sequence[Pair] | None, n_effective: float) -> Design:
         """For a final fit to rows that count as `n_effective`, of which these may be a sample."""
-        signs = additive_inputs.signs(self.monotone, self.variables_, n_outputs=targets.y.shape[1])
+        signs = additive_inputs.signs(
+            self.monotone, self.variables_, self._table_columns(), targets.y.shape[1]
+        )
         X, texts = split_texts(X, [variable.width for variable in self.variables_ if variable.kind == "text"])
         rows = searched_rows(X, targets.y)
         X, texts, targets = np.asfortranarray(X[rows]), [words[rows] for words in texts], targets.rows(rows)

@@ -44,10 +44,29 @@ def _is_table(X: Any) -> bool:
     return hasattr(X, "columns") and not on_dask(X)
 
 
+def _column_name(key: Any, columns: Sequence[Any]) -> Any:
+    """In a table a position counts its columns, of which some give no variable and some give several."""
+    return str(columns[int(key)]) if isinstance(key, Integral) and 0 <= int(key) < len(columns) else key
+
+
+def _declared_orders(table: Any, monotone: Any) -> dict[str, list[Any]] | None:
+    """The levels of each monotone column that is an ordered categorical of pandas, or an enum of Polars."""
+    import polars as pl
+
+    wanted = {_column_name(key, table.columns) for key in monotone} if isinstance(monotone, Mapping) else ()
+    return {
+        str(name): list(dtype.categories)
+        for name, dtype in zip(table.columns, table.dtypes if wanted else (), strict=False)
+        if str(name) in wanted and (isinstance(dtype, pl.Enum) or getattr(dtype, "ordered", False))
+    } or None
+
+
 def fit_variables(model: Any, X: Any, variables: Sequence[Variable] | None) -> Array:
     """Set the model's `variables_` and its `encoder_`, which is None for an array."""
     if variables is None and _is_table(X):
-        model.encoder_ = encoder = VariableEncoder().set_output(transform="default")
+        model.encoder_ = encoder = VariableEncoder(order=_declared_orders(X, model.monotone)).set_output(
+            transform="default"
+        )
         values = encoder.fit_transform(X)
         model.variables_ = encoder.variables()
         model.n_features_in_, model.feature_names_in_ = encoder.n_features_in_, encoder.feature_names_in_
@@ -123,7 +142,7 @@ def _position(key: Any, variables: Sequence[Variable], parameter: str) -> int:
     )
 
 
-def pairs(interactions: Any, variables: Sequence[Variable]) -> list[Pair] | None:
+def pairs(interactions: Any, variables: Sequence[Variable], columns: Sequence[str]) -> list[Pair] | None:
     """The pairs that are asked for, or None if they are to be chosen."""
     if isinstance(interactions, str) and interactions in ("none", "pairs", "all"):
         return [] if interactions == "none" else None
@@ -132,10 +151,12 @@ def pairs(interactions: Any, variables: Sequence[Variable]) -> list[Pair] | None
         raise ValueError(
             f'interactions must be "none", "pairs", "all" or a list of pairs, not {interactions!r}.'
         )
-    found = [
-        (position(a, variables, "interactions"), position(b, variables, "interactions"))
-        for a, b in interactions
+    places = [
+        position(_column_name(key, columns), variables, "interactions")
+        for pair in interactions
+        for key in pair
     ]
+    found = list(zip(places[::2], places[1::2], strict=True))
     if any(first == second for first, second in found):
         raise ValueError("A pair in interactions must name two different variables.")
     return found
@@ -145,7 +166,10 @@ def _check_direction(key: Any, sign: Any, variable: Variable) -> None:
     if isinstance(sign, bool) or not (isinstance(sign, Real) and sign in (1, -1, 0)):
         raise ValueError(f"monotone gives {key!r} the direction {sign!r}. Use 1 to rise, or -1 to fall.")
     if sign and variable.n_levels:
-        raise ValueError(f"{key!r} cannot be monotone, since its levels have no order. Give them one.")
+        raise ValueError(
+            f"{key!r} cannot be monotone, since its levels have no order. Give them one: "
+            "as an ordered categorical, a Polars Enum, or with the option order."
+        )
     if sign and variable.log:
         raise ValueError(
             f"{key!r} cannot be monotone under a logarithm, where 0 has an effect of its own. "
@@ -153,12 +177,20 @@ def _check_direction(key: Any, sign: Any, variable: Variable) -> None:
         )
 
 
-def signs(monotone: Any, variables: Sequence[Variable], n_outputs: int) -> dict[int, int]:
-    """The direction of each monotone variable. A monotone date's cycles would break it, so they get 0."""
+def signs(
+    monotone: Any, variables: Sequence[Variable], columns: Sequence[str], n_outputs: int
+) -> dict[int, int]:
+    """The direction of each monotone variable. A monotone date's cycles would break it, so they get 0.
+
+    `columns` are those of the table that the variables come from, if there is one.
+    """
     if not isinstance(monotone, Mapping | None):
         raise ValueError(f'monotone must be a dict such as {{"age": 1, "debt": -1}}, not {monotone!r}.')
     found: dict[int, int] = {}
-    for key, sign in (monotone or {}).items():
+    left_out = set(columns) - {variable.column for variable in variables}
+    for given, sign in (monotone or {}).items():
+        if (key := _column_name(given, columns)) in left_out:  # the score is flat in it
+            continue
         place = position(key, variables, "monotone")
         variable = variables[place]
         _check_direction(key, sign, variable)
