@@ -22,14 +22,15 @@ def test_fit_reports_and_saves(thalweg):
     assert status == 0
     for part in ("Adelie, Chinstrap, Gentoo", "accuracy", "commonest class", "provably", "bill_length_mm"):
         assert part in out
+    assert "optimum of the final fit, at the chosen terms and smoothing" in out
     assert "penguins.thalweg" in err
     assert out.split("Strongest")[0] in thalweg("show penguins.thalweg").out
 
 
-@pytest.mark.parametrize("loss", ["logistic", "squared_hinge"])
-def test_predict_evaluate_and_python_agree(thalweg, loss):
+@pytest.mark.parametrize(("loss", "features"), [("logistic", 7), ("squared_hinge --linear", 15)])
+def test_predict_evaluate_and_python_agree(thalweg, loss, features):
     fit = json.loads(thalweg(f"fit penguins.csv --target species --loss {loss} --model m --json").out)
-    assert (fit["rows"], fit["features"], fit["converged"]) == (344, 15, True)
+    assert (fit["rows"], fit["features"], fit["converged"]) == (344, features, True)
     assert fit["accuracy"] > 0.97
     assert fit["baseline"]["accuracy"] == pytest.approx(152 / 344)
 
@@ -72,9 +73,9 @@ def test_regression_answers_in_the_targets_units(thalweg, loss):
 @pytest.mark.parametrize(
     ("line", "source", "words"),
     [
-        ("penguins.csv", "cross-validation", "chosen by cross-validation"),
+        ("penguins.csv --linear", "cross-validation", "chosen by cross-validation"),
         ("penguins.csv --alpha 0.5 --l1-ratio 0.2", "given", "(L1 ratio 0.2), alpha 0.5, as given"),
-        ("few.csv", "default", "too few rows to cross-validate"),
+        ("few.csv --linear", "default", "too few rows to cross-validate"),
     ],
 )
 def test_alpha_is_reported_with_its_source(thalweg, line, source, words):
@@ -157,9 +158,30 @@ def test_users_text_stays_text(thalweg):
     assert not {"\x1b", "\x07"} & set(fit.out + fit.err + predict.out + predict.err)
 
 
+def test_the_shape_of_the_model_is_as_asked(thalweg):
+    line = "fit penguins.csv --target body_mass_g --model m --interactions none"
+    assert thalweg(f"{line} --increasing year --decreasing bill_depth_mm").status == 0
+    estimator = tw.load("m").estimator
+    terms = {term.name: np.diff(term.values[: len(term.axes[0].knots), 0]) for term in estimator.terms_[2:4]}
+    assert (estimator.monotone, len(estimator.terms_)) == ({"year": 1, "bill_depth_mm": -1}, 7)
+    assert terms["bill_depth_mm"].max() <= 1e-12  # left alone, it rises
+    status, _, err = thalweg(f"{line} --increasing year --decreasing year")
+    assert (status, "also given with --increasing" in err) == (2, True)
+
+
+def test_a_value_beyond_the_training_range_is_named_by_its_line(thalweg):
+    Path("d.csv").write_text("x,y\n" + "".join(f"{x},{2 * x + x % 3}\n" for x in range(30)))
+    Path("new.csv").write_text("x,y\n5,10\n50,100\n")
+    thalweg("fit d.csv --target y")
+    for command in ("predict", "evaluate"):
+        err = thalweg(f"{command} d.thalweg new.csv").err
+        assert "line 3, column 'x': '50' is outside the training range, 0 to 29" in err
+        assert err.count("\n") == 1
+
+
 def test_column_names_are_not_patterns(thalweg):
     Path("d.csv").write_text("^x$,*,^y$\n1,a,1\n2,a,2.5\n3,b,3\n4,b,5\n")
-    assert json.loads(thalweg("fit d.csv --target ^y$ --json").out)["features"] == 3
+    assert json.loads(thalweg("fit d.csv --target ^y$ --json").out)["features"] == 2
     assert len(tw.load("d.thalweg").predict(pl.read_csv("d.csv"))) == 4
 
 

@@ -27,8 +27,13 @@ def test_a_path_and_either_frame_give_the_same_model(tmp_path):
         assert_allclose(twin.predict_proba(frame), model.predict_proba(frame))
     loaded = tw.load(tmp_path / "m")
     assert (loaded.scores, loaded.notes, loaded.source) == (model.scores, model.notes, "penguins.csv")
-    assert loaded.search.alphas[loaded.search.best] == loaded.estimator.alpha_
     assert loaded.validation.confusion.sum() == 333
+
+
+def test_a_linear_model_keeps_its_search(tmp_path):
+    tw.fit_table(PENGUINS, "sex", linear=True, model=tmp_path / "m")
+    loaded = tw.load(tmp_path / "m")
+    assert loaded.search.alphas[loaded.search.best] == loaded.estimator.alpha_
 
 
 def test_columns_may_be_labelled_by_numbers():

@@ -7,13 +7,14 @@ import thalweg as tw
 
 
 @pytest.mark.parametrize("giant", [2e9, 1e11])  # wild in the column alone, and in the target too
-def test_a_giant_that_shows_in_a_column_and_the_target_is_real(giant):
+@pytest.mark.parametrize("linear", [True, False])
+def test_a_giant_that_shows_in_a_column_and_the_target_is_real(giant, linear):
     random = np.random.default_rng(0)
     people = np.append(giant, random.lognormal(15, 1.4, 190))
     table = pl.DataFrame({"people": people, "output": 5 * people * random.lognormal(0, 0.02, 191)})
-    model = tw.fit_table(table, "output")
+    model = tw.fit_table(table, "output", linear=linear)
     assert_allclose(model.predict(pl.DataFrame({"people": [giant, 1e8]})), [5 * giant, 5e8], rtol=0.06)
-    assert model.notes == []
+    assert [note for note in model.notes if not note.endswith("It is kept.")] == []
 
 
 def test_large_targets_that_share_a_level_are_real():
@@ -38,9 +39,12 @@ def test_an_exact_line_is_found(rows):
     assert_allclose(tw.fit_table(table, "y").predict(table), 2 * x + 1, rtol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::thalweg.tables.TableWarning")
 def test_only_a_clear_trend_is_followed_and_not_to_a_slip():
     x, noise = np.arange(100.0), np.random.default_rng(0).normal(size=100)
     new = pl.DataFrame({"x": [-50.0, 600.0, 1e6]})
-    clear, faint = (tw.fit_table(pl.DataFrame({"x": x, "y": 200 + x + s * noise}), "y") for s in (1, 40))
+    clear, faint = (
+        tw.fit_table(pl.DataFrame({"x": x, "y": 200 + x + s * noise}), "y", linear=True) for s in (1, 40)
+    )
     assert_allclose(clear.predict(new), [150, 800, 348.5], rtol=0.01)
     assert faint.predict(new)[1] == faint.predict(new)[2] < 400

@@ -75,10 +75,11 @@ def test_copies_of_a_row_do_not_inflate_the_score():
     assert model.scores["r2"] < 0.05
 
 
-def test_copies_of_a_row_do_not_weaken_the_penalty():
+@pytest.mark.parametrize("linear", [True, False])
+def test_copies_of_a_row_do_not_weaken_the_penalty(linear):
     random = np.random.default_rng(0)
     table = table_of(x=[f"v{i}" for i in range(200)] * 4, y=np.tile(random.normal(size=200), 4))
-    assert evaluate(trained(table), table)["r2"] < 0.1
+    assert evaluate(trained(table, linear=linear), table)["r2"] < 0.1
 
 
 @pytest.mark.parametrize(("rows", "folds"), [(100, 5), (2000, 1)])
@@ -92,7 +93,7 @@ def test_alpha_is_chosen_without_the_rows_that_score_it(monkeypatch, rows, folds
 
     monkeypatch.setattr(linear_search, "search", spy)
     x, noise = np.random.default_rng(0).normal(size=(2, rows))
-    model = trained(table_of(x=x, y=x + noise))
+    model = trained(table_of(x=x, y=x + noise), linear=True)
     assert searched == [rows * 4 // 5] * folds
     assert model.validation.rows == folds * rows // 5
     assert type(model.estimator) is LinearRegressor
@@ -103,7 +104,9 @@ def test_the_chosen_alpha_follows_the_noise():
     random = np.random.default_rng(0)
     X, noise = random.normal(size=(30, 100)), random.normal(size=100)
     columns = {f"x{j}": column for j, column in enumerate(X)}
-    clean, noisy = (trained(table_of(**columns, y=X.sum(axis=0) + size * noise)) for size in (0.01, 30))
+    clean, noisy = (
+        trained(table_of(**columns, y=X.sum(axis=0) + size * noise), linear=True) for size in (0.01, 30)
+    )
     assert clean.estimator.alpha < 0.01 < 1 < noisy.estimator.alpha
 
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn import metrics
 
 import thalweg as tw
-from thalweg.tables import Table
+from thalweg.tables import Table, TableWarning
 from thalweg.workflow import Options, prepare
 from thalweg.workflow.preparation.transforms import inlier_range
 from thalweg.workflow.training.folds import held_out_masks
@@ -27,7 +27,7 @@ def line(rows=2000):
     return pl.DataFrame({"x": x, "y": 5 + 2 * x + random.uniform(-1, 1, rows)})
 
 
-@pytest.mark.parametrize("options", [{}, {"alpha": 1e-4}, {"kernel": "gaussian"}])
+@pytest.mark.parametrize("options", [{}, {"linear": True}, {"alpha": 1e-4}, {"kernel": "gaussian"}])
 def test_the_logarithm_is_chosen_where_effects_multiply_and_gives_the_mean(options):
     table, means = cars(noise=0.3)
     model = tw.fit_table(table, "price", **options)
@@ -50,7 +50,7 @@ def test_the_scale_can_be_forced_either_way():
 def test_large_values_get_more_weight_where_one_slope_cannot_suit_all():
     x = np.random.default_rng(0).uniform(0, 4, 2000)
     table = pl.DataFrame({"x": x, "y": np.exp(x + 0.1 * x**2)})
-    chosen, forced = tw.fit_table(table, "y"), tw.fit_table(table, "y", log="y")
+    chosen, forced = (tw.fit_table(table, "y", linear=True, log=log) for log in ((), "y"))
     assert (chosen.units.weighted, forced.units.weighted) == (True, False)
     assert chosen.scores["rmse"] < 0.7 * forced.scores["rmse"]
 
@@ -66,7 +66,7 @@ def test_the_rows_that_give_the_score_have_no_say_in_the_scale():
     table = line()
     (held,) = held_out_masks(prepare(Table("data", table, np.arange(2000)), Options("y")), 5, 0)
     spoilt = table.with_columns(y=np.where(held, np.exp(table["x"] / 5), table["y"]))
-    honest, model = tw.fit_table(table, "y"), tw.fit_table(spoilt, "y")
+    honest, model = (tw.fit_table(rows, "y", linear=True) for rows in (table, spoilt))
     assert not model.units.log
     assert_allclose(model.search.errors, honest.search.errors)
 
@@ -76,15 +76,18 @@ def test_the_rows_that_give_the_score_have_no_say_in_the_scale():
 def test_a_wild_row_gets_a_sane_prediction(options, wild):
     table, _ = cars(300, 0.1)
     row = pl.DataFrame({"year": 2010, "miles": 5e4} | wild)
-    assert 0 <= tw.fit_table(table, "price", **options).predict(row)[0] <= 2 * table["price"].max()
+    model = tw.fit_table(table, "price", linear=True, **options)
+    with pytest.warns(TableWarning):
+        assert 0 <= model.predict(row)[0] <= 2 * table["price"].max()
 
 
 @pytest.mark.parametrize(("column", "value"), [("year", 20200), ("miles", 1e9), ("price", 1e9)])
-def test_a_wild_training_row_does_not_spoil_the_others(column, value):
+@pytest.mark.parametrize("linear", [True, False])
+def test_a_wild_training_row_does_not_spoil_the_others(column, value, linear):
     table, means = cars(500, 0.1)
     spoilt = table.clone()
     spoilt[7, column] = value
-    model = tw.fit_table(spoilt, "price")
+    model = tw.fit_table(spoilt, "price", linear=linear)
     assert_allclose(model.predict(table), means, rtol=0.1)
     assert any(f"row 7, column '{column}'" in note for note in model.notes)
 
@@ -92,7 +95,8 @@ def test_a_wild_training_row_does_not_spoil_the_others(column, value):
 def test_mild_extrapolation_stays_linear():
     x = np.arange(101.0)
     model = tw.fit_table(pl.DataFrame({"x": x, "y": 3 * x - 20}), "y")
-    assert_allclose(model.predict(pl.DataFrame({"x": [-40, 140]})), [-140, 400], rtol=1e-3)
+    with pytest.warns(TableWarning, match="continues the trend"):
+        assert_allclose(model.predict(pl.DataFrame({"x": [-40, 140]})), [-140, 400], rtol=1e-3)
 
 
 def test_heavy_tails_and_rare_events_are_not_wild():

@@ -32,10 +32,10 @@ def _numbers(model: Any, X: Any, reset: bool, variables: Sequence[Variable] = ()
         X = sparse.csr_array(X)
         if not (np.abs(X.data[X.indices >= X.shape[1] - n_words]) <= 1).all():
             raise ValueError("The columns of X for a text must hold its tf-idf, as VariableEncoder gives it.")
-        if (np.abs(X.data) > inputs.LARGEST).any():
+        if reset and (np.abs(X.data) > inputs.LARGEST).any():
             raise inputs.explain_bad_values(np.nan_to_num(X.data), "X")
         return X
-    if (np.abs(X) > inputs.LARGEST).any():
+    if reset and (np.abs(X) > inputs.LARGEST).any():
         raise inputs.explain_bad_values(np.nan_to_num(X), "X")
     return X
 

@@ -10,27 +10,28 @@ from thalweg.workflow.preparation.dataset import Dataset
 from thalweg.workflow.preparation.transforms import HANDICAPS, Transform
 from thalweg.workflow.training.criterion import Criterion
 from thalweg.workflow.training.fitting import Hyperparameters, build_estimator
+from thalweg.workflow.training.folds import Splits
 
-_ROWS, _TOLERANCE = 5000, 1e-2  # enough to rank the transforms
-
-
-def search(dataset: Dataset, transforms: Sequence[Transform]) -> Hyperparameters:
-    """The transform that predicts best, judged by one quick fit of each: without pairs, on a sample."""
-    choices = [Hyperparameters(transform, None, None) for transform in transforms]
-    return min(choices, key=lambda choice: HANDICAPS[choice.transform] * _error(dataset, choice))
+_ROWS, _TOLERANCE = 20_000, 1e-2  # enough to rank the transforms
+_COLUMNS_IN_ALL_SPLITS = 12  # the time of a fit goes by its columns, however few its rows
 
 
-def _error(dataset: Dataset, choice: Hyperparameters) -> float:
-    """By generalised cross-validation, which estimates what each row would get if it were left out.
+def search(dataset: Dataset, splits: Splits, transforms: Sequence[Transform]) -> Hyperparameters:
+    """The transform that best predicts the held-out part of the splits, by quick fits without pairs."""
+    affordable = splits[: max(1, _COLUMNS_IN_ALL_SPLITS // dataset.inputs.width)]
+    samples = [[rows[spread_rows(len(rows), _ROWS)] for rows in split] for split in affordable]
 
-    A row pulls the fit toward itself in proportion to its weight and to the fit's degrees of freedom.
-    """
-    rows = spread_rows(len(dataset.y), _ROWS)
+    def error(choice: Hyperparameters) -> float:
+        return HANDICAPS[choice.transform] * sum(_error(dataset, choice, *sample) for sample in samples)
+
+    return min((Hyperparameters(transform, None, None) for transform in transforms), key=error)
+
+
+def _error(dataset: Dataset, choice: Hyperparameters, train: np.ndarray, test: np.ndarray) -> float:
     units, y, weights = dataset.target(choice.transform)
-    X, y, weights = dataset.features[rows], y[rows], np.ones(len(rows)) if weights is None else weights[rows]
+    X, weights = dataset.features, np.ones(len(y)) if weights is None else weights
     estimator = build_estimator(dataset, choice).set_params(interactions="none", tol=_TOLERANCE)
+    estimator.fit(X[train], y[train], sample_weight=weights[train])
     with collecting_remarks():
-        outputs = estimator.fit(X, y, sample_weight=weights).predict(X)
-    edf = 1 + sum(term.edf for term in estimator.terms_)
-    pull = weights / weights.mean() * edf / max(len(y) - edf, 1.0)
-    return Criterion(dataset).error(units, outputs - pull * (y - outputs), y, weights)
+        outputs = estimator.predict(X[test])
+    return Criterion(dataset).error(units, outputs, y[test], weights[test])

@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from thalweg._runtime.memory import allowance
 from thalweg.estimators import KernelClassifier, KernelRegressor, LinearClassifier, LinearRegressor
 from thalweg.estimators.additive import AdditiveClassifier, AdditiveRegressor
@@ -14,8 +16,10 @@ from thalweg.tables.validation import Search
 from thalweg.workflow.memory import LEAST_MEMORY
 from thalweg.workflow.preparation.dataset import Dataset
 from thalweg.workflow.preparation.transforms import Transform, bias_corrected
+from thalweg.workflow.training.folds import exact_copies
 
 _BIAS_CORRECTION_ROWS = 20_000  # enough to get the factor right to a fraction of a percent
+_FEW_COPIES = 0.2  # of the rows; the others then show the noise well enough
 
 
 class Hyperparameters(NamedTuple):
@@ -50,7 +54,25 @@ def build_estimator(dataset: Dataset, choice: Hyperparameters) -> Any:
 def fit(dataset: Dataset, choice: Hyperparameters, tol: float | None = None) -> TableModel:
     units, scaled, weights = dataset.target(choice.transform)
     estimator = build_estimator(dataset, choice).set_params(tol=tol, verbose=dataset.options.verbose)
-    return as_model(dataset, choice, estimator.fit(dataset.features, scaled, sample_weight=weights), units)
+    X = dataset.features
+    if dataset.options.additive:
+        rows, weights = without_copies(dataset, weights)
+        X, scaled = X[rows], scaled[rows]
+    return as_model(dataset, choice, estimator.fit(X, scaled, sample_weight=weights), units)
+
+
+def without_copies(
+    dataset: Dataset, weights: np.ndarray | None
+) -> tuple[np.ndarray | slice, np.ndarray | None]:
+    """Where many rows are copies: the distinct ones, each with the weight of all its copies.
+
+    Smoothing is chosen from the noise, and rows that agree exactly pass for evidence that there is none.
+    """
+    _, rows, groups = np.unique(exact_copies(dataset), return_index=True, return_inverse=True)
+    if len(rows) >= (1 - _FEW_COPIES) * len(groups):
+        return slice(None), weights
+    totals = np.bincount(groups, weights)
+    return rows, totals / totals.mean()  # as whole numbers they would be taken for counts
 
 
 def as_model(dataset: Dataset, choice: Hyperparameters, estimator: Any, units: Units) -> TableModel:

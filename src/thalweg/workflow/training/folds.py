@@ -15,12 +15,20 @@ Splits = list[tuple[np.ndarray, np.ndarray]]  # the rows to train on, and the ro
 
 def held_out_masks(dataset: Dataset, count: int, plenty: int) -> list[np.ndarray]:
     """A mask of the rows in each of `count` folds; only the first one if there are `plenty` rows or more."""
-    used = dataset.inputs.select(
-        column for column in dataset.inputs if column.name not in dataset.encoding.encoder.left_out_
-    )
-    folds = assign_folds(used, dataset.y, count, stratify=dataset.classes is not None)
+    folds = assign_folds(_used_columns(dataset), dataset.y, count, stratify=dataset.classes is not None)
     masks = (folds == fold for fold in range(count if len(folds) < plenty else 1))
     return [held for held in masks if held.any()]
+
+
+def _used_columns(dataset: Dataset) -> pl.DataFrame:
+    left_out = dataset.encoding.encoder.left_out_
+    return dataset.inputs.select(column for column in dataset.inputs if column.name not in left_out)
+
+
+def exact_copies(dataset: Dataset) -> np.ndarray:
+    """A number for each row, which it shares with the rows that equal it, unless they do so by chance."""
+    frame = _with_target(_used_columns(dataset), dataset.y)
+    return _group_copies(frame, np.random.default_rng(0), exact=True)
 
 
 def assign_folds(inputs: pl.DataFrame, y: np.ndarray, count: int, stratify: bool) -> np.ndarray:
@@ -29,7 +37,7 @@ def assign_folds(inputs: pl.DataFrame, y: np.ndarray, count: int, stratify: bool
     With `stratify`, each class is dealt evenly and is present whichever fold is held out.
     """
     random = np.random.default_rng(0)
-    groups = _group_copies(inputs.select(pl.Series(y).rename("y"), *_numbered(inputs)), random)
+    groups = _group_copies(_with_target(inputs, y), random)
     strata = np.zeros(groups.max() + 1, dtype=np.int64)
     if stratify:
         strata[groups] = y
@@ -41,11 +49,13 @@ def assign_folds(inputs: pl.DataFrame, y: np.ndarray, count: int, stratify: bool
     return folds[groups]
 
 
-def _numbered(frame: pl.DataFrame) -> list[pl.Series]:
-    return [column.rename(str(place)) for place, column in enumerate(frame)]
+def _with_target(inputs: pl.DataFrame, y: np.ndarray) -> pl.DataFrame:
+    return pl.DataFrame(
+        [pl.Series("y", y), *(column.rename(str(place)) for place, column in enumerate(inputs))]
+    )
 
 
-def _group_copies(frame: pl.DataFrame, random: np.random.Generator) -> np.ndarray:
+def _group_copies(frame: pl.DataFrame, random: np.random.Generator, exact: bool = False) -> np.ndarray:
     """Number the distinct rows in order of appearance.
 
     Where the columns have so few values that rows are bound to coincide, equal rows are separate
@@ -53,7 +63,7 @@ def _group_copies(frame: pl.DataFrame, random: np.random.Generator) -> np.ndarra
     column on its own shows how many coincidences to expect.
     """
     hashes, beyond_chance = frame.hash_rows(), _BEYOND_CHANCE
-    if hashes.n_unique() == frame.height and frame.width > _FINGERPRINT:
+    if not exact and hashes.n_unique() == frame.height and frame.width > _FINGERPRINT:
         # A copy may have a number or time of its own.
         shared = [column for column in frame if not _all_differ(column)]
         if _FINGERPRINT <= len(shared) < frame.width:

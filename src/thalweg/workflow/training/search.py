@@ -15,7 +15,9 @@ from thalweg.workflow.training.folds import held_out_masks
 _FEWEST_ROWS = {"classify": 15, "regress": 3}
 _FOLDS = 3
 _ONE_FOLD_SUFFICES = 10_000  # rows
-_ONE_COSTLY_FOLD_SUFFICES = 600  # rows, where a kernel or a kink makes each fit cost several smooth ones
+_ONE_COSTLY_FOLD_SUFFICES = (
+    600  # rows, where curves, a kernel or a kink make each fit cost several plain ones
+)
 _SCORES_FOR_ALL_FOLDS = 100_000  # rows × classes, which is what a pass costs
 
 
@@ -33,18 +35,18 @@ def choose(dataset: Dataset) -> Hyperparameters:
     settled = len(transforms) == 1 and has_alpha and not hasattr(default.kernel, "gamma")
     if settled or len(dataset.y) < _FEWEST_ROWS[str(dataset.options.task)]:
         return default
-    if dataset.options.additive:
-        return additive_search.search(dataset, transforms)
-    plenty = (
-        _ONE_COSTLY_FOLD_SUFFICES if dataset.kernel_plan or dataset.options.kinked else _ONE_FOLD_SUFFICES
-    )
+    costly = dataset.options.additive or dataset.kernel_plan or dataset.options.kinked
+    plenty = _ONE_COSTLY_FOLD_SUFFICES if costly else _ONE_FOLD_SUFFICES
     if dataset.classes is not None:
         plenty = min(plenty, max(_ONE_COSTLY_FOLD_SUFFICES, _SCORES_FOR_ALL_FOLDS // len(dataset.classes)))
     splits = [
         (np.flatnonzero(~held), np.flatnonzero(held)) for held in held_out_masks(dataset, _FOLDS, plenty)
     ]
-    search = kernel_search.search if dataset.kernel_plan else linear_search.search
-    return search(dataset, splits, transforms) if splits else default
+    if not splits:
+        return default
+    if dataset.options.additive:
+        return additive_search.search(dataset, splits, transforms)
+    return (kernel_search if dataset.kernel_plan else linear_search).search(dataset, splits, transforms)
 
 
 def _candidate_transforms(dataset: Dataset) -> list[Transform]:
