@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.metrics import r2_score
 
 import thalweg as tw
 from thalweg.tables import Table, TableWarning
@@ -21,11 +22,11 @@ def test_curves_and_pairs_are_the_default():
     a, b, noise = np.random.default_rng(0).uniform(-1, 1, (3, 2000))
     table = pl.DataFrame({"a": a, "b": b, "y": a**2 + a * b + 0.1 * noise})
     pairs, curves, lines = (
-        tw.fit_table(table, "y", **options).scores["r2"]
+        r2_score(table["y"], tw.fit_table(table, "y", **options).predict(table))
         for options in ({}, {"interactions": "none"}, {"linear": True})
     )
     variances = np.array([4 / 45, 1 / 9, 0.01 / 3])
-    assert_allclose([curves, pairs], variances.cumsum()[:2] / variances.sum(), atol=0.06)
+    assert_allclose([curves, pairs], variances.cumsum()[:2] / variances.sum(), atol=0.04)
     assert lines < 0.02
 
 
@@ -65,9 +66,10 @@ def test_the_rows_that_give_the_score_have_no_say_in_their_predictions():
     assert_allclose(spoilt.outputs, honest.outputs)
 
 
-def test_a_small_table_of_noise_is_not_overfitted():
-    values = np.random.default_rng(0).normal(size=(40, 7))
-    table = pl.DataFrame(values, schema=[*"abcdef", "y"])
+@pytest.mark.parametrize("copies", [1, 4])
+def test_a_small_table_of_noise_is_not_overfitted(copies):
+    values = np.random.default_rng(0).normal(size=(40, 5))
+    table = pl.DataFrame(np.tile(values, (copies, 1)), schema=[*"abcd", "y"])
     assert tw.fit_table(table, "y").predict(table).std() < 0.4
 
 

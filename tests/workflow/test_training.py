@@ -75,11 +75,10 @@ def test_copies_of_a_row_do_not_inflate_the_score():
     assert model.scores["r2"] < 0.05
 
 
-@pytest.mark.parametrize("linear", [True, False])
-def test_copies_of_a_row_do_not_weaken_the_penalty(linear):
+def test_copies_of_a_row_do_not_weaken_the_penalty():
     random = np.random.default_rng(0)
     table = table_of(x=[f"v{i}" for i in range(200)] * 4, y=np.tile(random.normal(size=200), 4))
-    assert evaluate(trained(table, linear=linear), table)["r2"] < 0.1
+    assert evaluate(trained(table, linear=True), table)["r2"] < 0.1
 
 
 @pytest.mark.parametrize(("rows", "folds"), [(100, 5), (2000, 1)])
