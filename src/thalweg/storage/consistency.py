@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from thalweg import kernels
-from thalweg.additive.axes import Knots
+from thalweg.additive.axes import Knots, Levels
 from thalweg.additive.kernel_term import KernelTerm
 from thalweg.additive.terms import TextTerm
 from thalweg.estimators.additive import AdditiveModel
@@ -162,14 +162,17 @@ def additive(model: Any) -> None:
     for term in tables:
         _require(max(term.variables) < len(variables), "terms_", "variables_")
         for place, axis in zip(term.variables, term.axes, strict=True):
-            variable = variables[place]
-            if isinstance(term, TextTerm):
-                suits = variable.kind == "text" and (term.start, axis.size) == (starts[place], variable.width)
-            elif isinstance(axis, Knots):
-                suits = variable.kind not in ("levels", "text")
-            else:
-                suits = axis.size <= variable.n_levels
-            _require(suits, "terms_", "variables_")
+            _require(_suits(axis, variables[place], term, starts[place]), "terms_", "variables_")
+
+
+def _suits(axis: Any, variable: Any, term: Any, start: int) -> bool:
+    """Whether this axis of the term could be that of a variable whose entries in a row begin at `start`."""
+    if isinstance(term, TextTerm):
+        return variable.kind == "text" and (term.start, axis) == (start, Levels(variable.width))
+    if not isinstance(axis, Knots):
+        return axis.size <= variable.n_levels
+    within_labels = 0 <= axis.knots[0] <= axis.knots[-1] <= len(variable.labels) - 1
+    return variable.kind not in ("levels", "text") and (within_labels or not variable.labels)
 
 
 def _gives_variables(encoder: Any, model: Any) -> None:
