@@ -42,3 +42,10 @@ def test_the_gram_matrix_by_histograms_and_by_rows(twins, histogram_cost, monkey
     X, plain = twins
     rows, weights = np.column_stack([plain, np.ones(200)]), np.linspace(0.1, 2, 200)
     assert_allclose(X.gram(weights), rows.T * weights @ rows, atol=1e-10)
+
+
+def test_the_moments_of_a_graded_term_are_exact():
+    shares, weights = np.random.default_rng(0).random((20, 5)), np.linspace(1, 2, 20)[:, None]
+    words = BinFeatures(np.full((5, 1, 1), 3.0), np.ones((5, 1), bool), graded=True)
+    _, squares = Binned(scipy.sparse.csr_array(shares), [words]).moments(weights)
+    assert_allclose(squares, (3 * shares.T) ** 2 @ weights)

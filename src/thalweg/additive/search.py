@@ -131,7 +131,8 @@ class Search:
                 moved.values = old + share * (moved.values - old)
             self._linearise()
             for text in self.texts:
-                text.tune(model)
+                if not text.settled or sweep == 0:
+                    text.tune(model)
 
     def _start_straight(self) -> None:
         """Begin from a linear model, and expect bends of the size of what it leaves unexplained."""

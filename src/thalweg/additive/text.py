@@ -66,7 +66,7 @@ class TextDesign:
 
 
 def _word_features(n_words: int, scale: float) -> BinFeatures:
-    return BinFeatures(np.full((n_words, 1, 1), scale), np.ones((n_words, 1), bool))
+    return BinFeatures(np.full((n_words, 1, 1), scale), np.ones((n_words, 1), bool), graded=True)
 
 
 class TextSmoother(WideRidge):

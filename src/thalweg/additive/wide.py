@@ -100,7 +100,7 @@ class WideRidge:
             model.move_intercept()
             self.values = before + model.accept() * (self.values - before)
             model.linearise(self.edf)
-            self.count_edf(model)
+        self.count_edf(model)
 
     def left_out_loss(self, model: WorkingModel) -> float:
         """About the mean loss if each row in turn had been left out of the fit.

@@ -23,6 +23,7 @@ class BinFeatures(NamedTuple):
 
     matrices: Array  # (levels, bins of a level, features of a level)
     kept: Array  # (levels, features of a level): which of those features exist
+    graded: bool = False  # each level is one bin, and a row may have a share in many, as in a text's words
 
     @property
     def n_bins(self) -> int:
@@ -55,7 +56,8 @@ class Binned(Matrix):
     """X = S B, where the sparse S holds each row's shares in the bins and B is block diagonal.
 
     A product costs the non-zeros of S, however many features there are. The shares in one term are not
-    negative, and sum to at most 1. It needs nothing compiled, so a first fit starts at once.
+    negative, and unless it is `graded` they sum to at most 1. It needs nothing compiled, so a first fit
+    starts at once.
     """
 
     parallel, shiftable, collinear = True, False, True
@@ -91,12 +93,22 @@ class Binned(Matrix):
         return self._to_features(self._bin_sums(r))
 
     def moments(self, weights: Array) -> tuple[Array, Array]:
-        """The second moments are those of the bins' own values, which bound the rows' from above."""
-        sums, squared = (
-            self._bin_sums(weights),
-            [term._replace(matrices=term.matrices**2) for term in self.terms],
-        )
-        return self._to_features(sums), self._to_features(sums, squared)
+        """The second moments are those of the bins' own values, which bound the rows' from above.
+
+        For a graded term that bound would be far too high, so its moments are exact.
+        """
+        sums = self._bin_sums(weights)
+        squares = self._graded_squares.T @ weights if any(term.graded for term in self.terms) else sums
+        squared = [term._replace(matrices=term.matrices**2) for term in self.terms]
+        return self._to_features(sums), self._to_features(squares, squared)
+
+    @cached_property
+    def _graded_squares(self) -> csr_array:
+        """S, with the shares in graded terms squared."""
+        graded = np.repeat([term.graded for term in self.terms], [term.n_bins for term in self.terms])
+        squares = _view(self.shares, slice(0, self.shape[0]))
+        squares.data = np.where(graded[squares.indices], squares.data**2, squares.data)
+        return squares
 
     def gram(self, weights: Array) -> Array:
         """Each block of SᵀWS is a histogram of the weights over two terms' bins (Li and Wood, 2020)."""
