@@ -156,3 +156,12 @@ def test_what_a_text_cannot_do_is_refused():
         tw.AdditiveRegressor(variables=variables).fit(X * np.nan, y)
     with pytest.raises(ValueError, match="texts must come after"):
         tw.AdditiveRegressor(variables=variables[::-1]).fit(X, y)
+
+
+def test_text_goes_with_a_kernel_term_and_an_offset():
+    table, from_text, from_rest = listings(300)
+    y, offset = from_text + noise(300) > -from_rest, from_rest / 2
+    model = tw.AdditiveClassifier(interactions="all").fit(table, y, offset=offset)
+    scores = model.decision_function(table, offset=offset)
+    np.testing.assert_allclose(model.explain(table).sum_horizontal() + offset, scores, atol=1e-12)
+    assert np.mean(y - expit(scores)) == pytest.approx(0, abs=1e-3)

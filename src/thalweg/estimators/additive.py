@@ -147,13 +147,6 @@ class AdditiveModel(Model):
         self.intercept_ = intercept if hasattr(self, "classes_") else intercept[0]
         self._report(solutions)
 
-    def _add_absent_classes(self, absent: AbsentClasses) -> None:
-        def extended(table: Array) -> Array:
-            return absent.coefficients(table, axis=-1)
-
-        self.intercept_ = absent.intercepts(self.intercept_)
-        self.terms_ = [term.with_outputs(extended) for term in self.terms_]
-
     def _variable_values(self, X: Any) -> Array:
         check_is_fitted(self)
         X, remarks = additive_inputs.read_variables(self, X)
@@ -242,6 +235,13 @@ class AdditiveClassifier(General, OffsetClassifier, AdditiveModel):
         verbose: bool = False,
     ) -> None:
         remember(self, locals())
+
+    def _add_absent_classes(self, absent: AbsentClasses) -> None:
+        def extended(table: Array) -> Array:
+            return absent.coefficients(table, axis=-1)
+
+        self.intercept_ = absent.intercepts(self.intercept_)
+        self.terms_ = [term.with_outputs(extended) for term in self.terms_]
 
 
 class AdditiveRegressor(General, OffsetRegressor, AdditiveModel):
