@@ -8,27 +8,24 @@ from a fit under the condition above, and in the final fit each has one coeffici
 The condition is then a lower bound on each increment, so the final problem has a `Box` and a `Quadratic`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.optimize import nnls
 
 from thalweg._runtime.arrays import TINY, Array
-from thalweg._runtime.threads import checkpoint
 from thalweg.additive.axes import Knots
 from thalweg.additive.design import Design, TermDesign
 from thalweg.additive.smoother import Smoother
 from thalweg.additive.working import WorkingModel
 from thalweg.linalg.factors import cholesky
+from thalweg.linalg.nearest_in_cone import Conditions, nearest_in_cone
 from thalweg.matrices.binned import BinFeatures
 
 _ROUGHNESS = 1e-6  # of a curve's prior variance, given to a random walk so that the prior has an inverse
 _LEAST_RISE = 1e-9  # of the scores' spread, over a whole curve: rounding cannot reverse a flat stretch
-_ROUNDS = 300
-_TOLERANCE = 0.01  # standard errors by which the surfaces' fit may fall; the curve's bounds make up for it
-_SOFTNESS = 1e-8  # on the diagonal of the conditions' correlations, since many of them are dependent
+_GAP = 1e-3  # in the logarithm of the posterior, for the surfaces' fit
 
 
 def _knots(term: TermDesign, variable: int) -> Array:
@@ -59,34 +56,34 @@ def _by_increments(curve: TermDesign, prior: Array, sign: int) -> tuple[TermDesi
     return replace(curve, features=features, start=start, precision=(precision + precision.T) / 2), units
 
 
-class _Slopes:
-    """The score's slopes in one variable, times its sign, on each stretch between the knots of its terms."""
+class _Rises(NamedTuple):
+    """How one term climbs with a monotone variable, times that variable's sign."""
 
-    def __init__(self, variable: int, sign: int, terms: Mapping[int, TermDesign]) -> None:
-        own = {place: term for place, term in terms.items() if variable in term.variables}
-        self.starts = np.unique(np.concatenate([_knots(term, variable) for term in own.values()]))[:-1]
-        self.tables: dict[int, Array] = {}  # (the term's intervals, entries of its other axis, features)
-        self.intervals: dict[int, Array] = {}  # the term's interval that holds each stretch
-        for place, term in own.items():
-            knots, count = _knots(term, variable), term.features.n_features
-            table = term.features.times(np.eye(count)).reshape(*term.shares.shape, count)
-            table = np.moveaxis(table, term.variables.index(variable), 0)[: len(knots)]
-            rises = np.diff(table.reshape(len(knots), -1, count), axis=0)
-            if len(term.variables) > 1:  # a surface is 0 where its other variable is new to it
-                rises = np.pad(rises, [(0, 0), (0, 1), (0, 0)])
-            self.tables[place] = sign * rises / np.diff(knots)[:, None, None]
-            self.intervals[place] = knots.searchsorted(self.starts, "right") - 1
+    table: Array  # (the term's intervals, entries of its other axis, features)
+    intervals: Array  # which of them holds each stretch between the knots of all the variable's terms
+    shares: Array  # of that interval, which the stretch makes up
 
-    def least(self, place: int, u: Array) -> Array:
-        """(stretches, features): the row that gives this term's least slope on each stretch, at `u`."""
-        table, intervals = self.tables[place], self.intervals[place]
-        return table[intervals, (table @ u).argmin(axis=1)[intervals]]
+
+def _rises(variable: int, sign: int, terms: Mapping[int, TermDesign]) -> dict[int, _Rises]:
+    """For each of these terms that has the variable, in their order: so its curve is the first."""
+    own = {place: term for place, term in terms.items() if variable in term.variables}
+    ends, found = np.unique(np.concatenate([_knots(term, variable) for term in own.values()])), {}
+    for place, term in own.items():
+        knots, count = _knots(term, variable), term.features.n_features
+        table = term.features.times(np.eye(count)).reshape(*term.shares.shape, count)
+        table = np.moveaxis(table, term.variables.index(variable), 0)[: len(knots)]
+        table = sign * np.diff(table.reshape(len(knots), -1, count), axis=0)
+        if len(term.variables) > 1:  # a surface is 0 where its other variable is new to it
+            table = np.pad(table, [(0, 0), (0, 1), (0, 0)])
+        intervals = knots.searchsorted(ends[:-1], "right") - 1
+        found[place] = _Rises(table, intervals, np.diff(ends) / np.diff(knots)[intervals])
+    return found
 
 
 def _posterior(
     design: Design, places: Sequence[int], X: Array, model: WorkingModel, growth: float
 ) -> tuple[Array, Array]:
-    """The unconstrained mean of these terms' coefficients, and a triangular root of their precision."""
+    """The unconstrained mean of these terms' coefficients, and their precision."""
     matrix, start = design.matrix(X), design.start()
     start[-1] = 0.0
     hessian = matrix.gram(model.curvature[:, 0]) * (growth / model.dispersion)
@@ -98,41 +95,29 @@ def _posterior(
     own = np.r_[*(matrix.features[place] for place in places)]
     order = np.append(np.setdiff1d(np.arange(len(hessian)), own), own)
     factor, corner = cholesky(hessian[np.ix_(order, order)]), slice(-len(own), None)
-    return factor.solve(gradient[order])[corner, 0], np.triu(factor.upper[corner, corner]) * factor.scale[
-        corner
-    ]
+    root = np.triu(factor.upper[corner, corner]) * factor.scale[corner]
+    return factor.solve(gradient[order])[corner, 0], root.T @ root
 
 
-def _constrained_mean(
-    mean: Array, root: Array, slopes: Sequence[_Slopes], features: Mapping[int, slice]
-) -> Array:
-    """The monotone point nearest to `mean` under the precision rootᵀ root, by cutting planes.
+def _conditions(
+    variables: Iterable[dict[int, _Rises]], features: Mapping[int, Array], size: int
+) -> tuple[list[Conditions], int]:
+    """Monotonicity as linear inequalities on `size` coefficients and on further unknowns; and their total.
 
-    There is a condition for every combination of the surfaces' other entries. Each round adds the worst for
-    each stretch, and finds the multipliers of those that it holds by non-negative least squares.
+    Those unknowns are how far each surface falls at worst, in each of its intervals.
     """
-    u, normals, margins = mean, np.zeros((len(mean), 0)), np.zeros(0)
-    for _ in range(_ROUNDS):
-        checkpoint()
-        blocks = [np.zeros((len(own.starts), len(mean))) for own in slopes]
-        for own, block in zip(slopes, blocks, strict=True):
-            for place in own.tables:
-                block[:, features[place]] = own.least(place, u[features[place]])
-        rows = np.vstack(blocks)
-        rows = rows[rows @ u < 0]
-        whitened = solve_triangular(root, rows.T, trans="T", check_finite=False)
-        errors = np.linalg.norm(whitened, axis=0)
-        if not (broken := rows @ u < -_TOLERANCE * errors).any():
-            break
-        normals = np.hstack([normals, (whitened / errors)[:, broken]])
-        margins = np.append(margins, (rows @ mean / errors)[broken])
-        lower = np.linalg.cholesky(normals.T @ normals + _SOFTNESS * np.eye(len(margins)))
-        multipliers, _ = nnls(
-            lower.T, -solve_triangular(lower, margins, lower=True), maxiter=100 * len(margins)
-        )
-        u = mean + solve_triangular(root, normals @ multipliers, check_finite=False)
-        normals, margins = normals[:, multipliers > 0], margins[multipliers > 0]
-    return u
+    blocks = []
+    for rises in variables:
+        (place, curve), *surfaces = rises.items()
+        sums = [Conditions(features[place], curve.table[curve.intervals, 0] * curve.shares[:, None])]
+        for place, (table, intervals, shares) in surfaces:
+            falls, identity = size + np.arange(len(table)), np.eye(len(table))
+            rows = np.hstack([table.reshape(-1, table.shape[2]), identity.repeat(table.shape[1], axis=0)])
+            blocks.append(Conditions(np.append(features[place], falls), rows))
+            sums.append(Conditions(falls, -identity[intervals] * shares[:, None]))
+            size += len(falls)
+        blocks.append(Conditions(*map(np.hstack, zip(*sums, strict=True))))
+    return blocks, size
 
 
 def _with_fixed_shapes(
@@ -144,9 +129,13 @@ def _with_fixed_shapes(
     if all(len(term.variables) == 1 for term in bound.values()):
         return terms
     stops = np.cumsum([term.features.n_features for term in bound.values()])
-    features = dict(zip(bound, map(slice, [0, *stops], stops), strict=False))
-    slopes = [_Slopes(variable, sign, bound) for variable, sign in signs.items()]
-    u = _constrained_mean(*_posterior(design, list(bound), X, model, growth), slopes, features)
+    features = dict(zip(bound, np.split(np.arange(stops[-1]), stops), strict=False))
+    rises = (_rises(variable, sign, bound) for variable, sign in signs.items())
+    conditions, size = _conditions(rises, features, stops[-1])
+    mean, precision = (
+        np.pad(part, (0, size - len(part))) for part in _posterior(design, list(bound), X, model, growth)
+    )
+    u = nearest_in_cone(mean, precision, conditions, np.sqrt(model.typical_variance), _GAP)
     for place, term in bound.items():
         own = u[features[place], None]
         if len(term.variables) == 1:
@@ -158,16 +147,14 @@ def _with_fixed_shapes(
     return terms
 
 
-def _least_increments(variable: int, sign: int, terms: Sequence[TermDesign], curve: int) -> Array:
+def _least_increments(variable: int, sign: int, terms: Sequence[TermDesign]) -> Array:
     """How far the curve must climb between each two of its knots, to outweigh its surfaces at full size."""
-    slopes = _Slopes(variable, sign, dict(enumerate(terms)))
-    falls = np.zeros(len(slopes.starts))
-    for place in slopes.tables.keys() - {curve}:
-        falls -= slopes.least(place, terms[place].start[:, 0]) @ terms[place].start[:, 0]
-    widths = np.diff(_knots(terms[curve], variable))
-    steepest = np.zeros(len(widths))
-    np.maximum.at(steepest, slopes.intervals[curve], falls)
-    return steepest * widths
+    (_, curve), *surfaces = _rises(variable, sign, dict(enumerate(terms))).items()
+    falls, least = np.zeros(len(curve.intervals)), np.zeros(len(curve.table))
+    for place, (table, intervals, shares) in surfaces:
+        falls -= (table @ terms[place].start[:, 0]).min(axis=1)[intervals] * shares
+    np.maximum.at(least, curve.intervals, falls / curve.shares)
+    return least
 
 
 def monotone_design(
@@ -188,7 +175,7 @@ def monotone_design(
     signs = {variable: signs[variable] for variable in curves}
     terms = _with_fixed_shapes(replace(design, terms=terms), signs, X, model, growth)
     for variable, place in curves.items():
-        least = _least_increments(variable, signs[variable], terms, place)
+        least = _least_increments(variable, signs[variable], terms)
         least += _LEAST_RISE * np.sqrt(model.typical_variance) / len(least)
         bounds = np.full((2, len(units[variable])), [[-np.inf], [np.inf]])
         bounds[0, : len(least)] = least / units[variable][: len(least)]
