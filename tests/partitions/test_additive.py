@@ -8,7 +8,9 @@ import pytest
 from scipy import sparse
 
 import thalweg as tw
+from thalweg.additive.design import Design
 from thalweg.estimators.partitioned import additive
+from thalweg.tables import VariableEncoder
 from thalweg.tables.columns import Variable
 
 VARIABLES = [Variable("a", "a"), Variable("b", "b"), Variable("c", "c", "levels", "pqr")]
@@ -54,6 +56,37 @@ def test_a_sample_spans_sorted_rows_and_the_final_fit_uses_all(monkeypatch):
     assert curve.axes[0].knots[[0, -1]].tolist() == [x[0], x[-1]]
     assert gappy.axes[0].missing
     assert np.std(model.predict(lazy).compute() - np.sin(2 * x)) < 0.03  # 500 rows would leave 0.07
+
+
+def test_a_design_too_large_to_factor_loses_its_weakest_directions(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.uniform(-2, 2, (3000, 2))
+    truth = np.sin(X[:, 0] * X[:, 1])
+    y, sizes, fitted = truth + 0.1 * random.normal(size=len(X)), [], Design.fitted
+    monkeypatch.setattr(
+        Design, "fitted", lambda self, w, names: sizes.append(len(w)) or fitted(self, w, names)
+    )
+    whole = tw.AdditiveRegressor().fit(X, y)
+    monkeypatch.setattr(additive, "most_factored", lambda: sizes[0] - 50)
+    cut = tw.AdditiveRegressor().fit(da.from_array(X, chunks=(1000, 2)), y)
+    assert sizes[1] == sizes[0] - 50
+    assert np.std(cut.predict(X) - truth) < 1.2 * np.std(whole.predict(X) - truth)
+    monkeypatch.setattr(additive, "most_factored", lambda: 8)  # which would cost far too much
+    tw.AdditiveRegressor().fit(da.from_array(X, chunks=(1000, 2)), y)
+    assert sizes[2] == sizes[0]
+
+
+def test_free_text_and_a_monotone_effect():
+    random = np.random.default_rng(0)
+    words, x = random.integers(40, size=(600, 8)), random.normal(size=600)
+    y = x + (words == 0).sum(axis=1) + random.normal(size=600)
+    frame = pd.DataFrame({"note": [" ".join(f"word{k}" for k in row) for row in words], "x": x})
+    frame.loc[::9, "x"] = np.nan
+    X = (encoder := VariableEncoder()).fit_transform(frame)
+    model = tw.AdditiveRegressor(variables=encoder.variables(), monotone={"x": 1}, tol=1e-10)
+    expected, lazy = model.fit(X, y).predict(X), da.from_array(X, chunks=(250, -1), asarray=False)
+    assert sparse.issparse(X)
+    np.testing.assert_allclose(model.fit(lazy, y).predict(lazy).compute(), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(

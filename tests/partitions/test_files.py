@@ -60,6 +60,21 @@ def test_the_model_is_the_one_in_memory(tmp_path, target, options):
     assert_alike(found, tw.fit_table(TABLE, target, alpha=1e-3, **options))
 
 
+@pytest.mark.parametrize("target", ["price", "sold"])
+def test_an_additive_model_is_the_default_and_the_one_in_memory(tmp_path, target):
+    table = TABLE.head(3000).drop("weight")
+    found, expected = in_parts(write_parts(tmp_path / "parts", table), target), tw.fit_table(table, target)
+    assert [term.name for term in found.estimator.terms_] == [term.name for term in expected.estimator.terms_]
+    outputs = (model.outputs(model.encoder.transform(table)) for model in (found, expected))
+    np.testing.assert_allclose(*outputs, rtol=0.02, atol=0.02)
+    if target == "price":
+        new = TABLE.tail(3000).filter(pl.col("size").is_between(0.1, 10))
+        lower, upper = found.predict_interval(new)
+        assert new["price"].is_between(pl.Series(lower), pl.Series(upper)).mean() == pytest.approx(
+            0.9, abs=0.04
+        )
+
+
 def test_parts_that_differ_in_every_way(tmp_path):
     table = TABLE.sort("sold").drop("price")
     table[-2, "shop"] = table[-3, "shop"] = "a new shop"

@@ -82,4 +82,4 @@ def test_a_worker_that_is_killed_changes_no_bit(cluster, parts, rounds, monkeypa
     rounds.hooks[3] = kill
     found = on(cluster, parts)
     assert killed
-    np.testing.assert_array_equal(found.estimator.coef_, expected.estimator.coef_)
+    np.testing.assert_array_equal(found.predict_proba(TABLE), expected.predict_proba(TABLE))

@@ -55,6 +55,11 @@ def effective_rows(weights: Array) -> float:
     return WeightSums.of(weights).effective_rows
 
 
+def bytes_per_row(n_variables: int) -> float:
+    """About the most that the search or the final fit takes, with a usual number of pairs."""
+    return 100.0 * n_variables + 60.0 * min(n_variables**2, 40)
+
+
 def searched_rows(X: Array, y: Array) -> Array | slice:
     """All rows, or a sample that includes the `extreme_rows`."""
     if len(X) <= SEARCHED_ROWS:

@@ -160,6 +160,11 @@ def predict(
     data: DataFiles,
     output: OutputFile = None,
     proba: Annotated[bool, Option("--proba", help="Add the probability of each class.")] = False,
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Such as 0.9. Add a range that holds this share of the true values."),
+    ] = None,
+    explain: Annotated[bool, Option("--explain", help="Add each term's part in the prediction.")] = False,
     sheet: Sheet = None,
 ) -> None:
     """Write a prediction for each row, as CSV."""
@@ -169,8 +174,10 @@ def predict(
     files = workflow.Files.find(data)
     workflow.check_outputs([output or workflow.STDOUT], [model, *files.paths])
     fitted = workflow.load_model(model)
-    batches = workflow.predict(fitted, workflow.batches_for(fitted, files, sheet), tell, proba)
-    write_predictions(output, fitted.classes_, batches)
+    batches = workflow.batches_for(fitted, files, sheet, explain=explain)
+    write_predictions(
+        output, fitted.classes_, workflow.predict(fitted, batches, tell, proba, interval, explain)
+    )
 
 
 @app.command()

@@ -43,7 +43,7 @@ class _Data(NamedTuple):
     X: Array
     targets: Targets
     n_effective: float  # of all rows
-    training: Callable[[Design], Training]
+    training: Callable[[Design], tuple[Design, Training]]  # with the design that it can afford
 
 
 class AdditiveModel(Model):
@@ -86,8 +86,7 @@ class AdditiveModel(Model):
                 self.intercept_, self.certificate_ = only.constant(settings.loss, offset is None)
                 return self
             pairs = additive_inputs.pairs(self.interactions, self.variables_, self._table_columns())
-            design = self._design(X, targets, pairs, n_effective)
-            self._solve(design, training(design), n_effective, settings, watch)
+            self._solve(*training(self._design(X, targets, pairs, n_effective)), n_effective, settings, watch)
         return self
 
     def _read(self, X: Any, y: Any, weights: Any, offset: Any, settings: Settings) -> _Data:
@@ -98,15 +97,18 @@ class AdditiveModel(Model):
         if not targets.weights.all():
             kept = np.flatnonzero(targets.weights)
             X, targets = X[kept], targets.rows(kept)
-        n_effective = effective_rows(targets.weights)
-        return _Data(X, targets, n_effective, lambda design: Training(design.matrix(X), targets, True))
+
+        def training(design: Design) -> tuple[Design, Training]:
+            return design, Training(design.matrix(X), targets, True)
+
+        return _Data(X, targets, effective_rows(targets.weights), training)
 
     def _read_partitions(self, X: Any, y: Any, weights: Any, offset: Any, settings: Settings) -> _Data:
         from thalweg.estimators.partitioned import additive, data, tasks
 
         additive_inputs.fit_numbers(self, tasks.template(X), self.variables)
         rows, summary = data.read_partitions(self, X, y, weights, settings, pack=False, offset=offset)
-        sample, targets, n_effective = additive.gather_sample(rows, summary)
+        sample, targets, n_effective = additive.gather_sample(rows, summary, self.variables_)
         return _Data(sample, targets, n_effective, partial(additive.binned_training, rows, summary, sample))
 
     def _table_columns(self) -> list[str]:

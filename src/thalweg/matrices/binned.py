@@ -70,6 +70,9 @@ class Binned(Matrix):
         cuts = spans(self.shape[0], min(shares.nnz // _RUN_ENTRIES, _MOST_RUNS))
         self._runs = [(cut, _view(shares, cut)) for cut in cuts]
 
+    def __reduce__(self) -> tuple[type, tuple[csr_array, Sequence[BinFeatures]]]:
+        return Binned, (self.shares, self.terms)  # its views and its transpose would each be a copy
+
     def bin_values(self, w: Array) -> Array:
         """B w"""
         return np.concatenate(

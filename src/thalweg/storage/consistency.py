@@ -246,6 +246,12 @@ def table_model(model: Any) -> None:
         "the estimator",
         "a single target",
     )
+    features = (
+        [curve.feature for curve in model.noise.curves if curve.feature is not None] if model.noise else []
+    )
+    _require(
+        all(place < getattr(estimator, "n_features_in_", 0) for place in features), "noise", "the features"
+    )
     if held_out := model.validation:
         scores = {"accuracy", "log_loss", "auc"} if classes else {"r2", "rmse", "mae"}
         _require(held_out.scores.keys() == held_out.baseline.keys() == scores, "validation", "the task")
@@ -303,6 +309,16 @@ def text_column(column: Any) -> None:
 
 def limits(record: Any) -> None:
     _require(record.low <= record.high, "low", "high")
+
+
+def noise(record: Any) -> None:
+    shares, shape = record.shares, record.quantiles.shape
+    _require(all(shape) and shape == (len(record.centres), len(shares)), "quantiles", "centres and shares")
+    _require((np.diff(shares) >= 0).all() and shares[0] > 0 and shares[-1] < 1, "shares", "rising chances")
+
+
+def noise_curve(curve: Any) -> None:
+    _require(0 < len(curve.knots) == len(curve.values), "knots", "values")
 
 
 def search(curve: Any) -> None:

@@ -52,6 +52,7 @@ from thalweg.storage.values import (
     or_as_list,
 )
 from thalweg.tables import columns
+from thalweg.tables.intervals import Noise, NoiseCurve
 from thalweg.tables.model import Units
 from thalweg.tables.quantities import Notation
 from thalweg.tables.validation import Search, Validation
@@ -537,6 +538,7 @@ _TABLES = {
             "alpha_source": one_of("cross-validation", "given", "default") | NONE,
             "search": instance(Search) | NONE,
             "validation": instance(Validation) | NONE,
+            "noise": (instance(Noise) | NONE).optional(),
         },
         check=consistency.table_model,
     ),
@@ -612,6 +614,25 @@ _TABLES = {
             "high": LIMIT,
         },
         check=consistency.limits,
+    ),
+    "model.Noise": Entry(
+        Noise,
+        {
+            "curves": list_of(instance(NoiseCurve)),
+            "log": BOOLEAN,
+            "centres": VECTOR,
+            "shares": VECTOR,
+            "quantiles": MATRIX,
+            "non_negative": BOOLEAN,
+            "zeros": BOOLEAN,
+            "whole": BOOLEAN,
+        },
+        check=consistency.noise,
+    ),
+    "model.NoiseCurve": Entry(
+        NoiseCurve,
+        {"feature": COUNT | NONE, "knots": VECTOR, "values": VECTOR, "missing": FINITE},
+        check=consistency.noise_curve,
     ),
     "model.Search": Entry(
         Search,

@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy.special import softmax
 from sklearn import config_context
 
 from thalweg.tables.encoder import Features, TableEncoder
+from thalweg.tables.explanations import explanation
+from thalweg.tables.intervals import Interval, Noise
 from thalweg.tables.libsvm import LibsvmEncoder
 from thalweg.tables.messages import TableWarning
 from thalweg.tables.quantities import Notation
@@ -60,6 +63,7 @@ class TableModel:
     alpha_source: str | None = None  # "cross-validation", "given" or "default"
     search: Search | None = None
     validation: Validation | None = None  # None if there were too few rows to hold any out
+    noise: Noise | None = None  # of the held-out errors, in regression
 
     def __repr__(self) -> str:
         return f"<TableModel of {self.target!r}: {self.estimator!r}, held-out scores {self.scores}>"
@@ -82,6 +86,33 @@ class TableModel:
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, of shape (rows, classes)."""
         return self.probabilities(self.outputs(self._features(X)))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Interval:
+        """The arrays `lower` and `upper`, between which about this share of the true values will lie."""
+        noise, features = self.noise_at(level), self._features(X)
+        return noise.interval(features, self.outputs(features), level)
+
+    def explain(self, X: Any) -> pl.DataFrame:
+        """A row of reasons for each row: `intercept` and a column for each term, after their sum.
+
+        The sum's name says what scale they are on: `total`, in the target's units; `log_prediction`; or
+        `log_odds`, of the class in the column `for` against that in `against`. A linear model's terms are the
+        table's columns.
+        """
+        features = self._features(X)
+        return explanation(self, features, self.outputs(features))
+
+    def noise_at(self, level: float) -> Noise:
+        """`noise`, if it can give intervals at this level."""
+        if self.classes_ is not None:
+            raise ValueError("this model predicts a class, so it has no intervals. Use its probabilities.")
+        if self.noise is None:
+            raise ValueError(
+                "this model holds no held-out errors to make intervals from: it was saved by an earlier "
+                "version, or had too few rows, or is not from `thalweg fit`. Fit it again."
+            )
+        self.noise.check(level)
+        return self.noise
 
     def _features(self, X: Any) -> Features:
         with config_context(transform_output="default"):  # the estimator was fitted to an array

@@ -4,14 +4,17 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from sklearn.pipeline import Pipeline
 
 from thalweg.storage import load
 from thalweg.tables import Table, TableEncoder, TableError, TableModel
 from thalweg.tables.encoder import Features
+from thalweg.tables.explanations import explanation, meaning
+from thalweg.tables.intervals import Interval
 from thalweg.tables.messages import Remark, collecting_remarks, quote
 from thalweg.tables.names import match_names
 from thalweg.tables.quantities import Notation
@@ -22,6 +25,15 @@ from thalweg.workflow.preparation.totals import skip_totals
 from thalweg.workflow.training.metrics import classification_scores, regression_scores
 
 _ROWS_AT_ONCE, _VALUES_AT_ONCE = 100_000, 8_000_000  # the values are dense features or probabilities
+
+
+class Answers(NamedTuple):
+    """For a batch of rows. What was not asked for is None."""
+
+    predictions: np.ndarray
+    probabilities: np.ndarray | None
+    interval: Interval | None
+    explanation: pl.DataFrame | None
 
 
 def load_model(path: str | os.PathLike[str]) -> TableModel:
@@ -53,12 +65,18 @@ def batches_for(
     files: Files,
     sheet: str | None = None,
     also: Iterable[str | None] = (),
+    explain: bool = False,
 ) -> Iterator[Table]:
     """The columns that the model uses, and `also` those, read as in training and in bounded memory."""
     encoder, widest = model.encoder, 1 if model.classes_ is None else len(model.classes_)
     if isinstance(encoder, TableEncoder):
         names = [column.name for column in encoder.columns_]
         widest = max(widest, 0 if encoder.sparse_output_ else model.estimator.n_features_in_)
+        if explain:  # a part for each term and class, which takes several times its room as text
+            widest = max(
+                widest,
+                4 * len(getattr(model.estimator, "terms_", names)) * np.size(model.estimator.intercept_),
+            )
     else:
         names = [encoder.column]
     rows = max(1, min(_ROWS_AT_ONCE, _VALUES_AT_ONCE // widest))
@@ -66,16 +84,29 @@ def batches_for(
 
 
 def predict(
-    model: TableModel, batches: Iterable[Table], notify: OnNote, proba: bool = False
-) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-    """For each batch, a prediction for each row and, if asked for, the probability of each class."""
+    model: TableModel,
+    batches: Iterable[Table],
+    notify: OnNote,
+    proba: bool = False,
+    level: float | None = None,
+    explain: bool = False,
+) -> Iterator[Answers]:
+    """For each batch, a prediction for each row, and what else is asked for. `level` is the intervals'."""
+    noise = None if level is None else model.noise_at(level)
+    if explain:
+        notify(meaning(model))
     encode, told = _BatchEncoder(model, notify), False
     for table in batches:
-        outputs = encode.outputs(table, encode(table))
+        outputs = encode.outputs(table, features := encode(table))
         for row, text in [] if told else model.first_held(outputs):
             told = True
             notify(f"{table.source}, {table.place(row)}: {text}")
-        yield model.predictions(outputs), model.probabilities(outputs) if proba else None
+        yield Answers(
+            model.predictions(outputs),
+            model.probabilities(outputs) if proba else None,
+            noise.interval(features, outputs, level) if noise and level else None,
+            explanation(model, features, outputs) if explain else None,
+        )
 
 
 def evaluate(

@@ -160,8 +160,10 @@ class Survey:
 def survey(partition: Partition, index: int, names: Array | None, may_miss: bool) -> Survey:
     """With `may_miss`, NaN is a missing value and no error. It counts as 0 in the columns' moments."""
     X = partition.X
-    if may_miss and isinstance(X, np.ndarray):
-        X = np.where(np.isnan(X), 0.0, X)
+    if may_miss:
+        X = X.copy()
+        values = X.data if scipy.sparse.issparse(X) else X
+        values[np.isnan(values)] = 0
     X = X if isinstance(X, Matrix) else as_matrix(X)
     y, weights = partition.y, partition.weights
     found = Survey(

@@ -33,11 +33,9 @@ _WEAK = 1e6  # C ‖x‖², beyond which an L2 penalty does little for the condi
 _WORTH_COMPILING = 200_000  # entries; smaller dense fits are over before compiled code has loaded
 
 
-def _fits_in_memory(parameters: int) -> bool:
-    """Whether a Hessian of so many parameters does."""
-    if parameters <= min(_ALWAYS_FACTORED, _MOST_PARAMETERS):
-        return True
-    return parameters <= _MOST_PARAMETERS and _BYTES_FOR_A_HESSIAN * parameters**2 <= allowance()
+def most_factored() -> int:
+    """The most parameters whose Hessian fits in memory."""
+    return int(min(_MOST_PARAMETERS, max(_ALWAYS_FACTORED, (allowance() / _BYTES_FOR_A_HESSIAN) ** 0.5)))
 
 
 class Costs:
@@ -77,7 +75,7 @@ class Costs:
         """The cost of Newton's method with exact Hessians."""
         rows, problem = self.rows, self.problem
         size = self.outputs * (1 + (rows.n_samples if self.in_row_space else rows.n_features))
-        if not _fits_in_memory(size) or (self.wide and Trait.RECOMPUTED in self.traits):
+        if size > most_factored() or (self.wide and Trait.RECOMPUTED in self.traits):
             return inf
         factor, step = factor_cost(size), iteration_cost(rows) + rows.round_cost
         if self.in_row_space:

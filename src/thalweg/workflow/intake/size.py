@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from thalweg.additive.choice import bytes_per_row
 from thalweg.tables import Table, cells
 from thalweg.workflow.memory import SCORE_BYTES, working_bytes
 from thalweg.workflow.options import LOSSES, Options
@@ -26,7 +27,10 @@ class SizeEstimate:
         if not table.frame.height:
             return cls()
         values = table.frame[str(options.target)]
-        sums = len(values), values.null_count(), working_bytes(table.frame)
+        size = working_bytes(table.frame)
+        if options.additive and table.style.format != "libsvm":
+            size += len(values) * bytes_per_row(table.frame.width - 1)
+        sums = len(values), values.null_count(), size
         if options.task == "regress" or not cells.are_plain(values) or values.n_unique() > _MOST_LABELS:
             return cls(*sums, None)
         labels, counts = cells.as_text(values).drop_nulls().rename("label").value_counts()

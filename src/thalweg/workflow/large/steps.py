@@ -12,10 +12,11 @@ import numpy as np
 
 from thalweg._runtime.text import spell_size
 from thalweg._runtime.threads import default_threads
+from thalweg.additive.choice import bytes_per_row
 from thalweg.partitions.executors.base import Executor
 from thalweg.partitions.executors.local import local_executor
 from thalweg.partitions.workers import add_up
-from thalweg.tables import Style, Table, TableModel
+from thalweg.tables import Style, Table, TableModel, VariableEncoder
 from thalweg.tables.messages import Remark, counted, skipped
 from thalweg.tables.reading import joined
 from thalweg.workflow.intake.reader import FileReader, PartialRead
@@ -28,7 +29,6 @@ from thalweg.workflow.memory import SCORE_BYTES, available_for_rows
 from thalweg.workflow.notes import OnNote, without_repeats
 from thalweg.workflow.options import STRING_KERNELS
 from thalweg.workflow.preparation.dataset import Dataset, prepare_without_kernel
-from thalweg.workflow.preparation.extremes import explains
 from thalweg.workflow.preparation.features import decisions
 from thalweg.workflow.preparation.kernel_plan import plan_kernel
 from thalweg.workflow.preparation.transforms import inlier_range
@@ -36,6 +36,7 @@ from thalweg.workflow.training.steps import train
 
 _PART_SHARE, _LARGEST_PART = 0.2, 2.5e8  # of the room; in bytes at work, enough to hide the cost of a task
 _READER = 1.5e8  # bytes that a thread takes to parse a block of text
+_FEWEST_BINNED_ROWS = 5000  # in a block; fewer take less room and time than its Hessian does
 _CENTERS = 1000  # a round costs rows × centres²
 _EXTREMES = 0.004  # of the sample's size; fewer than `inlier_range` would take for a group of their own
 
@@ -141,7 +142,7 @@ class _Stages:
             ]
         )
         table, self.log.style = _SampleTable(**vars(drawn)), file_reader.style(drawn.style)
-        sample = prepare_without_kernel(table, replace(file_reader.options, linear=True))
+        sample = prepare_without_kernel(table, file_reader.options)
         provisional = tuple(decisions(sample.encoding.encoder, sample.inputs))
         self.log.notes += [note for note in table.notes if not note.endswith(provisional)]
         if sampler.raised:
@@ -174,6 +175,9 @@ class _Stages:
     def encode(self, reader: passes.PartReader, encoded: EncodedTable) -> EncodedTable:
         scores = 1 if reader.classes is None else len(reader.classes)
         most_rows, notes = math.ceil(self.part_size / (SCORE_BYTES * scores)), []
+        if isinstance(encoded.encoder, VariableEncoder):
+            affordable = self.part_size / bytes_per_row(len(encoded.encoder.variables()))
+            most_rows = min(most_rows, max(math.ceil(affordable), _FEWEST_BINNED_ROWS))
         how = reader, encoded.encoder, encoded.target_range, most_rows
         for handles, found in self.executor.run("encoding", passes.encode, self.parts, *how):
             encoded.handles += handles
@@ -188,6 +192,7 @@ class _Stages:
 def _fitted_range(sample: Dataset, extremes: np.ndarray) -> tuple[float, float]:
     """The range to which `Dataset.winsorised_y` would clip the target if it had all rows."""
     target_range = inlier_range(np.concatenate([sample.y, extremes[~np.isin(extremes, sample.y)]]))
-    if sample.classes is None and explains(sample.features, sample.y, np.clip(sample.y, *target_range)):
+    clipped = np.clip(sample.y, *target_range)
+    if sample.classes is None and (clipped != sample.y).any() and not sample.are_slips(clipped):
         return float(extremes.min()), float(extremes.max())
     return target_range

@@ -6,11 +6,14 @@ from operator import call
 from typing import Any
 
 from thalweg._runtime import threads
+from thalweg._runtime.memory import allowance
+from thalweg.additive.choice import bytes_per_row
 from thalweg.losses import IDENTITY_LINK
 from thalweg.tables import TableModel
 from thalweg.workflow.preparation.dataset import Dataset
 from thalweg.workflow.preparation.extremes import follow_trend, widen_limits
 from thalweg.workflow.training.fitting import Hyperparameters, fit
+from thalweg.workflow.training.noise import learn_noise
 from thalweg.workflow.training.search import choose, consensus
 from thalweg.workflow.training.validation import FoldResult, fold_jobs, run_folds, score_folds
 
@@ -22,7 +25,8 @@ def train(dataset: Dataset, last_fit: Callable[[Dataset, Hyperparameters], Table
 
     Choosing is part of the method, so it never sees the rows that score it.
     """
-    if dataset.options.additive and last_fit is fit and len(dataset.y) <= _SIDE_BY_SIDE_ROWS:
+    has_room = len(dataset.y) <= min(_SIDE_BY_SIDE_ROWS, allowance() / bytes_per_row(dataset.inputs.width))
+    if dataset.options.additive and last_fit is fit and has_room:
         model, results = _side_by_side(dataset)
     else:
         results = run_folds(dataset)
@@ -31,6 +35,8 @@ def train(dataset: Dataset, last_fit: Callable[[Dataset, Hyperparameters], Table
         model.validation, model.temperature = score_folds(dataset, results)
     elif dataset.classes is not None:
         model.temperature = 1.0
+    if results and dataset.classes is None:
+        model.noise = learn_noise(model, dataset, results)
     if dataset.options.link != IDENTITY_LINK or dataset.options.kernel:
         return model
     if dataset.options.additive:
