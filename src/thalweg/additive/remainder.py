@@ -27,11 +27,10 @@ from thalweg.matrices.binned import BinFeatures
 NAME = "higher interactions"
 
 _MOST_VARIABLES, _MOST_LEVELS = 20, 6  # the strongest, and the commonest of each, that are coordinates
-_SPREAD = 2.0  # the mean distance of a point from the points' centre, in length scales
+_SPREAD = 3.0  # the mean distance of a point from the points' centre, in length scales
 _MOST_CENTRES, _MOST_ENTRIES = 2500, 80_000_000  # the second are the kernel's values, held in float32
 _STEPS, _PROBES = 24, 4  # of Lanczos's method, and random vectors for the determinant
 _SIGNALS = np.geomspace(1.0, 1e6, 85)  # the prior variances that are tried, over that of the mean of all rows
-_LEAST_EVIDENCE = 0.0  # in the logarithm of the marginal likelihood
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -146,24 +145,21 @@ def _best_variance(spectra: Spectra, n_outputs: int, model: WorkingModel) -> tup
 
 
 def _kernel_design(
-    term: KernelTerm, basis: NystromBasis, w: Array, values: Array, shares: Array
+    functions: KernelTerm, values: Array, shares: Array, deviation: float, start: Array
 ) -> KernelDesign:
-    """For the functions with these coefficients on the Nyström features, and these values on the rows."""
-    directions, lengths = np.linalg.qr(w)
-    count = len(lengths)  # a function of norm 1 is at most 1, so those of norm 1/count fit in one term's bins
-    functions = replace(term, coefficients=basis.expand(directions) / count, mean=np.zeros(count))
-    values = values @ np.linalg.pinv(lengths)
+    """For orthonormal functions, with these values on the rows and this prior standard deviation."""
+    count = len(start)  # a function of norm 1 is at most 1, so those of norm 1/count fit in one term's bins
     parts = np.stack([np.maximum(values, 0.0), np.maximum(-values, 0.0)], axis=2).reshape(len(values), -1)
-    centred, deviation = values - shares @ values, term.importance
+    centred = values - shares @ values
     signed = np.kron(np.eye(count), [[1.0], [-1.0]]) * count * deviation
     return KernelDesign(
         functions.variables,
         (),
         BinFeatures(signed[None], np.ones((1, count), bool)),
         shares @ parts / count,
-        term.edf,
-        lengths / deviation,
-        functions=functions,
+        functions.edf,
+        start / deviation,
+        functions=replace(functions, coefficients=functions.coefficients / count),
         covariance=deviation**2 * (centred.T * shares) @ centred,
     )
 
@@ -198,17 +194,24 @@ def with_kernel_term(
     gradients = features.transposed_times(others.left_of(residuals, start))
     spectra = Spectra.of(information, np.hstack([gradients, probes]), _STEPS)
     variance, evidence, edf = _best_variance(spectra, n_outputs, model)
-    if not evidence > _LEAST_EVIDENCE:
+    if not evidence > 0:
         return design
 
-    w = spectra.solve(1 / variance)[:, :n_outputs]
-    values = features.times(w)
-    step = others.step(residuals - others.weighted(values), start)
-    model.replace(others.scores(step) + values)
-    term = KernelTerm(NAME, coordinates, centres[basis.kept], w, w[0], np.sqrt(variance), float(edf))
-    u = start + step
-    model.intercept = u[-1]
-    moved = [
-        replace(own, start=u[cut]) for own, cut in zip(design.terms, others.matrix.features, strict=True)
-    ]
-    return replace(design, terms=[*moved, _kernel_design(term, basis, w, values, shares)], intercept=u[-1])
+    directions, lengths = np.linalg.qr(spectra.solve(1 / variance)[:, :n_outputs])
+    values = features.times(directions)
+    functions = KernelTerm(
+        NAME,
+        coordinates,
+        centres[basis.kept],
+        basis.expand(directions),
+        np.zeros(len(lengths)),
+        0.0,
+        float(edf),
+    )
+    kernel = _kernel_design(functions, values, shares, np.sqrt(variance), lengths)
+
+    step = others.step(residuals - others.weighted(values @ lengths), start)
+    model.replace(others.scores(step) + values @ lengths)
+    model.intercept = start[-1] + step[-1]
+    moved = design.starting_at((start + step)[:-1], model.intercept)
+    return replace(moved, terms=[*moved.terms, kernel])
