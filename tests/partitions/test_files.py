@@ -105,8 +105,10 @@ def test_a_file_with_only_words_where_the_others_have_numbers(tmp_path, monkeypa
 
 def test_choices_from_the_sample_are_nearly_those_from_all_rows(tmp_path):
     TABLE.write_csv(path := tmp_path / "sales.csv")
-    found = in_parts(path, "price", log="size", model=tmp_path / "model", report=tmp_path / "report.html")
-    expected = tw.fit_table(TABLE, "price", log="size")
+    found = in_parts(
+        path, "price", linear=True, log="size", model=tmp_path / "model", report=tmp_path / "report.html"
+    )
+    expected = tw.fit_table(TABLE, "price", linear=True, log="size")
     assert found.units.log
     assert found.search.alphas[found.search.best] == found.estimator.alpha_
     assert found.validation.rows < expected.validation.rows * 2
@@ -126,13 +128,13 @@ def test_notes_and_limits_come_from_all_rows(tmp_path):
     table = TABLE.with_columns(pl.col("price").cast(pl.String))
     for row, cell in {10: None, 2500: None, 5990: None, 4100: "0", 4200: "1e9"}.items():
         table[row, "price"] = cell
-    found = in_parts(write_parts(tmp_path / "parts", table), "price", log="size")
+    found = in_parts(write_parts(tmp_path / "parts", table), "price", linear=True, log="size")
     assert "skipped 3 rows where 'price' is empty (the first is line 12 of 0.csv)." in found.notes
     assert any(
         note.startswith("line 202 of 2.csv, column 'price': 1000000000 is far") for note in found.notes
     )
     assert not found.units.log
-    assert found.units.high == tw.fit_table(table, "price", log="size").units.high
+    assert found.units.high == tw.fit_table(table, "price", linear=True, log="size").units.high
 
 
 def test_a_kernel_model_has_centres(tmp_path, monkeypatch):
