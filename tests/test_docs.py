@@ -79,7 +79,7 @@ def test_the_reference_has_every_public_name():
 def test_the_references_signatures_are_true_and_each_option_is_explained():
     reference, unexplained = text(ROOT / "docs/reference.md"), []
     for block, after in re.findall(
-        r"```text\n(.*?)```([^#]*(?:\w#[^#]*)*?)(?=```|\n#|\Z)", reference, re.DOTALL
+        r"```text\n(.*?)```([^#]*(?:[\w(]#[^#]*)*?)(?=```|\n#|\Z)", reference, re.DOTALL
     ):
         prose = after + "".join(text(ROOT / "docs" / page) for page in re.findall(r"\(([\w-]+\.md)", after))
         for name, options in re.findall(r"^([\w.]+)(\(.*)", block.replace("\n    ", " "), re.MULTILINE):
