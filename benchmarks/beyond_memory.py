@@ -37,7 +37,7 @@ def dense(data):
 
 def fit(path, *options):
     """The summary of the fit, with its `seconds` and `megabytes`."""
-    command = *THALWEG, "fit", path, "--target", "y", "--model", "model", "--json", *options
+    command = *THALWEG, "fit", path, "--target", "y", "--model", "model", "--linear", "--json", *options
     output, seconds = run(sys.executable, "-c", PRINT_PEAK, *command)
     summary, _, peak = output.rstrip().rpartition("\n")
     return json.loads(summary) | {"seconds": seconds, "megabytes": float(peak)}
