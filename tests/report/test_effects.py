@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import thalweg as tw
-from thalweg.readings.wording import percent, quantity
+from thalweg.readings.wording import factor, percent, quantity
 from thalweg.report import strongest_effects
 from thalweg.report.effects import effects
 
@@ -125,6 +125,7 @@ def test_columns_that_the_penalty_removes_have_no_effect(random):
 
 
 def test_rounding_never_hides_what_matters():
+    assert list(map(factor, np.log([1, 1.04, 0.025, 1e-300]))) == ["×1", "×1.04", "÷40", "÷10³⁰⁰"]
     assert [percent(share) for share in (0, 1e-5, 0.034, 0.5, 0.996, 0.99999, 1)] == (
         ["0%", "<0.1%", "3.4%", "50%", "99.6%", ">99.9%", "100%"]
     )

@@ -12,7 +12,7 @@ from thalweg.readings.wording import factor, quantity
 
 _LONG_NUMBER = 1e6  # fewer of these fit side by side
 _FEWEST_TICKS, _MOST_TICKS = 3, 6
-_FACTORS = [1.01, 1.02, 1.05, 1.1, 1.25, 1.5, 2, 3, 5, 10, 100, 1000]  # from one tick of odds to the next
+_FACTORS = [1.01, 1.02, 1.05, 1.1, 1.25, 1.5, 2, 3, 5]  # from one tick of odds to the next; then powers of 10
 
 
 def mark(axis: Axis, kind: str = "number") -> None:
@@ -20,7 +20,7 @@ def mark(axis: Axis, kind: str = "number") -> None:
     low, high = axis.get_view_interval()
     if kind == "odds":
         ticks = _round_factors(low, high)
-        axis.set_ticks(np.log(ticks), labels=list(map(factor, ticks)))
+        axis.set_ticks(ticks, labels=list(map(factor, ticks)))
         return
     axis.set_major_locator(_locator(low, high, isinstance(axis, XAxis)))
     sign = "" if kind in ("number", "chance") else "+"
@@ -45,7 +45,7 @@ def number_ticks(values: Array, log: bool, most: int) -> tuple[Array, list[str]]
 def date_ticks(values: Array, most: int) -> tuple[Array, list[str]]:
     """The same for dates, as Matplotlib's numbers of days. A label is no more exact than it needs to be."""
     low, high = values[[0, -1]]
-    for unit in "YMDhms":
+    for unit in "Y", "M", "D", "h", "m", "s", "ms":
         first, last = (low - 1).astype(f"M8[{unit}]") + 1, high.astype(f"M8[{unit}]")
         if (count := int((last - first).astype(int)) + 1) >= _FEWEST_TICKS:
             break
@@ -59,7 +59,9 @@ def _locator(low: float, high: float, across: bool, most: int = _MOST_TICKS) -> 
 
 
 def _round_factors(low: float, high: float) -> Array:
-    """Powers of one round factor, with logarithms between `low` and `high`."""
-    steps = np.log(_FACTORS)
-    step = steps[min(steps.searchsorted((high - low) / _MOST_TICKS), len(steps) - 1)]
-    return np.exp(step * np.arange(np.ceil(low / step), np.floor(high / step) + 1))
+    """The logarithms, between `low` and `high`, of the powers of one round factor."""
+    least = (high - low) / _MOST_TICKS
+    step = next(
+        (step for step in np.log(_FACTORS) if step >= least), np.log(10) * np.ceil(least / np.log(10))
+    )
+    return step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)

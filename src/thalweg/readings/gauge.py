@@ -59,7 +59,7 @@ class Gauge:
 
     def text(self, reading: float, span: float = 0.0) -> str:
         if self.kind == "odds":
-            return factor(np.exp(np.clip(reading, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)))
+            return factor(reading)
         if self.kind == "ratio":
             return percent(reading, "+") if reading < _AS_A_FACTOR else f"×{quantity(1 + reading)}"
         return percent(reading) if self.kind == "chance" else quantity(reading, span, "+", span > 0)

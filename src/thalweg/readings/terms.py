@@ -41,7 +41,7 @@ class Scale(NamedTuple):
         knots = np.exp(axis.knots) if variable.log else axis.knots
         values, kind = np.append(knots, [np.nan] * axis.missing), "numbers"
         if variable.kind == "date":
-            values, kind = values.astype("datetime64[s]"), "dates"
+            values, kind = (1000 * values).round().astype("datetime64[ms]"), "dates"
         labels, outlying = spelled(values[: len(knots)]) + missing, _outlying(axis.knots)
         for entry in outlying:
             labels[entry] = variable.show(axis.knots[entry])  # a code such as 9999 is not to be rounded
@@ -117,18 +117,16 @@ class HeatMap(NamedTuple):
 
 
 def _captions(scale: Scale, entries: Array) -> list[str]:
-    """The labels of a heat map's cells. Of many numbers or dates on a line, every other one is left blank."""
-    crowded = scale.kind in ("numbers", "dates") and len(entries) > _MOST_LABELS
-    return [
-        "" if crowded and entry % 2 and entry not in scale.apart else scale.labels[entry] for entry in entries
-    ]
+    """The labels of a heat map's cells. Of many numbers or dates, only every other one from the last."""
+    step = 2 if scale.kind in ("numbers", "dates") and len(entries) > _MOST_LABELS else 1
+    return ["" if (entries.max() - entry) % step else scale.labels[entry] for entry in entries]
 
 
 def spelled(values: Array) -> list[str]:
     """Increasing numbers or dates, as briefly as their range allows."""
     if values.dtype.kind == "M":
-        unit = "M8[D]" if np.ptp(values) > np.timedelta64(7, "D") else "M8[m]"
-        return [str(value) for value in values.astype(unit)]
+        unit = next((unit for unit in "Dms" if np.ptp(values) > np.timedelta64(7, unit)), "ms")
+        return [str(value) for value in values.astype(f"M8[{unit}]")]
     return [quantity(value, min(np.ptp(values), abs(value))) for value in values]
 
 

@@ -5,7 +5,8 @@ import unicodedata
 
 SCORE_NAMES = {"log_loss": "log loss", "auc": "AUC", "r2": "R²", "rmse": "RMSE", "mae": "MAE"}
 _MOST_DECIMALS = 6
-_LARGEST_FACTOR = 1_000_000
+_MOST_DIGITS = 6.5  # of a factor that is written out
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _YEARS = 1700, 2200  # numbers that all lie in here get no comma
 
 
@@ -50,9 +51,11 @@ def percent(share: float, sign: str = "") -> str:
     return f"{share:{sign}z,.{int(fine)}%}".replace("-", "−")
 
 
-def factor(ratio: float) -> str:
-    """Such as ×2.5 or ÷40: a large divisor is easier to read than a small multiplier."""
-    size = max(ratio, 1 / ratio)
-    rounded = quantity(size, size if size < 2 else 10 * size)
-    text = f"{_LARGEST_FACTOR:,}+" if size > _LARGEST_FACTOR else rounded
-    return ("×" if ratio >= 1 or text == "1" else "÷") + text
+def factor(logarithm: float) -> str:
+    """Such as ×2.5, ÷40 or ×10¹²: a large divisor is easier to read than a small multiplier."""
+    if (digits := abs(logarithm) / math.log(10)) > _MOST_DIGITS:
+        text = "10" + f"{digits:.0f}".translate(_RAISED)
+    else:
+        size = 10**digits
+        text = quantity(size, size if size < 2 else 10 * size)
+    return ("×" if logarithm >= 0 or text == "1" else "÷") + text

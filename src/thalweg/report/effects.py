@@ -104,8 +104,10 @@ def _ends(influence: Influence, responses: Array) -> list[int]:
     if shares[usual := int(shares.argmax())] > 0.5:  # as 0 is in many columns
         evidence = np.abs(responses - responses[usual]) * np.sqrt(shares)
         return sorted([usual, int(evidence.argmax())])
-    below = np.cumsum(shares)
-    inner = np.flatnonzero((below > _TAIL) & (below - shares < 1 - _TAIL))
+    apart = np.isin(range(len(shares)), influence.view.scales[0].apart if influence.view else [])
+    along = np.where(apart, 0, shares) / shares[~apart].sum()
+    below = np.cumsum(along)
+    inner = np.flatnonzero(np.where(apart, shares > _TAIL, (below > _TAIL) & (below - along < 1 - _TAIL)))
     inner = inner if np.ptp(responses[inner]) else np.arange(len(shares))
     return sorted(inner[[responses[inner].argmin(), responses[inner].argmax()]].tolist())
 

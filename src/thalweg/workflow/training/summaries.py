@@ -81,8 +81,8 @@ def worst_misses(y: np.ndarray, outputs: np.ndarray, place: Callable[[int], str]
 
 
 def _largest(errors: np.ndarray) -> np.ndarray:
-    """The rows with the largest errors above 0, worst first."""
-    rows = np.argsort(-errors, kind="stable")[:_MISSES]
+    """The rows with the largest errors above 0, worst first. Of repeated rows, only the first counts."""
+    rows = np.unique(-errors, return_index=True)[1][:_MISSES]
     return rows[errors[rows] > 0]
 
 
