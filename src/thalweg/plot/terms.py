@@ -110,7 +110,8 @@ def draw_curve(ax: Axes, view: TermView, gauge: Gauge, outputs: Sequence[int]) -
         ax.fill_between(across, band[0], band[1], color=color, alpha=0.18, linewidth=0, gid="band")
         places = _restored(scale, x[apart])
         ax.plot(places, gauge.read(view.changes[apart])[:, output], "o", color=color, ms=5, gid="apart")
-        ax.vlines(places, *gauge.interval(view.changes[apart], view.errors[apart], output), colors=color)
+        lower, upper = gauge.interval(view.changes[apart], view.errors[apart], output)
+        ax.vlines(places, lower, upper, colors=color)
         lines.append(curve)
     if gauge.kind != "chance":
         ax.axhline(0, **_GUIDE)
@@ -147,9 +148,9 @@ def _lay_out(ax: Axes, scale: Scale, shares: Array) -> Array:
     nearest = np.clip(apart, line[0], line[-1])
     x[apart] = x[nearest] + slot * (apart - nearest)
     ax.set_xscale("log" if scale.log else "linear")
-    for edge in np.unique(x[nearest] + slot / 3 * np.sign(apart - nearest)):
-        ax.axvline(_restored(scale, edge), color="0.6", linewidth=0.8, linestyle=":")
-    labels += [f"{scale.labels[entry]}\n{percent(shares[entry])}" for entry in apart]
+    for edge in _restored(scale, np.unique(x[nearest] + slot / 3 * np.sign(apart - nearest))):
+        ax.axvline(edge, color="0.6", linewidth=0.8, linestyle=":")
+    labels += [f"{scale.labels[entry]}\n{percent(shares[entry])}" for entry in scale.apart]
     ax.set_xticks([*ticks, *_restored(scale, x[apart])], labels)
     ax.xaxis.set_minor_locator(NullLocator())
     room = slot * np.array([0.5 if end in scale.apart else 0.15 for end in (0, len(x) - 1)])
@@ -205,15 +206,8 @@ def _draw_pair(ax: Axes, heat: HeatMap, gauge: Gauge, title: str) -> None:
     colors, (rows, columns) = shades(heat), heat.readings.shape
     limits = -0.5, columns - 0.5
     ax.fill_between(limits, -0.5, rows - 0.5, facecolor="none", edgecolor="0.7", hatch="////", linewidth=0)
-    ax.pcolormesh(
-        range(columns),
-        range(rows),
-        heat.readings,
-        shading="nearest",
-        norm=colors.norm,
-        cmap=colors.cmap,
-        gid="cells",
-    )
+    cells = ax.pcolormesh(range(columns), range(rows), heat.readings, shading="nearest", gid="cells")
+    cells.set(norm=colors.norm, cmap=colors.cmap)
     ax.set(xlim=limits, ylim=(rows - 0.5, -0.5))
     for axis, name, labels in zip((ax.yaxis, ax.xaxis), heat.names, heat.labels, strict=True):
         write(axis.label, name)

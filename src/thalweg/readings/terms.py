@@ -125,7 +125,7 @@ def _captions(scale: Scale, entries: Array) -> list[str]:
 def spelled(values: Array) -> list[str]:
     """Increasing numbers or dates, as briefly as their range allows."""
     if values.dtype.kind == "M":
-        unit = next((unit for unit in "Dms" if np.ptp(values) > np.timedelta64(7, unit)), "ms")
+        unit = next((unit for unit in "Dms" if np.ptp(values) > np.array(7, f"m8[{unit}]")), "ms")
         return [str(value) for value in values.astype(f"M8[{unit}]")]
     return [quantity(value, min(np.ptp(values), abs(value))) for value in values]
 

@@ -101,7 +101,9 @@ def effect(ax: Axes, effect: Effect, gauge: Gauge) -> None:
 
 def colors(heat: HeatMap, readings: Array) -> Array:
     """The colours of some readings in a heat map, whose cells the page lays out between their labels."""
-    return np.apply_along_axis(to_hex, -1, shades(heat).to_rgba(np.asarray(readings)))
+    return np.apply_along_axis(
+        lambda color: to_hex(tuple(color)), -1, shades(heat).to_rgba(np.asarray(readings))
+    )
 
 
 @_image

@@ -19,6 +19,7 @@ from thalweg.tables.columns import Column
 
 _MOST_COLUMNS = 60  # to trace; in a linear model the coefficients say which are worth it
 _NEGLIGIBLE = 1e-9  # of the strongest influence: rounding
+_SHRUNK_AWAY = 0.01  # degrees of freedom of a term
 _SLIGHT = 0.05  # of the strongest influence; below it, a minor one is clutter
 _KERNEL_VALUES = 24  # of each column
 _KERNEL_WORK = 1e10  # multiplications: under a second
@@ -58,7 +59,7 @@ def influences(model: TableModel) -> list[Influence] | None:
         found = _of_sequences(model, model.encoder.column)
     elif describe(model).terms is not None:
         terms = sorted(model.estimator.terms_, key=lambda term: -term.importance)
-        found = [_of_term(model, term) for term in terms[:_MOST_COLUMNS]]
+        found = [_of_term(model, term) for term in terms[:_MOST_COLUMNS] if term.edf > _SHRUNK_AWAY]
     elif describe(model).kernel is None:
         found = list(_of_coefficients(model))
     else:
