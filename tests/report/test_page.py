@@ -176,3 +176,13 @@ def test_a_long_name_can_wrap_between_its_words(species):
     assert "net_<wbr>sales<wbr>Total.<wbr>v2.5" in render_report(
         replace(species, target="net_salesTotal.v2.5")
     )
+
+
+def test_a_kernel_term_is_named_and_not_drawn():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    table = pl.DataFrame(X).with_columns(y=np.sin(X.sum(axis=1)))
+    model = tw.fit_table(table, "y", interactions="all")
+    name = model.estimator.terms_[-1].name
+    assert f"{name}. A kernel term" in Page(model).text
+    with pytest.raises(ValueError, match="cannot be drawn"):
+        tw.plot.term(model, name)

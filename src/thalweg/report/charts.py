@@ -15,7 +15,6 @@ from matplotlib import rcsetup, style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_hex
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.ticker import LogLocator, NullLocator
@@ -23,7 +22,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 from thalweg import plot
 from thalweg._runtime.arrays import Array
 from thalweg.plot.terms import draw_curve, shades
-from thalweg.plot.ticks import mark
+from thalweg.plot.ticks import date_ticks, mark
 from thalweg.readings.gauge import Gauge
 from thalweg.readings.terms import HeatMap
 from thalweg.report.effects import Effect
@@ -92,8 +91,7 @@ def effect(ax: Axes, effect: Effect, gauge: Gauge) -> None:
         ax.axhline(0, **_GUIDE)
     mark(ax.yaxis, gauge.kind)
     if effect.kind == "dates":
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+        ax.set_xticks(*date_ticks(effect.values, most=4))
     else:
         mark(ax.xaxis)
         ax.locator_params("x", integer=bool(np.all(effect.values % 1 == 0)))
