@@ -140,6 +140,7 @@ def test_impossible_requests_are_refused(values, parameters, cause):
         encoded(values, **parameters)
 
 
+@pytest.mark.filterwarnings("ignore:.*is far outside")
 def test_extrapolation_is_bounded_only_on_request():
     assert encoded([0, 4], [5.0, 1e9, -1e9], extrapolation=0.5) == {"x": [1.5, 2, -2]}
     assert encoded([0, 4], [1002]) == {"x": [500]}
@@ -149,12 +150,14 @@ def test_extrapolation_is_bounded_only_on_request():
     assert remark.text == "'9' is far outside 0 to 4 and counts as 6."
 
 
+@pytest.mark.filterwarnings("ignore:.*is far outside")
 def test_wild_training_values_set_neither_range_nor_scale():
     usual = np.linspace(0, 100, 300).tolist()
     wild = encoded([*usual, 1e300, 9e8, -1e7], [50.0, 1e6], extrapolation=0.25)
     assert_allclose(wild["x"], encoded([*usual, 125.0, 125.0, -25.0], [50, 125])["x"], atol=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:.*is far outside")
 def test_a_tail_on_one_side_does_not_widen_the_other():
     years = [1990] * 2 + [2020] * 8  # their mean is 2014
     assert encoded(years, [2060, 1900], extrapolation=0.5) == encoded(years, [2026, 1975])

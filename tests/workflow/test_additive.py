@@ -58,7 +58,7 @@ def test_too_many_curves_give_way_to_lines_unless_they_are_asked_for(monkeypatch
 
 def test_text_alone_gets_a_linear_model():
     words = np.random.default_rng(0).choice([f"word{letter}" for letter in "abcdefghijklmnop"], (200, 12))
-    frame = pl.DataFrame({"text": list(map(" ".join, words)), "same": 1, "y": np.arange(200) % 2})
+    frame = pl.DataFrame({"text": list(map(" ".join, words)), "y": np.arange(200) % 2})
     assert not prepared(frame)[0].options.additive
     dataset, _ = prepared(frame.with_columns(x=np.arange(200) % 7))
     assert [variable.kind for variable in dataset.encoding.encoder.variables()] == ["number", "text"]
