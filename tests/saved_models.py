@@ -85,6 +85,7 @@ KINDS = {
     "table-kernel": ({"kernel": "gaussian"}, TABLE, LABELS),
     "table-sequences": ({"kernel": "spectrum"}, pl.DataFrame({"dna": WORDS}), LABELS),
     "table-libsvm": ({}, LIBSVM, None),
+    "table-intervals": ({"linear": True}, pl.DataFrame({"x": X.ravel()}), X.ravel() + np.sin(np.arange(72))),
 }
 
 
@@ -111,8 +112,9 @@ def answers(model, kind):
     inputs = _from_libsvm_file(read_table).frame if inputs is LIBSVM else inputs
     methods = ["predict", "decision_function", "predict_proba"]
     if getattr(model, "classes_", None) is None:
-        methods = ["predict"]
-    return {name: getattr(model, name)(inputs[:4]).tolist() for name in methods if hasattr(model, name)}
+        methods = ["predict", "predict_interval"] if kind == "table-intervals" else ["predict"]
+    present = [name for name in methods if hasattr(model, name)]
+    return {name: np.asarray(getattr(model, name)(inputs[:4])).tolist() for name in present}
 
 
 if __name__ == "__main__":
