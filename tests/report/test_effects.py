@@ -87,16 +87,18 @@ def test_a_date_has_a_trend_and_weekdays_in_their_order(random):
     assert week.readings.argmax() == 5
 
 
-def test_the_strongest_words_come_first(random):
+@pytest.mark.parametrize(("linear", "reading"), [(True, "chance"), (False, "odds")])
+def test_the_strongest_words_come_first(random, linear, reading):
     liked = random.random(ROWS) < 0.5
     filler = random.choice([f"w{a}{b}" for a in "abcdefgh" for b in "abcdefgh"], (ROWS, 12))
     texts = [
         " ".join([*words, "superb" if good else "dreadful"])
         for words, good in zip(filler, liked, strict=True)
     ]
-    (effect,) = effects(fitted(np.where(liked, "pos", "neg"), review=texts), 5)
+    model = fitted(np.where(liked, "pos", "neg"), {"linear": linear}, review=texts, x=random.random(ROWS))
+    effect = by_name(model)["review"]
     assert (effect.start.split()[0], effect.end.split()[0]) == ("“dreadful”", "“superb”")
-    assert effect.subject == "odds of “pos”"
+    assert effect.subject == f"{reading} of “pos”"
 
 
 def test_a_string_kernel_reveals_a_planted_motif(random):
