@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.sparse import block_diag, csr_array, eye_array, hstack
 
 from thalweg._runtime.arrays import Array
@@ -152,9 +153,9 @@ def _fitted_term(term: TermDesign, values: Array, names: Sequence[str]) -> Term:
 def _directions(term: Smoother, dispersion: float) -> tuple[Array, Array, Array]:
     """For each level: an R whose features are uncorrelated over its rows, their signal to noise, and u."""
     assert term.gram is not None
-    variances, vectors = np.linalg.eigh(term.covariance)
-    real = variances >= 1e-13 * variances[-1]
-    root = vectors[:, real] * np.sqrt(np.maximum(variances[real], 0.0))
+    covariance = term.covariance
+    lower, order, rank, _ = lapack.dpstrf(covariance, 1e-13 * covariance.diagonal().max(), lower=1)
+    root = np.tril(lower)[np.argsort(order), : max(rank, 1)]
     gram = term.gram.reshape(-1, term.n_levels, term.n_knots, term.n_knots).mean(axis=0) / dispersion
     signal, rotation = np.linalg.eigh(root.T @ gram @ root)
     roots, values = root @ rotation, term.values.reshape(term.n_levels, term.n_knots, -1)

@@ -118,10 +118,10 @@ class Search:
                 new = term.gram is None
                 if new or not (model.constant_curvature or sweep % 2):
                     term.weigh(model)
-                if not term.settled or sweep == 0:
-                    term.tune(
-                        model, 3 if new and term not in self._finest else 1, common if term.is_curve else None
-                    )
+                costly = term in self._finest and not term.is_curve
+                if not term.settled or (sweep == 0 and not costly):
+                    updates = 3 if new and term not in self._finest else 1
+                    term.tune(model, updates, common if term.is_curve else None)
                 term.backfit(model)
             for text in self.texts:
                 text.backfit(model)
