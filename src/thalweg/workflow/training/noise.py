@@ -31,8 +31,8 @@ _MOST_SCREENED, _MOST_FEATURES = 500, 8
 _BINS = 8  # of a number, when it is screened
 _CLEAR = 3.0  # standard deviations by which a feature must beat chance
 _WILD = 0.995  # the quantile of the errors' sizes beyond which none counts for more
-_GROUP_ROWS, _MOST_GROUPS = 400, 10
-_QUANTILES = 101
+_BANDS, _BAND_ROWS = 10, 400
+_QUANTILES = 25  # evenly spaced for a normal distribution, which is then interpolated without error
 _NUMBER = Variable("number", "number")
 
 
@@ -49,8 +49,7 @@ def learn_noise(model: TableModel, dataset: Dataset, results: Sequence[FoldResul
     some = spread_rows(len(y), _MOST_ROWS)
     curves, edf = _size_curves(model, features[some], predictions[some], errors[some], weights[some], log)
 
-    n_groups = int(np.clip(round(effective_rows(weights)) // _GROUP_ROWS, 1, _MOST_GROUPS))
-    groups = np.array_split(np.argsort(predictions, kind="stable"), n_groups)
+    groups = _bands(predictions, weights)
     centres = np.array([np.median(predictions[group]) for group in groups])
     reach = ndtri(1 / (1 + min(effective_rows(weights[group]) for group in groups)))
     shares = ndtr(np.linspace(reach, -reach, _QUANTILES))
@@ -70,6 +69,13 @@ def _features(model: TableModel, dataset: Dataset, rows: np.ndarray) -> Features
     if model.encoder is dataset.encoding.encoder:
         return dataset.features[rows]
     return model.encoder.encode(dataset.inputs[rows])[0]
+
+
+def _bands(predictions: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """Runs of the rows in order of their prediction. They overlap where rows are few."""
+    order, count = np.argsort(predictions, kind="stable"), len(predictions)
+    width = round(count * np.clip(_BAND_ROWS / effective_rows(weights), 1 / _BANDS, 1.0))
+    return [order[start : start + width] for start in np.linspace(0, count - width, _BANDS, dtype=int)]
 
 
 def _quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
