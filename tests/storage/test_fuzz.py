@@ -96,6 +96,10 @@ def test_an_edited_file_is_refused_or_gives_a_model_that_can_be_used(kind, tmp_p
         ("ridge", r'"coef_": [^,]+,', "", "Ridge lacks coef_"),
         ("ridge", r'"n_features_in_": 3', '"n_features_in_": 4', "n_features_in_ does not match"),
         ("ridge", r'"version": 1', '"version": 0', "version"),
+        ("additive-classifier", r'"start": \d+', '"start": 1', "terms_ does not match variables_"),
+        ("additive-regressor", r'"missing": false', '"missing": true', "values does not match axes"),
+        ("additive-regressor", r'"kind": "number"', '"kind": "levels"', "terms_ does not match variables_"),
+        ("table-additive", r'"name": "size", "column"', '"name": "x", "column"', "encoder does not match"),
         ("svc", r'"C":', '"D":', "SVC has no field 'D'"),
     ],
 )
