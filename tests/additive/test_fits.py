@@ -227,3 +227,28 @@ def test_nothing_to_learn(constant):
     _, X = uniform(30, 2)
     X, y = (np.ones_like(X), X[:, 0]) if constant == "columns" else (X, np.full(30, 0.7))
     assert_allclose(tw.AdditiveRegressor().fit(X, y).predict(X), y.mean())
+
+
+def test_a_column_that_is_the_sum_of_others():
+    random = np.random.default_rng(0)
+    hour, minute, delay = (
+        random.integers(5, 24, 5000),
+        random.integers(60, size=5000),
+        random.exponential(30, 5000),
+    )
+    X, wanted = (
+        np.column_stack([100 * hour + minute, hour, minute, delay]),
+        delay + 20 * np.sin(hour * minute / 200),
+    )
+    model = tw.AdditiveRegressor().fit(X, wanted + random.normal(size=5000))
+    assert rms(model.predict(X) - wanted) < 1
+    assert max(term.importance for term in model.terms_) < 1.1 * wanted.std()
+
+
+def test_separable_classes_get_finite_odds():
+    _, X = uniform(3000, 3)
+    y = np.digitize(X[:, 0], [-1.99, 0, 1])
+    model = tw.AdditiveClassifier().fit(X, y)
+    assert model.certificate_.converged
+    assert model.score(X, y) > 0.995
+    assert np.abs(model.decision_function(X)).max() < 300

@@ -21,6 +21,7 @@ from thalweg.additive.working import WorkingModel
 
 _MOST_CHANGE = 30.0  # of a variance in one update
 _LONGEST_STEP = 3.0  # of a value on a logarithmic scale, where the quadratic model holds only nearby
+_LARGEST_VARIANCE = 100.0  # on such a scale; where classes can be separated, it would grow without end
 _PRIOR_WEIGHT = 1.0  # degrees of freedom with which the other curves' variances count in one's own
 
 
@@ -128,6 +129,7 @@ class Smoother:
         shapes = self.shapes.reshape(len(self.shapes), -1)
         for _ in range(updates):
             system, before = _System(self.gram, self.covariance, model.dispersion), self.edf
+            self._system, self._tried_variances = system, self.variances
             a = system.solve(gradient)[:, :, 0]
             traces = shapes @ (system.inverse @ gram).sum(axis=0).ravel()
             self.shape_edf = np.maximum(self.variances * traces, 0.0)
@@ -136,15 +138,17 @@ class Smoother:
                 wanted = self.shape_squares / (self.shape_edf + TINY)
             else:
                 wanted = (self.shape_squares + _PRIOR_WEIGHT * common) / (self.shape_edf + _PRIOR_WEIGHT)
+            if not model.constant_curvature:
+                wanted = np.minimum(wanted, _LARGEST_VARIANCE)
             self.variances = np.clip(wanted, self.variances / _MOST_CHANGE, self.variances * _MOST_CHANGE)
         self.settled = abs(self.edf - before) < 0.02 * self.edf
-        self._system = system
 
     def backfit(self, model: WorkingModel) -> None:
         """Move the values to their posterior mean, given the other terms."""
         system, gram, outputs = self._system, self._system.gram, self.values.shape[1]
         values, gradient = self._stacked(self.values), self._stacked(self._transpose @ model.residuals)
-        step = system.covariance @ system.solve((gradient + gram @ values) / system.dispersion) - values
+        a = system.solve((gradient + gram @ values) / system.dispersion)
+        step = system.covariance @ a - values
         if not model.constant_curvature:
             step = np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
         move = step.reshape(outputs, -1).T
@@ -157,8 +161,7 @@ class Smoother:
             move, change, response = share * move, share * change, share * response
         self.values = self.values + move
         if self.is_curve:
-            left = (gradient - gram @ step).reshape(outputs, -1).T / model.dispersion
-            self.slopes = self.variances[priors.STRAIGHT, None] * (self.lines @ left)
+            self.slopes = self._tried_variances[priors.STRAIGHT, None] * (self.lines @ a[:, :, 0].T)
         model.move(change, response)
 
     def evidence(self, model: WorkingModel, *choices: Array) -> list[float]:
