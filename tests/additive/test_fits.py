@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import thalweg as tw
-from thalweg.additive import choice
+from thalweg.additive import choice, search
 from thalweg.tables import TableWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::thalweg.tables.TableWarning")
@@ -252,3 +252,23 @@ def test_separable_classes_get_finite_odds():
     assert model.certificate_.converged
     assert model.score(X, y) > 0.995
     assert np.abs(model.decision_function(X)).max() < 300
+
+
+def test_pairs_stop_joining_once_they_are_many_enough(monkeypatch):
+    random, X = uniform(3000, 7)
+    y = X.sum(axis=1) ** 2 + 0.1 * random.normal(size=len(X))  # all 21 pairs matter
+    assert len(tw.AdditiveRegressor().fit(X, y).terms_) == 7 + 21
+    monkeypatch.setattr(search, "_MOST_PAIR_EDF", 10)
+    assert len(tw.AdditiveRegressor().fit(X, y).terms_) == 7 + 12
+
+
+def test_a_design_that_is_too_large_to_factor_loses_its_weakest_features(monkeypatch):
+    sizes, solve = [], tw.AdditiveRegressor._solve
+    monkeypatch.setattr(
+        tw.AdditiveRegressor, "_solve", lambda *given: sizes.append(len(given[1].start())) or solve(*given)
+    )
+    monkeypatch.setattr("thalweg.estimators.additive.most_factored", lambda: 60)
+    random, X = uniform(1500, 4)
+    model = tw.AdditiveRegressor().fit(X, truth(X) + 0.3 * random.normal(size=len(X)))
+    assert sizes == [60]
+    assert rms(model.predict(X) - truth(X)) < 0.3 / 4

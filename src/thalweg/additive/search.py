@@ -32,6 +32,7 @@ _FIRST_SWEEPS, _SWEEPS, _LAST_SWEEPS = 4, 2, 2
 _MOST_TEXT_SWEEPS = 12  # in which texts may go on to settle
 _ROUNDS, _PAIRS_PER_ROUND = 5, 12
 _FIRST_PAIR = 0.1  # a pair's variance at first, over a single variable's
+_MOST_PAIR_EDF = 2000  # for each output; with much more, the final fit could not factor its Hessian
 _CANDIDATES = 24  # variables, the strongest first, whose pairs are screened
 _LEAST_EVIDENCE = 2.0  # in the logarithm of the marginal likelihood, for a pair or for a curve's bends
 
@@ -55,6 +56,7 @@ class Search:
         usable = [variable for variable, x in enumerate(self.X.T) if _varies(x)]
         if not (usable or self.texts):
             return []
+        n_outputs = self.model.y.shape[1]
         first_variance = self.model.typical_variance / max(len(usable), 1)
         for variable in usable:
             self._add([variable], first_variance)
@@ -62,6 +64,8 @@ class Search:
         self._sweep(_FIRST_SWEEPS)
         self._required = {frozenset(pair) for pair in pairs or [] if set(pair) <= set(usable)}
         for _ in range(_ROUNDS):
+            if sum(term.edf for term in self.terms if len(term.axes) > 1) > _MOST_PAIR_EDF * n_outputs:
+                break
             joining = self._promising_pairs() if pairs is None else self._required - self._tried
             grown = self._refine()
             for pair in sorted(joining, key=sorted) if pairs else joining:

@@ -16,6 +16,7 @@ from thalweg._runtime.arrays import Array, on_dask
 from thalweg.additive.choice import choose_design, effective_rows, searched_rows
 from thalweg.additive.design import Design
 from thalweg.additive.kernel_term import KernelTerm
+from thalweg.additive.pruning import pruned
 from thalweg.additive.search import Pair
 from thalweg.additive.terms import Term
 from thalweg.additive.text import split_texts
@@ -29,6 +30,7 @@ from thalweg.estimators.one_class import OnlyOneClass
 from thalweg.estimators.training import Targets, Training, conclude, outside_level
 from thalweg.matrices import Dense
 from thalweg.objectives.hessians import is_small
+from thalweg.solvers.planning.costs import most_factored
 from thalweg.solvers.solution import Watch
 from thalweg.tables import VariableEncoder
 from thalweg.tables.columns import Variable
@@ -131,9 +133,12 @@ class AdditiveModel(Model):
             targets.loss, targets.of_part(targets.y, slice(None)), weights, intercept, targets.offset
         )
         n_levels = [variable.n_levels for variable in self.variables_]
-        return choose_design(
+        design = choose_design(
             X, n_levels, pairs, model, n_effective / n_searched, signs, texts, self.interactions == "all"
         )
+        if targets.loss.coupled:  # its Hessian is seldom small enough, and its steps do well without
+            return design
+        return pruned(design, most_factored() - 1, model.curvature.sum() / model.weights.sum())
 
     def _solve(
         self, design: Design, training: Training, n_effective: float, settings: Settings, watch: Watch

@@ -50,7 +50,9 @@ def minimiser(squares: Squares, regularizer: Regularizer, w: Array) -> Array:
 
 def from_gram(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
     squares = Squares.of(problem)
-    if problem.regularizer.smooth:
+    if problem.regularizer.smooth and problem.rows.X.collinear:  # only the scores of such features are read
+        w, dependent = cholesky(squares.hessian(problem.regularizer)).solve(squares.linear_term), False
+    elif problem.regularizer.smooth:
         w, dependent = _ridge_minimiser(squares, problem.regularizer)
     else:
         w, dependent = minimiser(squares, problem.regularizer, w), False
