@@ -68,9 +68,7 @@ def _newton_step(
     response = model.response(change)
     slope = np.vdot(model.residuals, change) / model.dispersion - np.vdot(prior_gradient, step)
     curvature = np.vdot(change, response) / model.dispersion + np.vdot(step, precision[:, None] * step)
-    length = np.clip(
-        slope / (curvature + TINY), 0.0, 1.0
-    )  # the steps of softmax's outputs overshoot together
+    length = np.clip(slope / (curvature + TINY), 0.0, 1.0)  # softmax's outputs overshoot together
     model.move(length * change, length * response, length * shift)
     return u + length * model.accept() * step
 
@@ -87,7 +85,7 @@ def fit_lines(curves: Sequence[Smoother], model: WorkingModel) -> None:
     slopes = np.array([term.slopes[k] for term, k in lines])
     precision = 1 / np.array([term.variances[k] for term, k in lines])
     informations = [_Information.of(X, curvature) for curvature in model.curvature.T]
-    parts = [(each, each.covariance(model.dispersion, precision)) for each in informations]
+    parts = [(own, own.covariance(model.dispersion, precision)) for own in informations]
     for (term, k), step in zip(lines, _newton_step(X, slopes, precision, parts, model) - slopes, strict=True):
         term.slopes[k] += step
         term.values = term.values + np.outer(term.lines[k], step)

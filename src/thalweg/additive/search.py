@@ -26,6 +26,7 @@ _CURVE_KNOTS = 32, 128  # at first, and for a curve that needs more
 _SURFACE_KNOTS = 12, 24  # the same along each axis of a surface
 _FEW_OUTPUTS = 4  # with more, surfaces are coarser, so that their cost stays the same
 _SATURATED = 0.25  # degrees of freedom for each entry of a table, above which it gets more knots
+_LEAST_GROWTH = 1.3  # of a table, for which more knots are worth a new fit
 _MOST_LEVELS, _MOST_CELLS = 256, 1024  # along one axis of a surface, and in its whole table
 
 _FIRST_SWEEPS, _SWEEPS, _LAST_SWEEPS = 4, 2, 2
@@ -34,6 +35,7 @@ _ROUNDS, _PAIRS_PER_ROUND = 5, 12
 _FIRST_PAIR = 0.1  # a pair's variance at first, over a single variable's
 _MOST_PAIR_EDF = 2000  # for each output; with much more, the final fit could not factor its Hessian
 _CANDIDATES = 24  # variables, the strongest first, whose pairs are screened
+_MOST_KNOTS_TESTED = 300  # a surface with more has been refined, so its evidence is not in doubt
 _LEAST_EVIDENCE = 2.0  # in the logarithm of the marginal likelihood, for a pair or for a curve's bends
 
 
@@ -189,7 +191,7 @@ class Search:
             if term in self._finest or term.edf < _SATURATED * term.values.size:
                 continue
             self._finest.add(term)
-            if table_size(self._axes_of(term.variables, fine=True)) > 1.3 * term.size:
+            if table_size(self._axes_of(term.variables, fine=True)) > _LEAST_GROWTH * term.size:
                 finer = self.terms[place] = self._smoother(term.variables, fine=True)
                 finer.succeed(term, self.model)
                 self._finest.add(finer)
@@ -201,7 +203,7 @@ class Search:
             optional = len(term.variables) > 1 and frozenset(term.variables) not in self._required
             if (
                 optional
-                and term.n_knots <= 300
+                and term.n_knots <= _MOST_KNOTS_TESTED
                 and term.evidence(self.model, term.variances)[0] < _LEAST_EVIDENCE
             ):
                 term.withdraw(self.model)

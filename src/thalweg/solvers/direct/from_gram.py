@@ -24,14 +24,15 @@ from thalweg.solvers.proximal.models import EXACT_ROUNDS
 _LOST_PIVOT = 1e-3  # a column that the others explain this well may depend on them
 
 
-def _ridge_minimiser(squares: Squares, regularizer: Regularizer) -> tuple[Array, bool]:
+def _ridge_minimiser(squares: Squares, regularizer: Regularizer, in_span: bool = True) -> tuple[Array, bool]:
     """The coefficients, and whether the columns are dependent.
 
     The optimum lies in the span of the rows. A penalty that drowns in rounding cannot hold it there.
+    `in_span` puts it back, which is needless where only the scores are read.
     """
     factor = cholesky(squares.hessian(regularizer))
     w = factor.solve(squares.linear_term)
-    if regularizer.uniform and factor.upper.diagonal().min() < _LOST_PIVOT:
+    if in_span and regularizer.uniform and factor.upper.diagonal().min() < _LOST_PIVOT:
         least = MinimumNorm.from_gram(squares.gram)
         if len(least.kept) < len(w) - 1:
             return least.solve(squares.gram @ w), True
@@ -50,10 +51,8 @@ def minimiser(squares: Squares, regularizer: Regularizer, w: Array) -> Array:
 
 def from_gram(problem: Problem, w: Array, goal: Goal) -> Iterator[Progress]:
     squares = Squares.of(problem)
-    if problem.regularizer.smooth and problem.rows.X.collinear:  # only the scores of such features are read
-        w, dependent = cholesky(squares.hessian(problem.regularizer)).solve(squares.linear_term), False
-    elif problem.regularizer.smooth:
-        w, dependent = _ridge_minimiser(squares, problem.regularizer)
+    if problem.regularizer.smooth:
+        w, dependent = _ridge_minimiser(squares, problem.regularizer, in_span=not problem.rows.X.collinear)
     else:
         w, dependent = minimiser(squares, problem.regularizer, w), False
     if not np.isfinite(w).all():
